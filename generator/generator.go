@@ -1,0 +1,82 @@
+// Package generator is the qgen command as a library.
+//
+// Its functions return findings for what is wrong in a file, and an error for whatever kept them
+// from looking. They change no file if a finding is an error.
+package generator
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/textfile"
+)
+
+// A Finding is one fault or risk in a file. It prints as "file:line:column: message".
+type Finding = finding.Finding
+
+// A Report is the outcome of a command.
+type Report struct {
+	Findings []Finding
+	Written  []string // the files that were created or changed
+}
+
+// Failed reports whether any finding is more than a warning.
+func (r Report) Failed() bool { return finding.HasError(r.Findings) }
+
+// ErrUsage matches an error that is caused by the caller's arguments.
+var ErrUsage = errors.New("wrong usage")
+
+type usageError struct{ error }
+
+func (usageError) Is(target error) bool { return target == ErrUsage }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Check returns the errors of a spec, and warnings about its risky settings.
+func Check(specFile string) (Report, error) {
+	data, err := textfile.Read(specFile, spec.MaxSize)
+	if err != nil {
+		return Report{}, unreadable(specFile, err)
+	}
+	_, findings := spec.Load(specFile, data)
+	return Report{Findings: findings}, nil
+}
+
+// load returns a spec, or else what is wrong with it. Warnings are for Check to give.
+func load(specFile string) (*spec.Spec, Report, error) {
+	data, err := textfile.Read(specFile, spec.MaxSize)
+	if err != nil {
+		return nil, Report{}, unreadable(specFile, err)
+	}
+	s, findings := spec.Load(specFile, data)
+	if s == nil {
+		return nil, Report{Findings: findings}, nil
+	}
+	return s, Report{}, nil
+}
+
+func unreadable(specFile string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no spec at %s; name the file, or write one with `qgen init`", specFile)
+	}
+	return err
+}
+
+func findQueue(s *spec.Spec, name string) (*spec.Queue, error) {
+	if i := slices.IndexFunc(s.Queues, func(q *spec.Queue) bool { return q.Name == name }); i >= 0 {
+		return s.Queues[i], nil
+	}
+	var names []string
+	for _, q := range s.Queues {
+		names = append(names, q.Name)
+	}
+	if name == "" {
+		return nil, usagef("name a queue with --queue; the spec has %s", strings.Join(names, ", "))
+	}
+	return nil, usagef("the spec has no queue %q; it has %s", name, strings.Join(names, ", "))
+}

@@ -1,0 +1,142 @@
+// Package skeleton writes a first version of the handlers that a package lacks.
+package skeleton
+
+import (
+	"bytes"
+	"fmt"
+	"go/format"
+	"go/types"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qgen-go/qgen/generator/internal/gopackage"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/templates"
+)
+
+// A File is a skeleton, for a path at which there is no file.
+type File struct {
+	Path string
+	Text []byte
+}
+
+// A Target says where skeletons go.
+type Target struct {
+	Package *gopackage.Package
+	// Import and ImportName are those of the generated package, if that is another.
+	Import, ImportName string
+}
+
+// Files returns a skeleton for each of queues whose handler lacks a method. It adds the types that
+// it declares to the target's package.
+func Files(s *spec.Spec, queues []*spec.Queue, to Target) (files []File, err error) {
+	w := writer{Target: to, spec: s, owner: map[string]*spec.Queue{}, byMethod: map[string][]string{}}
+	for _, q := range s.Queues {
+		for n := range 2 {
+			w.owner[typeName(q, n)] = q
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(to.Package.Types)) {
+		for _, method := range to.Package.Types[name].Methods {
+			w.byMethod[method] = append(w.byMethod[method], name)
+		}
+	}
+	for _, q := range queues {
+		data := w.plan(q)
+		if len(data.Messages) == 0 {
+			continue
+		}
+		var text bytes.Buffer
+		if err := templates.Handler(&text, data); err != nil {
+			return nil, err
+		}
+		file := File{Path: w.freePath(q)}
+		if file.Text, err = format.Source(text.Bytes()); err != nil {
+			return nil, fmt.Errorf("format the skeleton of %s, which is a bug in qgen: %w", q.Name, err)
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+type writer struct {
+	Target
+	spec     *spec.Spec
+	owner    map[string]*spec.Queue // of the types that are named after a queue
+	byMethod map[string][]string    // the types that have a method
+}
+
+// typeName returns the nth choice of name for a queue's handler.
+func typeName(q *spec.Queue, n int) string {
+	return q.GoName + []string{"", "Worker", fmt.Sprint("Worker", n)}[min(n, 2)]
+}
+
+// plan finds the methods that a queue lacks, and the type that should get them.
+func (w *writer) plan(q *spec.Queue) templates.HandlerData {
+	data := templates.HandlerData{
+		Package: w.Package.NameOrDefault(), Queue: q.Name, Interface: q.GoName + "Handler",
+		External: q.Consumer.External, Hold: q.Consumer.HoldInDoubt,
+	}
+	if w.Import != "" {
+		name := w.ImportName
+		for types.Universe.Lookup(name) != nil || w.Package.Declared[name] != "" || slices.Contains([]string{"context", "errors", "runtime"}, name) {
+			name += "gen"
+		}
+		data.Import, data.Qualifier = fmt.Sprintf("%q", w.Import), name+"."
+		if !strings.HasSuffix(w.Import, "/"+name) || name != w.ImportName {
+			data.Import = name + " " + data.Import
+		}
+	}
+
+	// A method counts on any type, as the handler may embed it, unless that type is another queue's.
+	handler := ""
+	for _, r := range q.Routes {
+		has := false
+		for _, name := range w.byMethod["Handle"+r.Message.GoName] {
+			if owner := w.owner[name]; owner == q || owner == nil {
+				if has = true; handler == "" || owner == q {
+					handler = name
+				}
+			}
+		}
+		if !has {
+			data.Messages = append(data.Messages, r.Message.GoName)
+		}
+	}
+	for n := 0; handler == "" && len(data.Messages) > 0; n++ {
+		name := typeName(q, n)
+		_, generated := w.spec.Declared[name]
+		switch t := w.Package.Types[name]; {
+		case w.owner[name] != nil && w.owner[name] != q, generated && w.Import == "":
+		case t != nil && isHandler(t):
+			handler = name
+		case w.Package.Declared[name] == "":
+			w.Package.Declared[name], w.owner[name] = "a skeleton", q
+			data.Type, data.Receiver = name, "h "+name
+			return data
+		}
+	}
+	if handler != "" {
+		data.Receiver = w.Package.Types[handler].Receiver
+	}
+	return data
+}
+
+// isHandler tells a handler, perhaps of messages since renamed, from a namesake of the queue.
+func isHandler(t *gopackage.Type) bool {
+	return !t.Fields && len(t.Methods) == 0 || slices.ContainsFunc(t.Methods, func(m string) bool { return strings.HasPrefix(m, "Handle") })
+}
+
+func (w *writer) freePath(q *spec.Queue) string {
+	stem := filepath.Join(w.Package.Dir, strings.ReplaceAll(q.Name, "-", "_")+"_handler")
+	path := stem + ".go"
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+		path = fmt.Sprintf("%s%d.go", stem, n)
+	}
+}

@@ -1,0 +1,64 @@
+package generator
+
+import (
+	"errors"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/payload"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/textfile"
+	"github.com/qgen-go/qgen/runtime/wire"
+)
+
+// A Payload is a file that holds a valid message.
+type Payload struct {
+	File    string `json:"file"`
+	Message string `json:"message"`
+	Key     string `json:"key"` // with ID in the place of the broker's id, for the key $id
+}
+
+// Validate checks the body in each of files as a consumer of the queue would. The queue may be
+// left empty if the spec has only one.
+func Validate(specFile, queue string, files []string) (valid []Payload, _ Report, _ error) {
+	s, report, err := load(specFile)
+	if s == nil {
+		return nil, report, err
+	}
+	q := s.Queues[0]
+	if queue != "" || len(s.Queues) > 1 {
+		if q, err = findQueue(s, queue); err != nil {
+			return nil, report, err
+		}
+	}
+	for _, file := range files {
+		findings := finding.List{File: file}
+		if p, ok := validate(q, file, &findings); ok {
+			valid = append(valid, p)
+		}
+		report.Findings = append(report.Findings, findings.Sorted()...)
+	}
+	return valid, report, nil
+}
+
+func validate(q *spec.Queue, file string, findings *finding.List) (Payload, bool) {
+	data, err := textfile.Read(file, 2*q.MaxMessageSize+2) // room for the largest body in UTF-16
+	if err != nil {
+		findings.Add(finding.Error, "unreadable", spec.Pos{}, "%v", err)
+		return Payload{}, false
+	}
+	body := textfile.Decode(data)
+	if len(body) != len(data) {
+		findings.Add(finding.Warning, "byte-order-mark", spec.Pos{}, "the file's byte order mark was passed over; a body on a queue must be UTF-8 without one")
+	}
+	message, identity, err := payload.Check(q, body, "ID")
+	problem, failed := errors.AsType[*wire.Error](err)
+	switch {
+	case !failed:
+		return Payload{file, message, identity.Key}, true
+	case errors.Is(err, wire.ErrUnknownTag) && q.Consumer != nil && q.Consumer.IgnoreUnknownTags:
+		findings.Add(finding.Warning, "ignored-payload", finding.PosOf(body, problem.Offset), "%v; the consumer ignores such a message", err)
+	default:
+		findings.Add(finding.Error, "invalid-payload", finding.PosOf(body, problem.Offset), "%v", err)
+	}
+	return Payload{}, false
+}

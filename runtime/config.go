@@ -1,0 +1,92 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// Config says where messages and claims are, and how this process works on them.
+// Only Broker and Store are required.
+type Config struct {
+	// Broker carries the messages. If it is not the Store itself, messages sent in a transaction
+	// wait in the Store's outbox until [Run] relays them.
+	Broker driver.Broker
+	// Store keeps claims and dead letters. It is the database of each [Tx].
+	Store driver.Store
+	// Scope keeps apart the claims, dead letters, limits and outboxes of services that share a
+	// Store. Changing it forgets every claim. At most 100 bytes.
+	Scope string
+
+	// Workers is how many handlers this process runs at once for each queue. The default is 8.
+	Workers int
+	// Lease is how long a message or a claim stays with a process that has gone silent.
+	// The default is a minute.
+	Lease time.Duration
+	// ShutdownGrace is how long running handlers may go on once Run's context has ended, before
+	// their own context is cancelled. The default is 20 seconds.
+	ShutdownGrace time.Duration
+
+	// OnDeadLetter is the alert hook. It is called for each dead letter of this Run's queues, once
+	// the letter is stored, and has half a Lease to return. If it fails, or the process dies
+	// first, it is called again a Lease later.
+	OnDeadLetter func(context.Context, DeadLetter) error
+	// Logger defaults to [slog.Default]. Keys and error texts are logged, bodies never.
+	Logger *slog.Logger
+}
+
+const maxScope = 100
+
+func (c Config) check() error {
+	switch {
+	case c.Broker == nil || c.Store == nil:
+		return errors.New("qgen: Config needs a Broker and a Store; an SQL database can be both")
+	case len(c.Scope) > maxScope || !utf8.ValidString(c.Scope) || strings.ContainsFunc(c.Scope, unicode.IsControl):
+		return fmt.Errorf("qgen: Config.Scope must be text of at most %d bytes", maxScope)
+	case c.Workers < 0 || c.ShutdownGrace < 0:
+		return errors.New("qgen: Config.Workers and Config.ShutdownGrace must not be negative")
+	case c.Lease != 0 && c.Lease < 100*time.Millisecond:
+		return fmt.Errorf("qgen: Config.Lease is %v, and must be at least 100ms", c.Lease)
+	}
+	return nil
+}
+
+func (c Config) withDefaults() Config {
+	c.Workers = cmp.Or(c.Workers, 8)
+	c.Lease = cmp.Or(c.Lease, time.Minute)
+	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 20*time.Second)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+func (c Config) route() driver.Route {
+	return driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store)}
+}
+
+// same is a == b without the panic for values that cannot be compared.
+func same(a, b any) bool { return reflect.ValueOf(a).Comparable() && a == b }
+
+// Sender returns a sender whose messages reach the Broker if and only if tx commits. The
+// transaction is the application's own, on the Store's database: a *sql.Tx or a *sqlx.Tx.
+func (c Config) Sender(tx any) Sender { return txSender{c, tx} }
+
+type txSender struct {
+	cfg Config
+	tx  any
+}
+
+func (s txSender) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	if err := s.cfg.check(); err != nil {
+		return err
+	}
+	return s.cfg.Store.SendIn(ctx, s.tx, s.cfg.route(), q, batch)
+}

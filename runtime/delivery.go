@@ -1,0 +1,41 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// A Tx is the transaction that holds a message's claim. What a handler writes through it commits
+// together with the claim, or not at all.
+//
+// It has sqlx's query methods, fits sqlc's DBTX, and is a [Sender]. It cannot commit or roll back,
+// and every call fails once the transaction has ended.
+type Tx = driver.Tx
+
+// A Delivery is what a handler knows of the message beside its content.
+type Delivery struct {
+	// Key is the idempotency key. It is safe as an HTTP header, and at most 200 bytes.
+	// An external handler passes it on to the system that it calls.
+	Key       string
+	Attempt   int       // 1 for the first
+	ID        string    // the broker's id for the message; a duplicate has another
+	Timestamp time.Time // when the message was sent
+	Body      []byte    // as it arrived
+
+	commit func(context.Context, func(Tx) error) error
+}
+
+// Commit records the outcome of an external effect: what fn writes and sends commits together with
+// the mark that the key is done. If another run has marked it first, fn is not called.
+//
+// Call it once, after the effect. When it returns nil the message will be acked, and when it
+// fails the attempt has failed, whatever the handler goes on to return.
+func (d Delivery) Commit(ctx context.Context, fn func(tx Tx) error) error {
+	if d.commit == nil {
+		return errors.New("qgen: Delivery.Commit is for a handler with effect: external, called by the runtime")
+	}
+	return d.commit(ctx, fn)
+}

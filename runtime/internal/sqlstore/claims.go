@@ -1,0 +1,139 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+const (
+	running = "running"
+	done    = "done"
+
+	whereKey = " WHERE scope = ? AND idempotency_key = ?"
+	// whereHeld fences a write: it does nothing once another token has the claim.
+	whereHeld = whereKey + " AND state = 'running' AND token = ?"
+)
+
+// Lookup implements [driver.Claims].
+func (s *Store) Lookup(ctx context.Context, scope, key string) (c driver.Claim, err error) {
+	var state string
+	var lease int64
+	err = s.read(ctx, func(r runner) error {
+		_, err := r.first(`SELECT state, token, lease_until - {now}, fingerprint FROM qgen_processed_messages`+whereKey,
+			[]any{scope, key}, &state, &c.Token, &lease, &c.Fingerprint)
+		return err
+	})
+	switch state {
+	case running:
+		c.State, c.Lease = driver.Running, fromMillis(lease)
+	case done:
+		c.State = driver.Done
+	}
+	return c, err
+}
+
+// claim puts the key in the given state if the bid wins.
+func (r runner) claim(b driver.Bid, state string) (bool, error) {
+	token, lease := b.Token, millis(b.Lease)
+	if state == done {
+		token, lease = "", 0
+	}
+	const update = `UPDATE qgen_processed_messages
+		SET state = ?, token = ?, lease_until = {now} + ?, fingerprint = ?, queue = ?, message_id = ?, updated_at = {now}`
+	args := []any{state, token, lease, b.Fingerprint, b.Queue, b.MessageID, b.Scope, b.Key}
+	insert := func() (bool, error) {
+		return r.change(`INSERT INTO qgen_processed_messages
+			(state, token, lease_until, fingerprint, queue, message_id, updated_at, scope, idempotency_key)
+			VALUES (?, ?, {now} + ?, ?, ?, ?, {now}, ?, ?) {if new}`, args...)
+	}
+	switch b.Replaces {
+	case "":
+		return insert()
+	case driver.AnyToken:
+		// Between two statements another delivery can take or release the key. Only done is final.
+		for {
+			if won, err := r.change(update+whereKey+" AND state = 'running'", args...); won || err != nil {
+				return won, err
+			}
+			if won, err := insert(); won || err != nil {
+				return won, err
+			}
+			isDone, err := r.first(`SELECT 1 FROM qgen_processed_messages`+whereKey+" AND state = 'done'", []any{b.Scope, b.Key}, new(int))
+			if isDone || err != nil {
+				return false, err
+			}
+		}
+	}
+	return r.change(update+whereHeld+" AND lease_until <= {now}", append(args, b.Replaces)...)
+}
+
+// Acquire implements [driver.Claims].
+func (s *Store) Acquire(ctx context.Context, b driver.Bid) (won bool, err error) {
+	err = s.write(ctx, ordinary, func(r runner) error {
+		won, err = r.claim(b, running)
+		return err
+	})
+	return won && err == nil, err
+}
+
+// Renew implements [driver.Claims].
+func (s *Store) Renew(ctx context.Context, b driver.Bid) (bool, error) {
+	return s.change(ctx, renewal, `UPDATE qgen_processed_messages SET lease_until = {now} + ?`+whereHeld, millis(b.Lease), b.Scope, b.Key, b.Token)
+}
+
+// Release implements [driver.Claims].
+func (s *Store) Release(ctx context.Context, b driver.Bid) error {
+	_, err := s.change(ctx, ordinary, `DELETE FROM qgen_processed_messages`+whereHeld, b.Scope, b.Key, b.Token)
+	return err
+}
+
+// Complete implements [driver.Claims].
+func (s *Store) Complete(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (won bool, err error) {
+	var tx *handlerTx
+	err = s.transact(ctx, ordinary, func(r runner, conn *sqlx.Conn) error {
+		if won, err = r.claim(b, done); err != nil || !won || work == nil {
+			return err
+		}
+		tx = newHandlerTx(s, conn.Conn, route)
+		if err := tx.run(r.ctx, work); err != nil {
+			return final{err}
+		}
+		return nil
+	})
+	if tx != nil && !errors.Is(err, driver.ErrRolledBack) {
+		tx.ringBells()
+	}
+	return won && err == nil, err
+}
+
+// sweepStep keeps a sweep's statements within the 100 arguments that Cloudflare D1 allows.
+const sweepStep = 90
+
+// Sweep implements [driver.Claims].
+func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
+	const expired = ` FROM qgen_processed_messages
+		WHERE scope = ? AND queue = ? AND state = 'done' AND updated_at < {now} - ? AND NOT EXISTS (
+			SELECT 1 FROM qgen_dead_letters d
+			WHERE d.scope = qgen_processed_messages.scope AND d.idempotency_key = qgen_processed_messages.idempotency_key
+				AND (d.open_as IS NOT NULL OR d.redriven_at > {now} - ?))`
+	args := []any{scope, queue, millis(keep), millis(keep)}
+	var keys []any
+	err := s.read(ctx, func(r runner) error {
+		var key string
+		keys = nil
+		return r.each(`SELECT idempotency_key`+expired+` LIMIT ?`, append(args, sweepStep), []any{&key}, func() { keys = append(keys, key) })
+	})
+	if err == nil && len(keys) > 0 {
+		_, err = s.change(ctx, ordinary, `DELETE`+expired+` AND idempotency_key IN `+placeholders(len(keys)), slices.Concat(args, keys)...)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(keys), nil
+}

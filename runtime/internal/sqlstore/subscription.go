@@ -1,0 +1,166 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// A message is due when due_at has passed. Fetching moves due_at to the end of the lease and sets
+// a new receipt, without which nothing can settle or extend it.
+//
+// Leases end up to a quarter late, each at its own time. If one message crashes the process, the
+// rest of its batch would otherwise come back with it each time, and share its dead letter.
+const leaseEnd = "{now} + ? + seq % 128 * ? / 512"
+
+// Parts of [Dialect.Lease], whose arguments are those of LeaseSet and then those of LeaseDue.
+const (
+	LeaseSet     = "UPDATE qgen_messages SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
+	LeaseDue     = "FROM qgen_messages WHERE lane = ? AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
+	LeaseColumns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, '')"
+)
+
+type subscription struct {
+	*Store
+	lane  string
+	lease int64
+}
+
+type receipt struct {
+	seq   int64
+	token string
+}
+
+// Subscribe implements [driver.Broker].
+func (s *Store) Subscribe(_ context.Context, c driver.Consumer) (driver.Subscription, error) {
+	return &subscription{s, s.lane(driver.Route{}, c.Queue.Name), millis(c.Lease)}, nil
+}
+
+// Outbox implements [driver.Outbox].
+func (s *Store) Outbox(_ context.Context, scope string, lease time.Duration) (driver.Subscription, error) {
+	return &subscription{s, s.lane(driver.Route{Scope: scope, Relay: true}, ""), millis(lease)}, nil
+}
+
+func (s *subscription) Close() error { return nil }
+
+func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
+	for {
+		rung := s.bell.next(s.lane)
+		pause, err := s.untilDue(ctx) // a read, so that an idle consumer takes no lock
+		if err != nil {
+			return nil, err
+		}
+		if pause <= 0 {
+			if msgs, err := s.take(ctx, limit); len(msgs) > 0 || err != nil {
+				return msgs, err
+			}
+			pause = 5 * time.Millisecond // others are taking them
+		}
+		select {
+		case <-rung:
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// untilDue returns the time until the next message is due, or until the next poll.
+func (s *subscription) untilDue(ctx context.Context) (time.Duration, error) {
+	var wait sql.NullInt64
+	err := s.read(ctx, func(r runner) error {
+		_, err := r.first(`SELECT MIN(due_at) - {now} FROM qgen_messages WHERE lane = ?`, []any{s.lane}, &wait)
+		return err
+	})
+	if !wait.Valid {
+		return s.dialect.Poll, err
+	}
+	return min(fromMillis(wait.Int64), s.dialect.Poll), err
+}
+
+func (s *subscription) take(ctx context.Context, limit int) (msgs []*driver.Message, err error) {
+	token := rand.Text()
+	err = s.write(ctx, ordinary, func(r runner) error {
+		msgs, err = r.messages(token, s.dialect.Lease, token, s.lease, s.lease, s.lane, limit)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(msgs, func(a, b *driver.Message) int { return cmp.Compare(a.Receipt.(receipt).seq, b.Receipt.(receipt).seq) })
+	return msgs, nil
+}
+
+// messages runs a query for LeaseColumns.
+func (r runner) messages(token, query string, args ...any) (msgs []*driver.Message, err error) {
+	var m driver.Message
+	var seq, retention, sentAt int64
+	dest := []any{&seq, &m.ID, &m.Queue.Name, &retention, &m.Body, &m.Attempt, &sentAt, &m.LastError}
+	err = r.each(query, args, dest, func() {
+		m := m
+		m.Queue.Retention, m.Timestamp = time.Duration(retention)*time.Second, time.UnixMilli(sentAt).UTC()
+		m.FreeHandBack, m.Receipt = true, receipt{seq, token}
+		msgs = append(msgs, &m)
+	})
+	return msgs, err
+}
+
+func (s *subscription) Extend(ctx context.Context, msgs []*driver.Message) error {
+	return s.write(ctx, renewal, func(r runner) error {
+		return r.onReceipts(msgs, "UPDATE qgen_messages SET due_at = "+leaseEnd, s.lease, s.lease)
+	})
+}
+
+func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
+	type outcome struct {
+		action driver.Action
+		delay  time.Duration
+		error  string
+	}
+	groups := map[outcome][]*driver.Message{}
+	for _, each := range settlements {
+		o := outcome{each.Action, each.Delay, each.Error}
+		groups[o] = append(groups[o], each.Message)
+	}
+	if len(groups[outcome{action: driver.Ack}]) < len(settlements) {
+		defer s.bell.ring(s.lane)
+	}
+	// A message that is being settled gets no more extensions, so this cannot wait in line.
+	return s.write(ctx, renewal, func(r runner) (err error) {
+		const again = "UPDATE qgen_messages SET receipt = NULL, due_at = {now} + ?, "
+		for o, msgs := range groups {
+			switch o.action {
+			case driver.Ack:
+				err = r.onReceipts(msgs, "DELETE FROM qgen_messages")
+			case driver.Retry:
+				err = r.onReceipts(msgs, again+"last_error = ?", millis(o.delay), o.error)
+			case driver.HandBack:
+				err = r.onReceipts(msgs, again+"attempts = attempts - 1", millis(o.delay))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// onReceipts runs a statement on those of msgs that have not been fetched again since.
+func (r runner) onReceipts(msgs []*driver.Message, statement string, args ...any) error {
+	byToken := map[string][]any{}
+	for _, m := range msgs {
+		receipt := m.Receipt.(receipt)
+		byToken[receipt.token] = append(byToken[receipt.token], receipt.seq)
+	}
+	for token, seqs := range byToken {
+		if err := r.exec(statement+" WHERE receipt = ? AND seq IN "+placeholders(len(seqs)), slices.Concat(args, []any{token}, seqs)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// A handlerTx is the [driver.Tx] of a handler. Every statement goes through its guard.
+type handlerTx struct {
+	store *Store
+	route driver.Route
+	guard guard
+	// view makes the values that only database/sql can make: rows and statements.
+	view  func() *sqlx.DB
+	lanes sync.Map // that were sent to
+}
+
+func newHandlerTx(s *Store, conn *sql.Conn, route driver.Route) *handlerTx {
+	tx := &handlerTx{store: s, route: route, guard: guard{conn: conn, dialect: s.dialect}}
+	tx.view = sync.OnceValue(func() *sqlx.DB { return sqlx.NewDb(tx.guard.openView(), s.dialect.Driver) })
+	return tx
+}
+
+// run calls work, and returns nil if the transaction may be committed.
+func (tx *handlerTx) run(ctx context.Context, work func(driver.Tx) error) (err error) {
+	defer func() {
+		if ended := tx.guard.close(ctx); err == nil {
+			err = ended
+		}
+	}()
+	return work(tx)
+}
+
+func (tx *handlerTx) ringBells() {
+	for lane := range tx.lanes.Range {
+		tx.store.bell.ring(lane.(string))
+	}
+}
+
+func (tx *handlerTx) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	lane := tx.store.lane(tx.route, q.Name)
+	tx.lanes.Store(lane, nil)
+	query, args := insertMessages(lane, q, batch)
+	_, err := tx.ExecContext(ctx, tx.store.dialect.expand(query), args...)
+	return err
+}
+
+func (tx *handlerTx) DriverName() string         { return tx.store.db.DriverName() }
+func (tx *handlerTx) Rebind(query string) string { return tx.store.db.Rebind(query) }
+
+func (tx *handlerTx) BindNamed(query string, arg any) (string, []any, error) {
+	return tx.store.db.BindNamed(query, arg)
+}
+
+func (tx *handlerTx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return tx.guard.exec(ctx, query, args)
+}
+
+func (tx *handlerTx) NamedExecContext(ctx context.Context, query string, arg any) (sql.Result, error) {
+	return sqlx.NamedExecContext(ctx, tx, query, arg)
+}
+
+func (tx *handlerTx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return tx.view().QueryContext(ctx, query, args...)
+}
+
+func (tx *handlerTx) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return tx.view().QueryRowContext(ctx, query, args...)
+}
+
+func (tx *handlerTx) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
+	return tx.view().QueryxContext(ctx, query, args...)
+}
+
+func (tx *handlerTx) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
+	return tx.view().QueryRowxContext(ctx, query, args...)
+}
+
+func (tx *handlerTx) GetContext(ctx context.Context, dest any, query string, args ...any) error {
+	return tx.view().GetContext(ctx, dest, query, args...)
+}
+
+func (tx *handlerTx) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
+	return tx.view().SelectContext(ctx, dest, query, args...)
+}
+
+func (tx *handlerTx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
+	return tx.view().PrepareContext(ctx, query)
+}
+
+func (tx *handlerTx) PreparexContext(ctx context.Context, query string) (*sqlx.Stmt, error) {
+	return tx.view().PreparexContext(ctx, query)
+}
+
+func (tx *handlerTx) PrepareNamedContext(ctx context.Context, query string) (*sqlx.NamedStmt, error) {
+	return tx.view().PrepareNamedContext(ctx, query)
+}

@@ -1,0 +1,74 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var (
+	// ErrInvalid matches every [Error].
+	ErrInvalid = errors.New("invalid message")
+	// ErrUnknownTag matches the error for a tag that the queue does not list.
+	ErrUnknownTag = errors.New("unknown tag")
+	// ErrUnknownValue matches the error for a body whose only fault is a value outside a closed enum.
+	ErrUnknownValue = errors.New("unknown enum value")
+)
+
+// An Error says where and how a message breaks its schema. It quotes no value but a tag or an
+// enum's, so it is safe to log.
+type Error struct {
+	Path    string // such as payload.line_items[2].sku; empty for the body as a whole
+	Offset  int    // of the offending value, in a body that was being decoded
+	Problem string
+	kind    error
+}
+
+func (e *Error) Error() string {
+	if e.Path == "" {
+		return e.Problem
+	}
+	return e.Path + ": " + e.Problem
+}
+
+// Is reports whether target is [ErrInvalid] or this error's narrower kind.
+func (e *Error) Is(target error) bool { return target == ErrInvalid || target == e.kind }
+
+// A step leads from a value to one of its members, or to the item at index.
+type step struct {
+	name  string
+	index int // -1 for a member
+}
+
+func formatPath(path []step) string {
+	var b strings.Builder
+	for _, s := range path {
+		switch {
+		case s.index >= 0:
+			fmt.Fprintf(&b, "[%d]", s.index)
+		case s.name == "" || len(s.name) > maxQuoted || strings.ContainsFunc(s.name, needsQuotes):
+			fmt.Fprintf(&b, "[%s]", quote(s.name))
+		case b.Len() > 0:
+			b.WriteString("." + s.name)
+		default:
+			b.WriteString(s.name)
+		}
+	}
+	return b.String()
+}
+
+func needsQuotes(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-$@", r)
+}
+
+const maxQuoted = 64
+
+// quote makes text from a body short and printable.
+func quote(s string) string {
+	if len(s) > maxQuoted {
+		return strconv.Quote(s[:maxQuoted]) + "…"
+	}
+	return strconv.Quote(s)
+}

@@ -1,0 +1,36 @@
+// Package templates holds the text that qgen writes for a person to edit. It is for package
+// generator; its data changes as the templates do.
+package templates
+
+import (
+	"embed"
+	"io"
+	"text/template"
+)
+
+//go:embed *.tmpl
+var files embed.FS
+
+var all = template.Must(template.ParseFS(files, "*.tmpl"))
+
+// Spec writes the starter spec for a package.
+func Spec(w io.Writer, pkg string) error { return all.ExecuteTemplate(w, "queues.yaml.tmpl", pkg) }
+
+// Directive writes the Go file with the go:generate line.
+func Directive(w io.Writer, pkg string) error { return all.ExecuteTemplate(w, "generate.go.tmpl", pkg) }
+
+// HandlerData fills a skeleton. It holds only names that the loader has checked, never free text.
+type HandlerData struct {
+	Package           string
+	Import, Qualifier string // of the generated package, if that is another
+	Queue, Interface  string
+	Type              string // to declare; empty if the package has it
+	Receiver          string
+	Messages          []string
+	External, Hold    bool
+}
+
+// Handler writes a skeleton.
+func Handler(w io.Writer, data HandlerData) error {
+	return all.ExecuteTemplate(w, "handler.go.tmpl", data)
+}
