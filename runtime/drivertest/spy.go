@@ -1,0 +1,105 @@
+package drivertest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+var errInjected = errors.New("injected fault")
+
+// A spy stands between the runtime and the pair. It reports settlements, takes the wait out of
+// retries, and asks the rig for faults.
+type spy struct {
+	driver.Broker
+	driver.Store
+	rig *rig
+}
+
+// around runs op unless there is a fault before it. A fault after it is a lost reply.
+func around[T any](r *rig, name string, op func() (T, error)) (T, error) {
+	var zero T
+	if err := r.fault(name); err != nil {
+		return zero, err
+	}
+	v, err := op()
+	if lost := r.fault("after " + name); lost != nil {
+		return zero, lost
+	}
+	return v, err
+}
+
+func (s *spy) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	_, err := around(s.rig, "Send", func() (any, error) { return nil, s.Broker.Send(ctx, q, batch) })
+	return err
+}
+
+func (s *spy) Lookup(ctx context.Context, scope, key string) (driver.Claim, error) {
+	return around(s.rig, "Lookup", func() (driver.Claim, error) { return s.Store.Lookup(ctx, scope, key) })
+}
+
+func (s *spy) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
+	return around(s.rig, "Acquire", func() (bool, error) { return s.Store.Acquire(ctx, b) })
+}
+
+func (s *spy) Renew(ctx context.Context, b driver.Bid) (bool, error) {
+	return around(s.rig, "Renew", func() (bool, error) { return s.Store.Renew(ctx, b) })
+}
+
+func (s *spy) Complete(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (bool, error) {
+	if inner := work; inner != nil {
+		work = func(tx driver.Tx) error { return cmp.Or(inner(tx), s.rig.fault("commit")) }
+	}
+	return around(s.rig, "Complete", func() (bool, error) { return s.Store.Complete(ctx, b, route, work) })
+}
+
+func (s *spy) Bury(ctx context.Context, d driver.DeadLetter) error {
+	_, err := around(s.rig, "Bury", func() (any, error) { return nil, s.Store.Bury(ctx, d) })
+	return err
+}
+
+func (s *spy) TakeSlot(ctx context.Context, slot driver.Slot) (bool, error) {
+	return around(s.rig, "TakeSlot", func() (bool, error) { return s.Store.TakeSlot(ctx, slot) })
+}
+
+func (s *spy) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
+	sub, err := s.Broker.Subscribe(ctx, c)
+	return &spiedSubscription{sub, s.rig}, err
+}
+
+type spiedSubscription struct {
+	driver.Subscription
+	rig *rig
+}
+
+func (s *spiedSubscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
+	return around(s.rig, "Fetch", func() ([]*driver.Message, error) { return s.Subscription.Fetch(ctx, limit) })
+}
+
+func (s *spiedSubscription) Extend(ctx context.Context, msgs []*driver.Message) error {
+	_, err := around(s.rig, "Extend", func() (any, error) { return nil, s.Subscription.Extend(ctx, msgs) })
+	return err
+}
+
+func (s *spiedSubscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
+	prompt := slices.Clone(settlements)
+	for i := range prompt {
+		if prompt[i].Action == driver.Retry {
+			prompt[i].Delay = 0
+		}
+	}
+	if _, err := around(s.rig, "Settle", func() (any, error) { return nil, s.Subscription.Settle(ctx, prompt) }); err != nil {
+		return err
+	}
+	for _, each := range settlements {
+		if each.Action != driver.HandBack {
+			s.rig.settled <- each
+		} else if len(s.rig.handed) < cap(s.rig.handed)/2 {
+			s.rig.handed <- each
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package acceptance
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/acceptance/payments"
+)
+
+const sends, orders = 20_000, 18_000
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestSQLite(t *testing.T) {
+	run(t, Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}, 2)
+}
+
+// workload sends every ninth order twice, close enough for the copies to race.
+func workload() (msgs []payments.ChargeRequested) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for id := range int64(orders) {
+		msg := payments.ChargeRequested{OrderID: id, Amount: id + 1}
+		if msgs = append(msgs, msg); id%9 == 0 {
+			msgs = append(msgs, msg)
+			last, other := len(msgs)-1, max(len(msgs)-1-random.IntN(200), 0)
+			msgs[last], msgs[other] = msgs[other], msgs[last]
+		}
+	}
+	return msgs
+}
+
+func run(t *testing.T, setup Setup, processes int) {
+	ctx := t.Context()
+	cfg, db, closeAll, err := setup.Open(ctx)
+	ok(t, err)
+	defer func() { ok(t, closeAll()) }()
+	db.MustExecContext(ctx, `CREATE TABLE charges (order_id BIGINT, amount BIGINT, process BIGINT)`)
+	count := func(query string) (n int) {
+		ok(t, db.GetContext(ctx, &n, "SELECT "+query))
+		return n
+	}
+
+	worker := filepath.Join(t.TempDir(), "worker.exe")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", worker, "./worker").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	var stops []func() int
+	for range processes {
+		stops = append(stops, start(t, worker, setup))
+	}
+	msgs := workload()
+	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
+	deadline := time.Now().Add(5 * time.Minute)
+	for tick := time.Tick(200 * time.Millisecond); count("COUNT(*) FROM qgen_messages") > 0 && time.Now().Before(deadline); {
+		<-tick
+	}
+	failures := 0
+	for _, stop := range stops {
+		failures += stop()
+	}
+
+	t.Logf("%d sends, %d planned failures", len(msgs), failures)
+	if len(msgs) != sends || failures < orders/20 {
+		t.Errorf("want %d sends and at least %d failures", sends, orders/20)
+	}
+	for query, want := range map[string]int{
+		"COUNT(*) FROM charges": orders,
+		"COUNT(DISTINCT order_id) FROM charges WHERE amount = order_id + 1": orders,
+		"COUNT(DISTINCT process) FROM charges":                              processes,
+		"COUNT(*) FROM qgen_processed_messages":                             orders,
+		"COUNT(*) FROM qgen_dead_letters":                                   0,
+	} {
+		if got := count(query); got != want {
+			t.Errorf("%s: got %d, want %d", query, got, want)
+		}
+	}
+}
+
+// start starts a consumer process. Its stop returns the number of planned failures.
+func start(t *testing.T, worker string, setup Setup) (stop func() int) {
+	arg, err := json.Marshal(setup)
+	ok(t, err)
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), worker, string(arg))
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	stdin, err := cmd.StdinPipe()
+	ok(t, err)
+	ok(t, cmd.Start())
+	return func() int {
+		ok(t, stdin.Close())
+		err := cmd.Wait()
+		for line := range strings.Lines(stderr.String()) {
+			if !strings.Contains(line, "planned failure") {
+				t.Errorf("the worker logged: %s", line)
+			}
+		}
+		ok(t, err)
+		n, err := strconv.Atoi(strings.TrimSpace(stdout.String()))
+		ok(t, err)
+		return n
+	}
+}

@@ -1,0 +1,214 @@
+package sqlite_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/drivertest"
+	"github.com/qgen-go/qgen/runtime/sqlite"
+	"github.com/qgen-go/qgen/runtime/wire"
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want one with %q", err, text)
+	}
+}
+
+func open(t *testing.T, path string, opts ...sqlite.Option) *sqlite.DB {
+	t.Helper()
+	db, err := sqlite.Open(t.Context(), path, opts...)
+	ok(t, err)
+	t.Cleanup(func() { ok(t, db.Close()) })
+	return db
+}
+
+func tempFile(t *testing.T) string { return filepath.Join(t.TempDir(), "test.db") }
+
+func ownPool(t *testing.T, path string) *sql.DB {
+	pool, err := sql.Open("sqlite", path)
+	ok(t, err)
+	t.Cleanup(func() { ok(t, pool.Close()) })
+	return pool
+}
+
+func count(t *testing.T, db *sqlite.DB, from string) (n int) {
+	t.Helper()
+	ok(t, db.Pool().GetContext(t.Context(), &n, "SELECT COUNT(*) FROM "+from))
+	return n
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	drivertest.Run(t, func(t *testing.T) drivertest.Pair {
+		db := open(t, tempFile(t))
+		return drivertest.Pair{Broker: db, Store: db, SQL: db.Pool()}
+	})
+}
+
+// The hardest pool that an application can bring: one connection, no log and no busy_timeout.
+func TestConformanceOnOwnPoolOfOne(t *testing.T) {
+	t.Parallel()
+	drivertest.Run(t, func(t *testing.T) drivertest.Pair {
+		pool := ownPool(t, tempFile(t)+"?_pragma=synchronous(off)")
+		pool.SetMaxOpenConns(1)
+		db, err := sqlite.New(t.Context(), pool)
+		ok(t, err)
+		return drivertest.Pair{Broker: db, Store: db, SQL: db.Pool()}
+	})
+}
+
+var bid = driver.Bid{Key: "k", Queue: "q", MessageID: "id", Token: "t", Lease: time.Hour}
+
+func TestNothingCommitsAfterSQLiteEndsTheTransaction(t *testing.T) {
+	const rollsBack = "INSERT OR ROLLBACK INTO t VALUES (1) RETURNING n"
+	for name, end := range map[string]func(context.Context, driver.Tx) error{
+		"exec":  func(ctx context.Context, tx driver.Tx) error { _, err := tx.ExecContext(ctx, rollsBack); return err },
+		"query": func(ctx context.Context, tx driver.Tx) error { return tx.GetContext(ctx, new(int), rollsBack) },
+		"prepared": func(ctx context.Context, tx driver.Tx) error {
+			stmt, err := tx.PreparexContext(ctx, rollsBack)
+			ok(t, err)
+			return stmt.GetContext(ctx, new(int))
+		},
+		"full disk": func(ctx context.Context, tx driver.Tx) error {
+			_, err := tx.ExecContext(ctx, "PRAGMA max_page_count = 1; INSERT INTO big VALUES (zeroblob(1000000))")
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, db := t.Context(), open(t, tempFile(t))
+			db.Pool().MustExecContext(ctx, "CREATE TABLE t (n UNIQUE); CREATE TABLE big (b)")
+			_, err := db.Complete(ctx, bid, driver.Route{}, func(tx driver.Tx) error {
+				stmt, err := tx.PrepareContext(ctx, "INSERT INTO t VALUES (?)")
+				ok(t, err)
+				_, err = stmt.ExecContext(ctx, 1)
+				ok(t, err)
+				if end(ctx, tx) == nil {
+					t.Error("the statement did not fail")
+				}
+				_, stmtErr := stmt.ExecContext(ctx, 2)
+				_, execErr := tx.ExecContext(ctx, "INSERT INTO t VALUES (3)")
+				if !errors.Is(stmtErr, driver.ErrRolledBack) || !errors.Is(execErr, driver.ErrRolledBack) {
+					t.Errorf("later writes gave %v and %v", stmtErr, execErr)
+				}
+				return nil
+			})
+			if rows, claims := count(t, db, "t"), count(t, db, "qgen_processed_messages"); !errors.Is(err, driver.ErrRolledBack) || rows+claims > 0 {
+				t.Errorf("got %v, %d rows and %d claims", err, rows, claims)
+			}
+		})
+	}
+}
+
+type empty struct{}
+
+var (
+	queue   = &wire.Queue{Name: "q", MaxMessageSize: 100}
+	message = &wire.Message[empty]{Fields: func(*empty, *wire.Codec) {}}
+)
+
+func TestSendOutsideTheHandlersTxFailsAtOnce(t *testing.T) {
+	db := open(t, ":memory:")
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	ok(t, runtime.Send(ctx, db, queue, message, empty{}, nil))
+	var sendErr error
+	ok(t, runtime.Run(ctx, runtime.Config{Broker: db, Store: db}, runtime.NewConsumer(queue, runtime.Settings{Timeout: time.Minute, MaxBatchSize: 1},
+		runtime.Transactional(message, func(ctx context.Context, _ runtime.Tx, _ empty, _ runtime.Delivery) error {
+			sendErr = runtime.Send(ctx, db, queue, message, empty{}, nil)
+			stop()
+			return nil
+		}))))
+	wantError(t, sendErr, "make the producer from the handler's tx")
+}
+
+func TestOwnPoolKeepsItsSettings(t *testing.T) {
+	pool := ownPool(t, tempFile(t)+"?_pragma=busy_timeout(1234)")
+	pool.SetMaxOpenConns(1)
+	db, err := sqlite.New(t.Context(), pool)
+	ok(t, err)
+	ok(t, runtime.Send(t.Context(), db, queue, message, empty{}, nil))
+	ok(t, db.Close())
+	var timeout int
+	ok(t, pool.QueryRowContext(t.Context(), "PRAGMA busy_timeout").Scan(&timeout))
+	if timeout != 1234 {
+		t.Errorf("busy_timeout is %d", timeout)
+	}
+	wantError(t, runtime.Send(t.Context(), runtime.Config{Broker: db, Store: db}.Sender(pool), queue, message, empty{}, nil), "a *sql.DB is not a transaction")
+}
+
+func TestQueueNames(t *testing.T) {
+	db := open(t, tempFile(t), sqlite.WithQueueNames(func(q string) string { return q + "-staging" }))
+	ok(t, runtime.Send(t.Context(), db, queue, message, empty{}, nil))
+	sub, err := db.Subscribe(t.Context(), driver.Consumer{Queue: driver.Queue{Name: "q"}, Lease: time.Hour})
+	ok(t, err)
+	msgs, err := sub.Fetch(t.Context(), 10)
+	if n := count(t, db, "qgen_messages WHERE lane = 'q-staging'"); err != nil || len(msgs) != 1 || n != 1 {
+		t.Errorf("fetched %d of %d: %v", len(msgs), n, err)
+	}
+}
+
+func TestPaths(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a b?c#d%41.db")
+	open(t, path)
+	_, err := os.Stat(path)
+	ok(t, err)
+	_, err = sqlite.Open(t.Context(), filepath.Join(path, "below"))
+	wantError(t, err, "below")
+	notes := filepath.Join(t.TempDir(), "notes.txt")
+	ok(t, os.WriteFile(notes, []byte(strings.Repeat("not a database\n", 100)), 0o600))
+	_, err = sqlite.Open(t.Context(), notes)
+	wantError(t, err, "not a database")
+}
+
+func TestSixteenOpenAnEmptyDatabaseAtOnce(t *testing.T) {
+	path := tempFile(t)
+	var wg sync.WaitGroup
+	for range 16 {
+		wg.Go(func() {
+			db, err := sqlite.Open(t.Context(), path)
+			if err == nil {
+				err = db.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestMigrations(t *testing.T) {
+	ctx, path := t.Context(), tempFile(t)
+	_, err := sqlite.Open(ctx, path, sqlite.WithoutMigrations())
+	wantError(t, err, "apply the SQL that Schema returns")
+	_, err = ownPool(t, path).ExecContext(ctx, sqlite.Schema()+sqlite.Schema())
+	ok(t, err)
+	db := open(t, path, sqlite.WithoutMigrations())
+
+	db.Pool().MustExecContext(ctx, "INSERT INTO qgen_migrations VALUES (98, 1, 0)")
+	open(t, path) // a rollback to this program still works
+	db.Pool().MustExecContext(ctx, "INSERT INTO qgen_migrations VALUES (99, 99, 0)")
+	_, err = sqlite.Open(ctx, path)
+	wantError(t, err, "upgrade github.com/qgen-go/qgen")
+}
