@@ -64,9 +64,10 @@ func (s metered) Settle(ctx context.Context, settlements []driver.Settlement) er
 	}
 	m := s.meter
 	for _, each := range settlements {
-		if each.Action == driver.Ack {
+		switch each.Action {
+		case driver.Ack:
 			m.acks++
-		} else if each.Action == driver.Retry {
+		case driver.Retry:
 			m.retries++
 			m.notes = append(m.notes, fmt.Sprintf("  attempt %d: %s; retry in %v\n", each.Message.Attempt, each.Error, each.Delay))
 		}

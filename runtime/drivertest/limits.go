@@ -48,8 +48,8 @@ var limitTests = map[string]func(*rig){
 		var turns atomic.Int64
 		for range 3 {
 			r.start(func(call) error {
-				if before := time.Duration(turns.Add(1) - 1); time.Since(start) < before*495*time.Millisecond {
-					r.Errorf("call %d came after %v", before+1, time.Since(start))
+				if n := turns.Add(1); time.Since(start).Milliseconds() < (n-1)*495 {
+					r.Errorf("call %d came after %v", n, time.Since(start))
 				}
 				return nil
 			})

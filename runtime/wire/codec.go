@@ -110,14 +110,13 @@ func (c *Codec) enterObject() bool {
 	const few = 16 // up to here, comparing each pair beats a map
 	var seen map[string]bool
 	for i, n := c.at+1, 0; i < object.next; i, n = c.tokens[i+1].next, n+1 {
-		name, repeats := c.tokens[i].text, false
-		if n < few {
-			repeats = c.memberAmongFirst(name, n)
-		} else {
+		name := c.tokens[i].text
+		repeats := c.memberAmongFirst(name, min(n, few))
+		if n >= few {
 			if seen == nil {
 				seen = map[string]bool{}
 			}
-			repeats = seen[string(name)] || c.memberAmongFirst(name, few)
+			repeats = repeats || seen[string(name)]
 			seen[string(name)] = true
 		}
 		if repeats {

@@ -4,6 +4,7 @@ package gocode
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 	"slices"
 	"strings"
 	"time"
@@ -47,19 +48,29 @@ func File(s *spec.Spec, pkg string) ([]byte, error) {
 		}
 	}
 
-	var out bytes.Buffer
-	if err := f.Render(&out); err != nil {
+	code, err := render(f)
+	if err != nil {
 		return nil, fmt.Errorf("format the generated code, which is a bug in qgen: %w", err)
 	}
-	return groupImports(out.Bytes()), nil
+	return code, nil
 }
 
-// groupImports puts qgen's packages after the standard library's, where jennifer sorts them in.
-func groupImports(code []byte) []byte {
-	ours := fmt.Appendf(nil, "\t%q\n\t%q\n", runtimePath, wirePath)
-	before, after, _ := bytes.Cut(code, ours)
-	rest, body, _ := bytes.Cut(after, []byte(")\n"))
-	return slices.Concat(before, rest, []byte("\n"), ours, []byte(")\n"), body)
+func render(f *jen.File) ([]byte, error) {
+	var raw bytes.Buffer
+	f.NoFormat = true
+	if err := f.Render(&raw); err != nil {
+		return nil, err
+	}
+	// jennifer sorts qgen's packages in among the standard library's.
+	ours := fmt.Appendf(nil, "%q\n%q\n", runtimePath, wirePath)
+	before, after, _ := bytes.Cut(raw.Bytes(), ours)
+	imports, body, _ := bytes.Cut(after, []byte(")\n"))
+	code := slices.Concat(before, imports, []byte("\n"), ours, []byte(")\n"))
+	// It also starts lines with spaces, and gofmt tidies a doc comment only in the first column.
+	for line := range bytes.Lines(body) {
+		code = append(code, bytes.TrimLeft(line, " ")...)
+	}
+	return format.Source(code)
 }
 
 // Unexported returns the names that the file of s declares beside [spec.Spec.Declared].
@@ -81,7 +92,7 @@ func rt(name string) *jen.Statement   { return jen.Qual(runtimePath, name) }
 func wire(name string) *jen.Statement { return jen.Qual(wirePath, name) }
 
 // comment returns paragraphs as line comments, each followed by a new line. Whatever they hold
-// stays text: no line can be a directive, end the comment, or be reshaped by gofmt.
+// stays text: no line can be a directive, or end the comment.
 func comment(paragraphs ...string) *jen.Statement {
 	s := jen.Null()
 	gap := false

@@ -36,7 +36,7 @@ func producer(f *jen.File, q *spec.Queue) {
 	name := q.GoName + "Producer"
 	declare(f, name+" sends to the queue "+q.Name+".", q.Doc).Type().Id(name).Struct(jen.Id("sender").Add(rt("Sender")))
 	declare(f, "New"+name+" returns a producer that sends through a broker, or in a transaction.").
-		Func().Id("New"+name).Params(jen.Id("sender").Add(rt("Sender"))).Id(name).Block(
+		Func().Id("New" + name).Params(jen.Id("sender").Add(rt("Sender"))).Id(name).Block(
 		jen.Return(jen.Id(name).Values(jen.Id("sender"))))
 
 	method := func(method, doc string) *jen.Statement {
@@ -104,7 +104,7 @@ func consumer(f *jen.File, q *spec.Queue) {
 	}
 	declare(f, name+" handles the messages of the queue "+q.Name+", several at once.", promise(c)).Type().Id(name).Interface(methods...)
 	declare(f, "New"+q.GoName+"Consumer returns the consumer of the queue "+q.Name+", for [runtime.Run].").
-		Func().Id("New"+q.GoName+"Consumer").Params(jen.Id("h").Id(name)).Add(rt("Consumer")).Block(
+		Func().Id("New" + q.GoName + "Consumer").Params(jen.Id("h").Id(name)).Add(rt("Consumer")).Block(
 		jen.Return(rt("NewConsumer").Add(lines("(", ")", args...))))
 }
 

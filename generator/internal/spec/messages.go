@@ -3,6 +3,8 @@ package spec
 import (
 	"slices"
 	"strings"
+
+	"gopkg.in/yaml.v3"
 )
 
 const messageID = "$id"
@@ -34,7 +36,7 @@ func (l *loader) defineMessage(m *Message, doc *messageDoc) {
 	default:
 		m.byID = true
 	}
-	if doc.has("key_format") && l.findings.Len() == before && (m.byID || len(m.Key) == len(doc.Key)) {
+	if n := doc.node.get("key_format"); n != nil && n.kind == yaml.ScalarNode && l.findings.Len() == before && (m.byID || len(m.Key) == len(doc.Key)) {
 		l.keyFormat(m, doc)
 	}
 	m.MustMatch = l.paths(m, doc.MustMatch, func(Pos, Path) {})

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exit CODE ARGS... runs qgen, and wants that exit code.
+			"exit": func(ts *testscript.TestScript, _ bool, args []string) {
+				code := 0
+				if exit, failed := ts.Exec("qgen", args[1:]...).(*exec.ExitError); failed { //nolint:errorlint // Exec does not wrap
+					code = exit.ExitCode()
+				}
+				if strconv.Itoa(code) != args[0] {
+					ts.Fatalf("exit code %d, want %s", code, args[0])
+				}
+			},
+		},
+	})
+}
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"qgen": main}) }
+
+// readmeBlock returns the README's code block that holds marker.
+func readmeBlock(t *testing.T, marker string) string {
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+		if strings.Contains(block[1], marker) {
+			return block[1]
+		}
+	}
+	t.Fatalf("the README has no block with %q", marker)
+	return ""
+}
+
+func shell(t *testing.T, dir, script string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOWORK=off", "GIT_CONFIG_GLOBAL="+filepath.Join(dir, "..", "gitconfig"))
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s\n%v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+// TestNewUser runs the README's own steps and code in an empty module outside the checkout.
+func TestNewUser(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, program := range []string{"sh", "git"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip("the README's steps need", program)
+		}
+	}
+	for name, install := range map[string]func(t *testing.T, home string) string{
+		"from a checkout": func(t *testing.T, home string) string {
+			if err := os.Symlink(root, filepath.Join(home, "qgen")); err != nil {
+				t.Fatal(err)
+			}
+			return readmeBlock(t, "-replace")
+		},
+		"from a git URL": func(t *testing.T, home string) string {
+			// Fixed dates, so that the same source is the same version, and the caches serve it.
+			shell(t, home, `git init -qb main repo; cd repo; git --work-tree='`+root+`' add go.mod go.sum cmd generator runtime schemas templates
+				GIT_AUTHOR_DATE=2026-01-01T00:00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00:00Z git -c user.name=t -c user.email=t@example.com commit -qm qgen`)
+			return "QGEN_URL=file://" + home + "/repo\n" + readmeBlock(t, "insteadOf")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := t.TempDir()
+			app := filepath.Join(home, "app")
+			if err := os.Mkdir(app, 0o700); err != nil {
+				t.Fatal(err)
+			}
+			shell(t, app, "go mod init example.com/app\n"+install(t, home)+readmeBlock(t, "qgen init")+
+				"go vet ./...\ngo tool qgen generate shop/queues.yaml --check\n"+
+				"cat >main.go <<'EOF'\n"+readmeBlock(t, "package main")+"EOF\n"+
+				"cat >shop/payments_handler.go <<'EOF'\n"+readmeBlock(t, "package shop")+"EOF\n")
+			if out := shell(t, app, readmeBlock(t, "go run .\n")); !strings.Contains(out, "charges: 1\n") {
+				t.Errorf("the application printed:\n%s", out)
+			}
+		})
+	}
+}

@@ -1,0 +1,200 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"gopkg.in/yaml.v3"
+)
+
+var update = flag.Bool("update", false, "rewrite the schema")
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestUnreadableSpecs(t *testing.T) {
+	laughs := "a0: &a0 [x]\n"
+	for i := range 9 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+	}
+	for spec, want := range map[string]string{
+		"":                                    "1:1: the spec is empty",
+		"# nothing\n":                         "1:1: the spec is empty",
+		"- a\n":                               "1:1: the spec must be a mapping",
+		"version: 2\nnew: x\n":                "1:10: this qgen reads specs of version 1",
+		"version: 1\nqueues:\n\ta: b\n":       "3:1: a tab in the indentation",
+		"a:\n  b: 1\n\tc: 2\n":                "3:1: a tab in the indentation",
+		"version: 1\n---\nversion: 1\n":       "2:1: a second YAML document",
+		"a:\n  b:\n    c: 1\n   d: 2\ne: 1\n": "4:4: not valid YAML",
+		"a: 1\nb: *nowhere\nc: 1\n":           "2:1: not valid YAML: unknown anchor",
+		"a: 1\ndoc: caf\xe9\n":                "2:9: the byte 0xE9 is not UTF-8",
+		"a: \x1b[31m\n":                       "1:4: YAML does not allow the control character U+001B",
+		"a: &a {<<: *a}\n":                    "1:12: the alias *a is inside its own anchor",
+		laughs:                                "7:26: with its aliases written out, the spec passes the limit",
+		strings.Repeat("[", 40) + strings.Repeat("]", 40): "1:34: the spec nests deeper",
+		strings.Repeat("[", 1_000_000):                    "1:1: the spec nests deeper",
+		strings.Repeat("#", MaxSize+1):                    "1:1: the spec is larger than the limit",
+	} {
+		if s, findings := Load("f", []byte(spec)); s != nil || len(findings) != 1 || !strings.HasPrefix(findings[0].String(), "f:"+want) {
+			t.Errorf("%.40q: got %v, want %s", spec, findings, want)
+		}
+	}
+}
+
+// Users' code depends on these.
+func TestGoNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"order_id": "OrderID", "messageId": "MessageID", "userIDs": "UserIDs", "image-urls": "ImageURLs", "HTTPServer": "HTTPServer",
+		"sku": "SKU", "EUR": "EUR", "PAID": "Paid", "IN_PROGRESS": "InProgress", "GPL-3.0": "GPL30", "élan": "Élan", "*": "",
+	} {
+		if got := pascal(name); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+}
+
+// Every format that is accepted must give different tuples different keys.
+func TestAcceptedKeyFormatsAreUnambiguous(t *testing.T) {
+	values := map[string][]string{
+		"string":                {"a", "1", "-", "a-", "-a", "1-", "-1", "a_", "_a", ".", "1.", "11", "%3A", "a%3A"},
+		"int64":                 {"1", "11", "-1", "-11"},
+		"{type: int64, min: 0}": {"1", "11"},
+		"decimal":               {"1", "11", "-1", "1.1", "1.11", "11.1"},
+		"bool":                  {"true", "false"},
+	}
+	fences, accepted := []string{"", "-", "_", ".", "1", ":", "%3A"}, 0
+	for a, as := range values {
+		for b, bs := range values {
+			for _, fence := range fences {
+				spec := fmt.Sprintf("{version: 1, queues: {q: {message: M}}, messages: {M: {key: [a, b], key_format: '{a}%s{b}', fields: {a: %s, b: %s}}}}", fence, a, b)
+				if s, _ := Load("f", []byte(spec)); s == nil {
+					continue
+				}
+				accepted++
+				keys := map[string]bool{}
+				for _, x := range as {
+					for _, y := range bs {
+						keys[x+fence+y] = true
+					}
+				}
+				if len(keys) != len(as)*len(bs) {
+					t.Errorf("accepted %s%q%s", a, fence, b)
+				}
+			}
+		}
+	}
+	if accepted < 100 {
+		t.Errorf("accepted only %d formats", accepted)
+	}
+}
+
+func TestSchemaIsCurrent(t *testing.T) {
+	const path = "../../../schemas/queues.schema.json"
+	want, err := Schema()
+	ok(t, err)
+	if *update {
+		ok(t, os.WriteFile(path, want, 0o644))
+	}
+	if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
+		t.Error("run go generate ./schemas")
+	}
+}
+
+// mutate calls try with each value of a document replaced, each member removed, and a member added.
+func mutate(v any, set func(any), try func()) {
+	for _, other := range []any{nil, true, -1, 0, 3, 101, 2.5, "5", "yes", "30s", "2/s", "hold", "nonsense", []any{}, []any{"x"}, map[string]any{}} {
+		set(other)
+		try()
+	}
+	set(v)
+	switch v := v.(type) {
+	case []any:
+		mutate(v[0], func(x any) { v[0] = x }, try)
+	case map[string]any:
+		for _, extra := range []string{"surprise", "x-surprise"} {
+			v[extra] = 1
+			try()
+			delete(v, extra)
+		}
+		var names []string
+		for name := range v {
+			names = append(names, name)
+		}
+		for _, name := range names {
+			value := v[name]
+			delete(v, name)
+			try()
+			mutate(value, func(x any) { v[name] = x }, try)
+		}
+	}
+}
+
+func TestSchemaAndLoaderAgree(t *testing.T) {
+	text, err := Schema()
+	ok(t, err)
+	compiler := jsonschema.NewCompiler()
+	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	ok(t, err)
+	ok(t, compiler.AddResource("spec.json", source))
+	schema := compiler.MustCompile("spec.json")
+
+	// What the loader says of a file's shape, the schema must say too. It cannot see names, or
+	// compare durations and quoted numbers.
+	shapeFaults := []string{"unknown key", " needs \"", "must be a mapping", "must be true or false", "must be text", "must be a duration", "must be a rate", "must be a whole number from", " or hold, not", " or external, not"}
+	valid, refused := 0, 0
+	for _, name := range []string{"shop", "names", "every-type"} {
+		data, err := os.ReadFile(filepath.Join("../../../golden", name, "queues.yaml"))
+		ok(t, err)
+		var doc any
+		ok(t, yaml.Unmarshal(data, &doc))
+		mutate(doc, func(x any) { doc = x }, func() {
+			text, err := json.Marshal(doc)
+			ok(t, err)
+			s, findings := Load("f", text)
+			instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+			ok(t, err)
+			schemaErr := schema.Validate(instance)
+			switch {
+			case s != nil && schemaErr != nil:
+				t.Fatalf("only the loader accepts it: %v", schemaErr)
+			case s != nil:
+				valid++
+			case schemaErr != nil:
+				refused++
+			default:
+				for _, fault := range shapeFaults {
+					if said := fmt.Sprint(findings); strings.Contains(said, fault) {
+						t.Fatalf("only the schema accepts it: %v", findings)
+					}
+				}
+			}
+		})
+	}
+	if valid < 500 || refused < 500 {
+		t.Errorf("only %d valid and %d refused specs were tried", valid, refused)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	specs, _ := filepath.Glob("../../../golden/*/queues.yaml")
+	for _, file := range specs {
+		data, _ := os.ReadFile(file)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if s, findings := Load("f", data); s == nil && len(findings) == 0 {
+			t.Error("refused without a finding")
+		}
+	})
+}

@@ -1,0 +1,64 @@
+package golden_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"gopkg.in/yaml.v3"
+)
+
+// asJSON writes a document as JSON in its own order, with every scalar quoted.
+func asJSON(n *yaml.Node) string {
+	var parts []string
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			parts[len(parts)-1] += ":" + asJSON(child)
+		} else {
+			parts = append(parts, asJSON(child))
+		}
+	}
+	switch inner := strings.Join(parts, ",\n\t"); n.Kind {
+	case yaml.MappingNode:
+		return "{\n\t" + inner + "}"
+	case yaml.SequenceNode:
+		return "[" + inner + "]"
+	}
+	text, _ := json.Marshal(n.Value)
+	return strings.ReplaceAll(string(text), "/", `\/`)
+}
+
+func TestSpecsAsPeopleSaveThem(t *testing.T) {
+	data, err := os.ReadFile("shop/queues.yaml")
+	ok(t, err)
+	var doc yaml.Node
+	ok(t, yaml.Unmarshal(data, &doc))
+	clean := string(data)
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
+		ok(t, err)
+		return text
+	}
+	variants := map[string]string{
+		"BOM and CRLF":     "\uFEFF" + crlf,
+		"UTF-16LE":         utf16(unicode.LittleEndian),
+		"UTF-16BE":         utf16(unicode.BigEndian),
+		"JSON":             "\t" + asJSON(doc.Content[0]),
+		"document markers": "---\n" + clean + "---\n",
+		"other spellings":  strings.NewReplacer("optional: true", "optional: Yes", "key: [order_id]", "key: order_id", "30d", "720h", "retry_delay: 300", "retry_delay: 5m").Replace(clean),
+		"anchors and merges": "x-base: &base {effect: external, timeout: 30s, max_concurrency: 9}\nx-text: &text string\n" +
+			strings.NewReplacer("      effect: external\n      max_concurrency: 1\n      rate_limit: 2/s\n      timeout: 30s\n",
+				"      max_concurrency: 1\n      <<: [*base, {rate_limit: 2/s, timeout: 1s}]\n", "userId: string", "userId: *text").Replace(clean),
+	}
+	for i := range 50 {
+		variants[fmt.Sprint("again ", i)] = clean
+	}
+	want := outputs(t, "shop")
+	for name, spec := range variants {
+		t.Run(name, func(t *testing.T) { compare(t, generate(t, "elsewhere", []byte(spec)), want) })
+	}
+}
