@@ -76,7 +76,8 @@ func (c Config) route() driver.Route {
 func same(a, b any) bool { return reflect.ValueOf(a).Comparable() && a == b }
 
 // Sender returns a sender whose messages reach the Broker if and only if tx commits. The
-// transaction is the application's own, on the Store's database: a *sql.Tx or a *sqlx.Tx.
+// transaction is the application's own, on the Store's database: a *sql.Tx, a *sqlx.Tx or,
+// on PostgreSQL, a pgx.Tx.
 func (c Config) Sender(tx any) Sender { return txSender{c, tx} }
 
 type txSender struct {

@@ -129,8 +129,14 @@ func (c *committer) verdict(err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.returned = true
-	if err == nil && c.unrecordedWork != nil {
-		return fmt.Errorf("the handler ignored the failure of its Commit: %w", c.unrecordedWork)
+	if c.unrecordedWork == nil {
+		return err
+	}
+	if err == nil {
+		err = fmt.Errorf("the handler ignored the failure of its Commit: %w", c.unrecordedWork)
+	}
+	if c.settings.HoldInDoubt { // Commit follows the effect, so no error can now say that there was none
+		return errors.New(errorText(err))
 	}
 	return err
 }

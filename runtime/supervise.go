@@ -30,6 +30,7 @@ func supervise(ctx context.Context, fn func() error, lateSuccess func()) error {
 			}
 		}()
 		err = fn()
+		_, _ = errors.Is(err, errors.ErrUnsupported), is[notDone](err) // a typed nil panics here, and not later
 	}()
 
 	var err error

@@ -52,6 +52,93 @@ var messageOrder = &wire.Message[Order]{
 	KeyFormat: "order-{}",
 }
 
+// Event is a message.
+//
+// Its key is made of ID.
+type Event struct {
+	ID   int64  `json:"id"`
+	Type string `json:"type"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Event) Validate() error {
+	return wire.Validate(m, (*Event).fields)
+}
+
+func (m *Event) fields(c *wire.Codec) {
+	wire.Required(c, "id", &m.ID, wire.Int64())
+	wire.Required(c, "type", &m.Type, wire.String())
+}
+
+var messageEvent = &wire.Message[Event]{
+	Name:      "Event",
+	Fields:    (*Event).fields,
+	Key:       []wire.Path{{"id"}},
+	KeyFormat: "event-{}",
+}
+
+var queueEvents = &wire.Queue{
+	Name:           "events",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Discriminator:  "type",
+	Tags: map[string][]string{
+		"Event": {"created", "cancelled"},
+	},
+}
+
+// EventsProducer sends to the queue events.
+type EventsProducer struct {
+	sender runtime.Sender
+}
+
+// NewEventsProducer returns a producer that sends through a broker, or in a transaction.
+func NewEventsProducer(sender runtime.Sender) EventsProducer {
+	return EventsProducer{sender}
+}
+
+// SendEvent checks msg and sends it. Its type must be "created" or "cancelled".
+func (p EventsProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueEvents, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p EventsProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueEvents, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p EventsProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueEvents, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p EventsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueEvents, body, opts)
+}
+
+// EventsHandler handles the messages of the queue events, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type EventsHandler interface {
+	HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error
+}
+
+// NewEventsConsumer returns the consumer of the queue events, for [runtime.Run].
+func NewEventsConsumer(h EventsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueEvents,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageEvent, h.HandleEvent),
+	)
+}
+
 var queuePings = &wire.Queue{
 	Name:           "pings",
 	Retention:      96 * time.Hour,

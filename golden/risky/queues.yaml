@@ -3,7 +3,12 @@ version: 1
 messages:
   Ping: {key: [$id], fields: {}}
   Order: {key: [id], key_format: 'order-{id}', fields: {id: int64}}
+  Event: {key: [id], key_format: 'event-{id}', fields: {id: int64, type: string}}
 queues:
+  events:
+    discriminator: type
+    messages: {created: Event, cancelled: Event}
+    consumer: {effect: transactional}
   pings:
     message: Ping
     consumer: {effect: external, max_retries: 30}

@@ -3,6 +3,7 @@ package drivertest
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	goruntime "runtime"
 	"strings"
 	"time"
@@ -94,13 +95,15 @@ var bothEffects = map[string]func(*rig){
 	},
 
 	"an error, a panic or an exit is undone and retried": func(r *rig) {
-		r.settings.MaxRetries = 3
-		r.start(r.failAfterWriting(4, func(c call) error {
+		r.settings.MaxRetries = 4
+		r.start(r.failAfterWriting(5, func(c call) error {
 			switch c.Attempt {
 			case 2:
 				panic("boom")
 			case 3:
 				goruntime.Goexit()
+			case 4:
+				return (*fs.PathError)(nil)
 			}
 			return errInjected
 		}))
@@ -108,6 +111,7 @@ var bothEffects = map[string]func(*rig){
 		r.wantRetry(1, 30*time.Second)
 		r.equal("whether the panic is named", strings.Contains(r.wantRetry(2, time.Minute).Error, "boom"), true)
 		r.wantRetry(3, 2*time.Minute)
+		r.wantRetry(4, 4*time.Minute)
 		r.wantAcks(1)
 		r.wantEffects("1")
 	},
@@ -210,8 +214,12 @@ var bothEffects = map[string]func(*rig){
 		await(r, started)
 		stop()
 		await(r, r.handed)
-		r.wantNoLetter()
 		r.equal("the state", r.claim("1").State, driver.Unclaimed)
-		r.wantEffects()
+		r.config.ShutdownGrace = hung
+		stop = r.start(r.effect)
+		r.wantAcks(1)
+		stop()
+		r.wantNoLetter()
+		r.wantEffects("1")
 	},
 }

@@ -172,6 +172,15 @@ var externalTests = map[string]func(*rig){
 		r.wantCalls(2)
 	},
 
+	"under hold, a failed Commit is in doubt, whatever its error": func(r *rig) {
+		r.external, r.settings.HoldInDoubt = true, true
+		r.start(func(c call) error {
+			return c.Commit(c.ctx, func(runtime.Tx) error { return runtime.RetryAfter(0, errInjected) })
+		})
+		r.send("1")
+		r.wantLetter(runtime.ReasonInDoubt, 1)
+	},
+
 	"under hold, three errors say that nothing happened": func(r *rig) {
 		r.external, r.settings.HoldInDoubt, r.settings.MaxRetries = true, true, 5
 		r.start(func(c call) error {

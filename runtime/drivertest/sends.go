@@ -61,6 +61,21 @@ var sendTests = map[string]func(*rig){
 		r.wantEffects("committed")
 	},
 
+	"an open transaction that has sent holds up no other message": func(r *rig) {
+		if _, single := r.Store.(driver.SingleWriter); single {
+			return
+		}
+		tx := must(r.SQL.BeginTx(r.ctx, nil))(r)
+		defer func() { _ = tx.Rollback() }()
+		r.ok(r.sendVia(r.ctx, r.config.Sender(tx), "pending"))
+		r.send(numbered(20)...)
+		r.start(r.failAfterWriting(2, returns(errInjected)))
+		for range 40 {
+			await(r, r.settled)
+		}
+		r.wantEffects(numbered(20)...)
+	},
+
 	"the outbox is read only by the relay of its scope": func(r *rig) {
 		r.throughOutbox()
 		r.config.Scope = "other"

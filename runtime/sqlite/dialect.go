@@ -17,6 +17,9 @@ var version1 string
 
 // dialect is SQLite, for connections that have the given busy_timeout between qgen's transactions.
 func dialect(busyTimeout int) *sqlstore.Dialect {
+	// The store waits for the lock itself. SQLite's own wait sleeps up to 100 ms at a time, so it
+	// would miss the moments at which a busy process lets others in.
+	const begin = "PRAGMA busy_timeout = 0; BEGIN IMMEDIATE"
 	return &sqlstore.Dialect{
 		Driver:     "sqlite3",
 		Now:        "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
@@ -24,15 +27,17 @@ func dialect(busyTimeout int) *sqlstore.Dialect {
 		Migrated:   "SELECT COUNT(*) FROM sqlite_master WHERE name = 'qgen_migrations'",
 		Poll:       50 * time.Millisecond,
 
-		// The store waits for the lock itself. SQLite's own wait sleeps up to 100 ms at a time,
-		// so it would miss the moments at which a busy process lets others in.
-		Begin:        "PRAGMA busy_timeout = 0; BEGIN IMMEDIATE",
+		Begin:        begin,
+		BeginOwn:     []string{begin},
 		Commit:       "COMMIT",
 		Reset:        fmt.Sprintf("PRAGMA busy_timeout = %d", busyTimeout),
 		SingleWriter: true,
 
 		IfNew: "ON CONFLICT DO NOTHING",
-		Lease: sqlstore.LeaseSet + " WHERE seq IN (SELECT seq " + sqlstore.LeaseDue + ") RETURNING " + sqlstore.LeaseColumns,
+		Lease: "UPDATE qgen_messages" + sqlstore.LeaseSet +
+			" WHERE seq IN (SELECT seq FROM qgen_messages" + sqlstore.LeaseDue + ") RETURNING " + sqlstore.LeaseColumns,
+		Update: "UPDATE qgen_messages",
+		Delete: "DELETE FROM qgen_messages",
 
 		Transient: busy,
 		Ended:     ended,

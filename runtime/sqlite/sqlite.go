@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jmoiron/sqlx"
 	_ "modernc.org/sqlite" // registers the driver "sqlite"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
@@ -22,7 +21,6 @@ import (
 // A DB is both the Broker and the Store of a runtime.Config, and a producer's sender.
 type DB struct {
 	*store
-	pool  *sqlx.DB
 	close func() error
 }
 
@@ -122,16 +120,12 @@ func newDB(ctx context.Context, pool *sql.DB, opts []Option) (*DB, error) {
 	if err := pool.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&busyTimeout); err != nil {
 		return nil, err
 	}
-	d := dialect(busyTimeout)
-	s, err := sqlstore.New(ctx, pool, d, opts)
+	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: dialect(busyTimeout), Pool: pool}, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{store: s, pool: sqlx.NewDb(pool, d.Driver), close: func() error { return nil }}, nil
+	return &DB{store: s, close: func() error { return nil }}, nil
 }
-
-// Pool returns the database, for the application's own tables. A handler with a Tx must use that.
-func (db *DB) Pool() *sqlx.DB { return db.pool }
 
 // Close closes a database from [Open]. It leaves open the pool that was passed to [New].
 func (db *DB) Close() error { return db.close() }

@@ -2,18 +2,21 @@ package sqlite_test
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/drivertest"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 	"github.com/qgen-go/qgen/runtime/wire"
 	"go.uber.org/goleak"
@@ -21,29 +24,15 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+var (
+	adapter = storetest.Adapter[*sqlite.DB]{
+		Empty: tempFile, Open: sqlite.Open, Schema: sqlite.Schema(),
+		Connect: func(path string) (*sql.DB, error) { return sql.Open("sqlite", path) },
 	}
-}
+	open, ok, wantError = adapter.MustOpen, storetest.OK, storetest.WantError
+)
 
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got error %v, want one with %q", err, text)
-	}
-}
-
-func open(t *testing.T, path string, opts ...sqlite.Option) *sqlite.DB {
-	t.Helper()
-	db, err := sqlite.Open(t.Context(), path, opts...)
-	ok(t, err)
-	t.Cleanup(func() { ok(t, db.Close()) })
-	return db
-}
-
-func tempFile(t *testing.T) string { return filepath.Join(t.TempDir(), "test.db") }
+func tempFile(t testing.TB) string { return filepath.Join(t.TempDir(), "test.db") }
 
 func ownPool(t *testing.T, path string) *sql.DB {
 	pool, err := sql.Open("sqlite", path)
@@ -181,34 +170,51 @@ func TestPaths(t *testing.T) {
 	wantError(t, err, "not a database")
 }
 
-func TestSixteenOpenAnEmptyDatabaseAtOnce(t *testing.T) {
+func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
+
+func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, tempFile(b))) }
+
+// Two handles on one file contend as two processes do.
+func TestRenewalsPassTheHandlersOfTwoProcesses(t *testing.T) {
 	path := tempFile(t)
-	var wg sync.WaitGroup
-	for range 16 {
-		wg.Go(func() {
-			db, err := sqlite.Open(t.Context(), path)
-			if err == nil {
-				err = db.Close()
-			}
-			if err != nil {
-				t.Error(err)
+	dbs := []*sqlite.DB{open(t, path), open(t, path)}
+	_, err := dbs[0].Acquire(t.Context(), bid)
+	ok(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	var handled atomic.Int64
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer stop()
+	working := make(chan struct{})
+	for i := range 4 {
+		workers.Go(func() {
+			for ctx.Err() == nil {
+				_, _ = dbs[i%2].Complete(ctx, driver.Bid{Key: rand.Text()}, driver.Route{}, func(driver.Tx) error {
+					select {
+					case working <- struct{}{}:
+					default:
+					}
+					time.Sleep(120 * time.Millisecond) // the handler's work
+					handled.Add(1)
+					return nil
+				})
 			}
 		})
 	}
-	wg.Wait()
-}
-
-func TestMigrations(t *testing.T) {
-	ctx, path := t.Context(), tempFile(t)
-	_, err := sqlite.Open(ctx, path, sqlite.WithoutMigrations())
-	wantError(t, err, "apply the SQL that Schema returns")
-	_, err = ownPool(t, path).ExecContext(ctx, sqlite.Schema()+sqlite.Schema())
-	ok(t, err)
-	db := open(t, path, sqlite.WithoutMigrations())
-
-	db.Pool().MustExecContext(ctx, "INSERT INTO qgen_migrations VALUES (98, 1, 0)")
-	open(t, path) // a rollback to this program still works
-	db.Pool().MustExecContext(ctx, "INSERT INTO qgen_migrations VALUES (99, 99, 0)")
-	_, err = sqlite.Open(ctx, path)
-	wantError(t, err, "upgrade github.com/qgen-go/qgen")
+	// Each round waits for the handler that is running. Without priority, each renewal waits for several.
+	const rounds = 10
+	var waitedFor int64
+	for range rounds {
+		<-working
+		before := handled.Load()
+		var renewals sync.WaitGroup
+		for range 4 {
+			renewals.Go(func() { _, _ = dbs[0].Renew(ctx, bid) })
+		}
+		renewals.Wait()
+		waitedFor += handled.Load() - before
+	}
+	if t.Logf("%d rounds waited for %d handlers", rounds, waitedFor); waitedFor > 3*rounds {
+		t.Fail()
+	}
 }

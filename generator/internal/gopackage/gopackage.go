@@ -8,10 +8,12 @@ import (
 	"go/build/constraint"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,9 +33,10 @@ type Package struct {
 
 // A Type is a declared type with its methods.
 type Type struct {
-	Methods  []string
-	Receiver string // as its methods write it, such as "h *Payments"
-	Fields   bool   // whether it is a struct that has any
+	Methods  map[string]int // with the number of their parameters
+	Asserted []string       // the interfaces in declarations such as var _ I = T{}
+	Receiver string         // as its methods write it, such as "h *Payments"
+	Fields   bool           // whether it is a struct that has any
 }
 
 // Read reads the package in dir, but for the file named skip.
@@ -71,7 +74,7 @@ func (p *Package) Add(file string, source any) error {
 			if decl.Recv == nil {
 				p.Declared[decl.Name.Name] = file
 			} else if len(decl.Recv.List) == 1 {
-				p.addMethod(decl.Recv.List[0], decl.Name.Name)
+				p.addMethod(decl.Recv.List[0], decl)
 			}
 		case *ast.GenDecl:
 			for _, s := range decl.Specs {
@@ -94,11 +97,20 @@ func ignored(f *ast.File) bool {
 	return false
 }
 
+// assertedType finds T in T{}, &T{} and (*T)(nil).
+var assertedType = regexp.MustCompile(`^[&(*]*([\pL\pN_]+)[{)]`)
+
 func (p *Package) addSpec(file string, s ast.Spec) {
 	switch s := s.(type) {
 	case *ast.ValueSpec:
 		for _, name := range s.Names {
 			p.Declared[name.Name] = file
+		}
+		if s.Type != nil && len(s.Values) == 1 && s.Names[0].Name == "_" {
+			if m := assertedType.FindStringSubmatch(types.ExprString(s.Values[0])); m != nil {
+				iface, t := types.ExprString(s.Type), p.typeOf(m[1])
+				t.Asserted = append(t.Asserted, iface[strings.LastIndex(iface, ".")+1:])
+			}
 		}
 	case *ast.TypeSpec:
 		p.Declared[s.Name.Name] = file
@@ -110,12 +122,12 @@ func (p *Package) addSpec(file string, s ast.Spec) {
 
 func (p *Package) typeOf(name string) *Type {
 	if p.Types[name] == nil {
-		p.Types[name] = &Type{Receiver: "h " + name}
+		p.Types[name] = &Type{Methods: map[string]int{}, Receiver: "h " + name}
 	}
 	return p.Types[name]
 }
 
-func (p *Package) addMethod(receiver *ast.Field, method string) {
+func (p *Package) addMethod(receiver *ast.Field, method *ast.FuncDecl) {
 	expr, star, params := receiver.Type, "", ""
 	if pointer, ok := expr.(*ast.StarExpr); ok {
 		expr, star = pointer.X, "*"
@@ -134,7 +146,7 @@ func (p *Package) addMethod(receiver *ast.Field, method string) {
 	if len(receiver.Names) == 1 && !slices.Contains([]string{"ctx", "tx", "msg", "d", "errors"}, receiver.Names[0].Name) {
 		variable = receiver.Names[0].Name
 	}
-	t.Methods, t.Receiver = append(t.Methods, method), variable+" "+star+name.Name+params
+	t.Methods[method.Name.Name], t.Receiver = method.Type.Params.NumFields(), variable+" "+star+name.Name+params
 }
 
 // NameOrDefault returns the package's name, or else the one that its first file should have:

@@ -34,13 +34,16 @@ type Target struct {
 // it declares to the target's package.
 func Files(s *spec.Spec, queues []*spec.Queue, to Target) (files []File, err error) {
 	w := writer{Target: to, spec: s, owner: map[string]*spec.Queue{}, byMethod: map[string][]string{}}
+	byInterface := map[string]*spec.Queue{}
 	for _, q := range s.Queues {
-		for n := range 2 {
-			w.owner[typeName(q, n)] = q
-		}
+		w.owner[typeName(q, 0)], w.owner[typeName(q, 1)], byInterface[q.GoName+"Handler"] = q, q, q
 	}
 	for _, name := range slices.Sorted(maps.Keys(to.Package.Types)) {
-		for _, method := range to.Package.Types[name].Methods {
+		t := to.Package.Types[name]
+		if len(t.Asserted) == 1 && byInterface[t.Asserted[0]] != nil {
+			w.owner[name] = byInterface[t.Asserted[0]]
+		}
+		for method := range t.Methods {
 			w.byMethod[method] = append(w.byMethod[method], name)
 		}
 	}
@@ -65,7 +68,7 @@ func Files(s *spec.Spec, queues []*spec.Queue, to Target) (files []File, err err
 type writer struct {
 	Target
 	spec     *spec.Spec
-	owner    map[string]*spec.Queue // of the types that are named after a queue
+	owner    map[string]*spec.Queue // of the types that are named after a queue, or asserted to be its handler
 	byMethod map[string][]string    // the types that have a method
 }
 
@@ -92,11 +95,14 @@ func (w *writer) plan(q *spec.Queue) templates.HandlerData {
 	}
 
 	// A method counts on any type, as the handler may embed it, unless that type is another queue's.
-	handler := ""
+	handler, params := "", 4
+	if q.Consumer.External {
+		params = 3
+	}
 	for _, r := range q.Routes {
-		has := false
-		for _, name := range w.byMethod["Handle"+r.Message.GoName] {
-			if owner := w.owner[name]; owner == q || owner == nil {
+		has, method := false, "Handle"+r.Message.GoName
+		for _, name := range w.byMethod[method] {
+			if owner := w.owner[name]; owner == q || owner == nil && w.Package.Types[name].Methods[method] == params {
 				if has = true; handler == "" || owner == q {
 					handler = name
 				}
@@ -127,7 +133,7 @@ func (w *writer) plan(q *spec.Queue) templates.HandlerData {
 
 // isHandler tells a handler, perhaps of messages since renamed, from a namesake of the queue.
 func isHandler(t *gopackage.Type) bool {
-	return !t.Fields && len(t.Methods) == 0 || slices.ContainsFunc(t.Methods, func(m string) bool { return strings.HasPrefix(m, "Handle") })
+	return !t.Fields && len(t.Methods) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(t.Methods)), func(m string) bool { return strings.HasPrefix(m, "Handle") })
 }
 
 func (w *writer) freePath(q *spec.Queue) string {

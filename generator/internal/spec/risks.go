@@ -1,6 +1,10 @@
 package spec
 
-import "github.com/qgen-go/qgen/generator/internal/finding"
+import (
+	"slices"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
+)
 
 // providerMemory is how long providers such as Stripe promise to remember an idempotency key.
 const providerMemory = day
@@ -34,7 +38,7 @@ func (l *loader) warnOfRisks(q *Queue, c *Consumer, ls levels) {
 	}
 }
 
-// warnOfSharedKeys reports a message whose key_format gives it one claim on two queues. Two
+// warnOfSharedKeys reports a message whose key_format gives it one claim under two tags or on two queues. Two
 // messages with one format are left alone, as that is the way to share a claim on purpose.
 func (l *loader) warnOfSharedKeys(s *Spec) {
 	first := map[*Message]*Queue{}
@@ -43,6 +47,11 @@ func (l *loader) warnOfSharedKeys(s *Spec) {
 			m := r.Message
 			if q.Consumer == nil || m.KeyFormat == "" || m.byID {
 				continue
+			}
+			if len(r.Tags) > 1 && !slices.ContainsFunc(m.Key, func(p Path) bool { return len(p) == 1 && p[0].Name == q.Discriminator }) {
+				l.warnf("key-shared-by-tags", m.formatAt,
+					"key_format gives the message one key under the tags %s and %s, so the second to arrive is acked as a duplicate; add %s to key and key_format",
+					quote(r.Tags[0]), quote(r.Tags[1]), quote(q.Discriminator))
 			}
 			if other := first[m]; other != nil {
 				l.warnf("key-shared-by-queues", m.formatAt,

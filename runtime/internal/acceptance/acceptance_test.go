@@ -8,22 +8,46 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qgen-go/qgen/runtime/internal/acceptance/payments"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+	"github.com/qgen-go/qgen/runtime/internal/testserver"
 )
 
 const sends, orders = 20_000, 18_000
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var ok = storetest.OK
 
 func TestSQLite(t *testing.T) {
 	run(t, Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}, 2)
+}
+
+func TestPostgres(t *testing.T) { run(t, Setup{Store: "postgres", DSN: testserver.Postgres(t)}, 3) }
+
+func TestMySQL(t *testing.T) { run(t, Setup{Store: "mysql", DSN: testserver.MySQL(t)}, 3) }
+
+func TestJetStreamWithPostgres(t *testing.T) {
+	setup := Setup{Store: "postgres", DSN: testserver.Postgres(t)}
+	setup.NATS, setup.Prefix = testserver.NATS(t)
+	run(t, setup, 3)
+}
+
+// unsettled returns the number of messages in a setup's stream.
+func unsettled(t *testing.T, setup Setup) int {
+	if setup.NATS == "" {
+		return 0
+	}
+	conn, err := nats.Connect(setup.NATS)
+	ok(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	ok(t, err)
+	stream, err := js.Stream(t.Context(), "qgen-"+setup.Prefix+"payments")
+	ok(t, err)
+	return int(stream.CachedInfo().State.Msgs)
 }
 
 // workload sends every ninth order twice, close enough for the copies to race.
@@ -51,20 +75,16 @@ func run(t *testing.T, setup Setup, processes int) {
 		return n
 	}
 
-	worker := filepath.Join(t.TempDir(), "worker.exe")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", worker, "./worker").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	worker := build(t, "./worker")
 	var stops []func() int
 	for range processes {
 		stops = append(stops, start(t, worker, setup))
 	}
 	msgs := workload()
 	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
-	deadline := time.Now().Add(5 * time.Minute)
-	for tick := time.Tick(200 * time.Millisecond); count("COUNT(*) FROM qgen_messages") > 0 && time.Now().Before(deadline); {
-		<-tick
-	}
+	storetest.Eventually(t, "the queue is empty", func() bool {
+		return count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")+unsettled(t, setup) == 0
+	})
 	failures := 0
 	for _, stop := range stops {
 		failures += stop()
@@ -85,6 +105,15 @@ func run(t *testing.T, setup Setup, processes int) {
 			t.Errorf("%s: got %d, want %d", query, got, want)
 		}
 	}
+}
+
+// build compiles a program, without the race detector that the test may have.
+func build(t *testing.T, pkg string) string {
+	program := filepath.Join(t.TempDir(), "program.exe")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, pkg).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return program
 }
 
 // start starts a consumer process. Its stop returns the number of planned failures.

@@ -95,19 +95,31 @@ func (s *Store) Release(ctx context.Context, b driver.Bid) error {
 
 // Complete implements [driver.Claims].
 func (s *Store) Complete(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (won bool, err error) {
+	if work == nil {
+		err = s.write(ctx, ordinary, func(r runner) error {
+			won, err = r.claim(b, done)
+			return err
+		})
+		return won && err == nil, err
+	}
 	var tx *handlerTx
-	err = s.transact(ctx, ordinary, func(r runner, conn *sqlx.Conn) error {
-		if won, err = r.claim(b, done); err != nil || !won || work == nil {
+	var workErr error
+	err = s.transact(ctx, ordinary, []string{s.dialect.Begin}, func(r runner, conn *sqlx.Conn) error {
+		if won, err = r.claim(b, done); err != nil || !won {
 			return err
 		}
 		tx = newHandlerTx(s, conn.Conn, route)
-		if err := tx.run(r.ctx, work); err != nil {
-			return final{err}
+		if workErr = tx.run(r.ctx, work); workErr != nil {
+			return final{workErr}
 		}
 		return nil
 	})
-	if tx != nil && !errors.Is(err, driver.ErrRolledBack) {
+	switch {
+	case tx == nil || workErr != nil:
+	case err == nil:
 		tx.ringBells()
+	case s.dialect.Refused != nil && s.dialect.Refused(err):
+		err = rolledBack(errors.Join(tx.guard.failure, err))
 	}
 	return won && err == nil, err
 }

@@ -4,74 +4,21 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 )
 
-// statementTimeout bounds the end of a transaction, which no caller's context may interrupt.
-const statementTimeout = 30 * time.Second
+const (
+	// statementTimeout bounds the end of a transaction, which no caller's context may interrupt.
+	statementTimeout = 30 * time.Second
+	// lockTimeout bounds the wait for another's lock. It outlasts a handler's default timeout.
+	lockTimeout = 45 * time.Second
+)
 
-// A runner runs the store's own statements. They are written with ? for arguments, {now} for the
-// time and {if new} for [Dialect.IfNew].
-type runner struct {
-	ctx context.Context
-	on  interface {
-		sqlx.ExecerContext
-		sqlx.QueryerContext
-	}
-	dialect *Dialect
-}
-
-func (d *Dialect) expand(query string) string {
-	query = strings.ReplaceAll(query, "{now}", d.Now)
-	query = strings.Replace(query, "{if new}", d.IfNew, 1)
-	return sqlx.Rebind(sqlx.BindType(d.Driver), query)
-}
-
-// change runs a statement, and reports whether it changed a row.
-func (r runner) change(query string, args ...any) (bool, error) {
-	result, err := r.on.ExecContext(r.ctx, r.dialect.expand(query), args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
-}
-
-func (r runner) exec(query string, args ...any) error {
-	_, err := r.change(query, args...)
-	return err
-}
-
-// each runs a query, and calls row each time it has scanned a row into dest.
-func (r runner) each(query string, args []any, dest []any, row func()) error {
-	rows, err := r.on.QueryContext(r.ctx, r.dialect.expand(query), args...)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = rows.Close() }() // Err has the last word
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		row()
-	}
-	return rows.Err()
-}
-
-// first is each for a query with at most one row.
-func (r runner) first(query string, args []any, dest ...any) (found bool, err error) {
-	err = r.each(query, args, dest, func() { found = true })
-	return found, err
-}
-
-// placeholders returns a list of n arguments, for IN.
-func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }
-
-// A priority orders the writes that wait for a single-writer database.
+// A priority says whether a write may wait behind handlers.
 type priority bool
 
 const (
@@ -86,7 +33,14 @@ func (s *Store) read(ctx context.Context, fn func(runner) error) error {
 
 // write runs fn, whose statements need not commit together, and may run twice.
 func (s *Store) write(ctx context.Context, p priority, fn func(runner) error) error {
-	return s.transact(ctx, p, func(r runner, _ *sqlx.Conn) error { return fn(r) })
+	if s.dialect.SingleWriter {
+		return s.transact(ctx, p, s.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error { return fn(r) })
+	}
+	pool := s.db
+	if p == renewal {
+		pool = s.spare
+	}
+	return s.retry(ctx, p, func() error { return fn(runner{ctx, pool, s.dialect}) })
 }
 
 // change is a write of one statement.
@@ -103,7 +57,7 @@ type final struct{ error }
 
 // retry calls try until it has anything but a transient error.
 func (s *Store) retry(ctx context.Context, p priority, try func() error) error {
-	for {
+	for start := time.Now(); ; {
 		err := try()
 		if f, ok := errors.AsType[final](err); ok {
 			return f.error
@@ -112,8 +66,11 @@ func (s *Store) retry(ctx context.Context, p priority, try func() error) error {
 			return err
 		}
 		pause := time.Millisecond
-		if p == ordinary {
-			pause += rand.N(2 * time.Millisecond)
+		switch waited := time.Since(start); {
+		case waited > lockTimeout:
+			return fmt.Errorf("another transaction has held a lock for %v; if it is the caller's own, send through it with Config.Sender: %w", lockTimeout, err)
+		case p == ordinary: // tries less often, so that another process's renewal mostly gets there first
+			pause += rand.N(min(waited+time.Millisecond, 20*time.Millisecond))
 		}
 		select {
 		case <-time.After(pause):
@@ -124,49 +81,66 @@ func (s *Store) retry(ctx context.Context, p priority, try func() error) error {
 }
 
 // transact commits fn, and runs it again after a transient error.
-func (s *Store) transact(ctx context.Context, p priority, fn func(runner, *sqlx.Conn) error) error {
+func (s *Store) transact(ctx context.Context, p priority, begin []string, fn func(runner, *sqlx.Conn) error) error {
 	if p == ordinary {
-		if err := s.gate.line.enter(ctx); err != nil {
+		if err := s.line.enter(ctx); err != nil {
 			return err
 		}
-		defer s.gate.line.leave()
+		defer s.line.leave()
+	} else {
+		s.door.renewals.Add(1)
+		defer s.door.renewals.Add(-1)
 	}
 	return s.retry(ctx, p, func() error {
-		if err := s.gate.enter(ctx); err != nil {
-			return err
+		if s.dialect.SingleWriter {
+			if err := s.door.enter(ctx, p); err != nil {
+				return err
+			}
+			defer s.door.leave()
 		}
-		defer s.gate.leave()
-		return s.transactOnce(ctx, fn)
+		return s.transactOnce(ctx, begin, fn)
 	})
 }
 
-func (s *Store) transactOnce(ctx context.Context, fn func(runner, *sqlx.Conn) error) error {
+func (s *Store) transactOnce(ctx context.Context, begin []string, fn func(runner, *sqlx.Conn) error) error {
 	conn, err := s.db.Connx(ctx)
 	if err != nil {
 		return err
 	}
-	open := false
+	open := !s.dialect.SingleWriter // a server may have begun, whatever we hear
 	defer func() { s.putBack(ctx, conn, open) }()
-	// Nothing waits once SQLite has its lock, and an interrupt would cost the connection.
-	ctx = context.WithoutCancel(ctx)
-	if _, err := conn.ExecContext(ctx, s.dialect.Begin); err != nil {
-		return err
+	if s.dialect.SingleWriter { // nothing waits once it has its lock, and an interrupt would cost the connection
+		ctx = context.WithoutCancel(ctx)
+	}
+	for _, statement := range begin {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
 	}
 	open = true
 	if err := fn(runner{ctx, conn, s.dialect}, conn); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
-	defer cancel()
-	// Without a write-ahead log, SQLite's COMMIT is busy while others read, and can be repeated.
-	if err := s.retry(ctx, renewal, func() error {
-		_, err := conn.ExecContext(context.WithoutCancel(ctx), s.dialect.Commit)
-		return err
-	}); err != nil {
+	if err := s.commit(ctx, conn); err != nil {
 		return final{err}
 	}
 	open = false
 	return nil
+}
+
+func (s *Store) commit(ctx context.Context, conn *sqlx.Conn) error {
+	detached := context.WithoutCancel(ctx)
+	ctx, cancel := context.WithTimeout(detached, statementTimeout)
+	defer cancel()
+	if !s.dialect.SingleWriter { // never twice: a server answers a COMMIT outside a transaction with success
+		_, err := conn.ExecContext(ctx, s.dialect.Commit)
+		return err
+	}
+	// Without a write-ahead log, SQLite's COMMIT is busy while others read, and can be repeated.
+	return s.retry(ctx, renewal, func() error {
+		_, err := conn.ExecContext(detached, s.dialect.Commit)
+		return err
+	})
 }
 
 // putBack returns conn to the pool as it was, or else closes it.
@@ -174,6 +148,8 @@ func (s *Store) putBack(ctx context.Context, conn *sqlx.Conn, open bool) {
 	ctx = context.WithoutCancel(ctx)
 	var err error
 	if open {
+		ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+		defer cancel()
 		_, err = conn.ExecContext(ctx, "ROLLBACK")
 	}
 	if err == nil && s.dialect.Reset != "" {

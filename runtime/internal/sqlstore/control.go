@@ -16,12 +16,14 @@ func (d *Dialect) refuseControl(query string) error {
 		if len(words) == 0 {
 			continue
 		}
-		refused := false
+		refused := slices.Contains(d.Commits, words[0]) && !slices.Contains(words, "TEMPORARY")
 		switch words[0] {
 		case "COMMIT", "BEGIN", "START", "ABORT", "XA":
 			refused = !inBody
 		case "END":
 			refused, inBody = !inBody, false
+		case "SET":
+			refused = slices.Contains(words, "AUTOCOMMIT")
 		case "ROLLBACK":
 			refused = !slices.Contains(words, "TO")
 		case "CREATE":

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,35 +23,44 @@ func (s semaphore) enter(ctx context.Context) error {
 
 func (s semaphore) leave() { <-s }
 
-// A gate shares out the one write lock of a database file.
+// A door leads to the one write lock of a database file.
 //
-// Ordinary writes queue in line, and only the first of them waits at the door, so a renewal is
-// behind one write at most. Other processes can only poll for the lock, and would never find it
-// free if this one took it back at once, so the gate leaves it alone for a moment now and then.
-type gate struct {
-	line, door  semaphore
-	since, last time.Time // the start and the end of the present run of writes
+// Ordinary writes wait in the store's line, and the first of them lets every renewal pass. Other
+// processes can only poll for the lock, and would never find it free if this one took it back at
+// once, so ordinary writes leave it alone for a moment now and then.
+type door struct {
+	lock        semaphore
+	renewals    atomic.Int32 // that are waiting or running
+	since, last time.Time    // the start and the end of the present run of writes
 }
 
 const (
 	longestRun = 100 * time.Millisecond
-	breather   = 5 * time.Millisecond // longer than the pause between another process's tries
+	breather   = 5 * time.Millisecond // several times the pause between the tries of a renewal
 )
 
-func newGate() gate { return gate{line: make(semaphore, 1), door: make(semaphore, 1)} }
-
-func (g *gate) enter(ctx context.Context) error {
-	if err := g.door.enter(ctx); err != nil {
-		return err
+func (d *door) enter(ctx context.Context, p priority) error {
+	for {
+		if err := d.lock.enter(ctx); err != nil || p == renewal {
+			return err
+		}
+		pause := time.Millisecond
+		if d.renewals.Load() == 0 {
+			idle := time.Since(d.last)
+			if idle >= breather {
+				d.since = time.Now()
+			}
+			if time.Since(d.since) <= longestRun {
+				return nil
+			}
+			pause = breather - idle
+		}
+		d.lock.leave()
+		time.Sleep(pause)
 	}
-	if idle := time.Since(g.last); idle >= breather || time.Since(g.since) > longestRun {
-		time.Sleep(breather - idle)
-		g.since = time.Now()
-	}
-	return nil
 }
 
-func (g *gate) leave() {
-	g.last = time.Now()
-	g.door.leave()
+func (d *door) leave() {
+	d.last = time.Now()
+	d.lock.leave()
 }

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -24,11 +25,14 @@ type guard struct {
 	interrupt atomic.Pointer[context.CancelFunc] // of the call in progress
 
 	mu      sync.Mutex
+	failure error // the first, which is the likely cause of the others
 	suspect error // the last failure, until the transaction is known to have survived it
 	ended   error
-	rows    map[*viewRows]struct{}
+	cursors map[*Cursor]struct{}
 	view    *sql.DB
 }
+
+func rolledBack(cause error) error { return fmt.Errorf("%w, after: %w", driver.ErrRolledBack, cause) }
 
 // use calls fn if the transaction is alive, and notes its error. The handler's context can be any,
 // so cancel is how close gets the connection back.
@@ -43,20 +47,23 @@ func (g *guard) use(ctx context.Context, cancel context.CancelFunc, fn func() er
 	if err := g.check(ctx); err != nil {
 		return err
 	}
-	err := fn()
+	return g.note(fn())
+}
+
+func (g *guard) note(err error) error {
 	if err != nil {
-		g.suspect = err
+		g.failure, g.suspect = cmp.Or(g.failure, err), err
 	}
 	return err
 }
 
 // check returns an error if the transaction has ended.
 func (g *guard) check(ctx context.Context) error {
-	if g.suspect != nil && g.ended == nil {
+	if g.suspect != nil && g.ended == nil && g.dialect.Ended != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statementTimeout)
 		defer cancel()
 		if g.dialect.Ended(ctx, g.conn) {
-			g.ended = fmt.Errorf("%w, after: %w", driver.ErrRolledBack, g.suspect)
+			g.ended = rolledBack(g.suspect)
 		}
 	}
 	g.suspect = nil
@@ -76,45 +83,62 @@ func (g *guard) exec(ctx context.Context, query string, args []any) (result sql.
 	return result, err
 }
 
-func (g *guard) query(ctx context.Context, query string, args []any) (*viewRows, error) {
-	if err := g.dialect.refuseControl(query); err != nil {
-		return nil, err
-	}
-	r := &viewRows{guard: g}
-	r.ctx, r.cancel = context.WithCancel(ctx)
-	err := g.use(ctx, r.cancel, func() (err error) {
-		if r.rows, err = g.conn.QueryContext(r.ctx, query, args...); err != nil { //nolint:rowserrcheck // viewRows.Next does
-			return err
+// A Cursor is a result that is still being read. The guard closes it with the transaction.
+type Cursor struct {
+	guard  *guard
+	ctx    context.Context
+	cancel context.CancelFunc
+	close  func() error
+}
+
+// open calls start, which runs queries and returns what closes their result.
+func (g *guard) open(ctx context.Context, queries []string, start func(context.Context) (func() error, error)) (*Cursor, error) {
+	for _, query := range queries {
+		if err := g.dialect.refuseControl(query); err != nil {
+			return nil, err
 		}
-		g.rows[r] = struct{}{}
-		r.columns, err = r.rows.ColumnTypes()
+	}
+	c := &Cursor{guard: g}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	err := c.Use(func() (err error) {
+		if c.close, err = start(c.ctx); err == nil {
+			if g.cursors == nil {
+				g.cursors = map[*Cursor]struct{}{}
+			}
+			g.cursors[c] = struct{}{}
+		}
 		return err
 	})
 	if err != nil {
-		r.cancel()
+		c.cancel()
 		return nil, err
 	}
-	return r, nil
+	return c, nil
 }
 
-// closeRows needs g.mu.
-func (g *guard) closeRows(r *viewRows) error {
-	if _, open := g.rows[r]; !open {
+// Use calls fn, which reads the result, if the transaction is alive.
+func (c *Cursor) Use(fn func() error) error { return c.guard.use(c.ctx, c.cancel, fn) }
+
+// Close closes the result, unless it is closed already.
+func (c *Cursor) Close() error {
+	c.guard.mu.Lock()
+	defer c.guard.mu.Unlock()
+	return c.closeLocked()
+}
+
+func (c *Cursor) closeLocked() error {
+	if _, open := c.guard.cursors[c]; !open {
 		return nil
 	}
-	delete(g.rows, r)
-	defer r.cancel()
-	err := errors.Join(r.rows.Close(), r.rows.Err())
-	if err != nil {
-		g.suspect = err
-	}
-	return err
+	delete(c.guard.cursors, c)
+	defer c.cancel()
+	return c.guard.note(c.close())
 }
 
 func (g *guard) openView() *sql.DB {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.view, g.rows = sql.OpenDB(viewConn{g}), map[*viewRows]struct{}{}
+	g.view = sql.OpenDB(viewConn{g})
 	if g.closed.Load() {
 		_ = g.view.Close() // it has no connection yet
 	}
@@ -130,8 +154,8 @@ func (g *guard) close(ctx context.Context) error {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for r := range g.rows {
-		_ = g.closeRows(r) // noted for check
+	for c := range g.cursors {
+		_ = c.closeLocked() // noted for check
 	}
 	if g.view != nil {
 		_ = g.view.Close() // closing a viewConn does nothing

@@ -1,7 +1,9 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,7 +23,7 @@ func (d *Dialect) script(version int) string {
 	m := d.Migrations[version-1]
 	return m.SQL + fmt.Sprintf(`
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
-SELECT %d, %d, %s
+SELECT %d, %d, %s FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = %[1]d);
 `, version, m.Oldest, d.Now)
 }
@@ -48,7 +50,16 @@ func (s *Store) migrate(ctx context.Context) error {
 	case s.keepSchema:
 		return fmt.Errorf("qgen's tables are at version %d and this program needs %d; migrations are switched off, so apply the SQL that Schema returns", version, latest)
 	}
-	return s.transact(ctx, ordinary, func(r runner, _ *sqlx.Conn) error {
+	return s.transact(ctx, ordinary, s.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error {
+		if s.dialect.Lock != "" {
+			var locked int
+			if _, err := r.first(s.dialect.Lock, nil, &locked); err != nil || locked != 1 {
+				return cmp.Or(err, errors.New("another process has been migrating qgen's tables for too long"))
+			}
+		}
+		if s.dialect.Unlock != "" {
+			defer func() { _, _ = r.on.ExecContext(context.WithoutCancel(ctx), s.dialect.Unlock) }() // fails only with its connection, which unlocks too
+		}
 		version, err := r.version() // another process may have been first
 		for ; err == nil && version < latest; version++ {
 			err = r.apply(version + 1)

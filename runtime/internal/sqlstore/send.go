@@ -24,29 +24,35 @@ func (s *Store) lane(r driver.Route, queue string) string {
 
 // Send implements [driver.Sender].
 func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	lane := s.lane(driver.Route{}, q.Name)
-	defer s.bell.ring(lane)
-	query, args := insertMessages(lane, q, batch)
-	_, err := s.change(ctx, ordinary, query, args...)
-	return err
+	defer s.bell.Ring(s.lane(driver.Route{}, q.Name))
+	query, args := Insert(s, driver.Route{}, q, batch)
+	return s.write(ctx, ordinary, func(r runner) error {
+		_, err := r.on.ExecContext(r.ctx, query, args...)
+		return err
+	})
 }
 
 // SendIn implements [driver.Outbox].
 func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
-	query, args := insertMessages(s.lane(r, q.Name), q, batch)
-	switch tx := tx.(type) {
+	switch tx.(type) {
 	case *sql.Tx, *sqlx.Tx:
-		_, err := tx.(sqlx.ExecerContext).ExecContext(ctx, s.dialect.expand(query), args...)
+		query, args := Insert(s, r, q, batch)
+		_, err := tx.(sqlx.ExecerContext).ExecContext(ctx, query, args...)
 		return err
 	}
-	return fmt.Errorf("a %T is not a transaction that this store can send in; pass a *sql.Tx or a *sqlx.Tx", tx)
+	return fmt.Errorf("a %T is not a transaction that this store can send in; pass a *sql.Tx or a *sqlx.Tx, or on PostgreSQL a pgx.Tx", tx)
 }
 
-func insertMessages(lane string, q driver.Queue, batch []driver.Outgoing) (query string, args []any) {
+// Insert returns the statement that sends a batch.
+func Insert(s *Store, r driver.Route, q driver.Queue, batch []driver.Outgoing) (query string, args []any) {
 	const row = "(?, ?, ?, ?, ?, {now}, {now} + ?)"
+	lane := s.lane(r, q.Name)
 	for _, m := range batch {
 		args = append(args, cmp.Or(m.ID, rand.Text()), lane, q.Name, int64(q.Retention/time.Second), blob(m.Body), millis(m.Delay))
 	}
-	return "INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at) VALUES " +
-		row + strings.Repeat(", "+row, len(batch)-1), args
+	query = "INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at) VALUES " + row + strings.Repeat(", "+row, len(batch)-1)
+	if s.dialect.Notify != "" {
+		query, args = fmt.Sprintf(s.dialect.Notify, query), append(args, lane)
+	}
+	return s.dialect.expand(query), args
 }

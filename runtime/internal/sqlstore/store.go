@@ -6,8 +6,10 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -15,34 +17,14 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A Dialect is what differs between databases.
-type Dialect struct {
-	Driver     string // a name by which sqlx knows the style of placeholders
-	Now        string // an expression for the time
-	Migrations []Migration
-	Migrated   string        // a query that counts the tables called qgen_migrations
-	Poll       time.Duration // how often an idle consumer looks for messages from other processes
-
-	Begin, Commit string
-	Reset         string // if set, runs after each transaction, to undo what Begin did to the connection
-	SingleWriter  bool   // whether a transaction keeps out every other write
-
-	IfNew string // ends an INSERT so that it skips a row whose key exists
-	Lease string // leases and returns due messages; see [LeaseSet]
-
-	// Transient reports an error that says only "not now", such as a deadlock or a locked file.
-	Transient func(error) bool
-	// Ended reports whether the transaction is gone, after a statement in it has failed.
-	Ended func(context.Context, *sql.Conn) bool
-}
-
 // A Store implements [driver.Broker] and [driver.Store].
 type Store struct {
-	db      *sqlx.DB
-	dialect *Dialect
+	db, spare *sqlx.DB
+	dialect   *Dialect
 	options
-	gate gate
-	bell bell
+	line semaphore // of transactions, so that they leave connections for everything else
+	door door
+	bell *Bell
 }
 
 var (
@@ -64,15 +46,35 @@ func WithoutMigrations() Option { return func(o *options) { o.keepSchema = true 
 // WithQueueNames maps the spec's queue names to those in the table.
 func WithQueueNames(rename func(string) string) Option { return func(o *options) { o.rename = rename } }
 
+// A Database is what an adapter has connected to.
+type Database struct {
+	Dialect *Dialect
+	Pool    *sql.DB
+	Size    int     // the most connections that Pool has; 0 for no limit
+	Spare   *sql.DB // if set, a pool for renewals alone
+	Bell    *Bell   // if set, one that the adapter rings too
+}
+
 // New returns the store in db, with its tables up to date.
-func New(ctx context.Context, db *sql.DB, d *Dialect, opts []Option) (*Store, error) {
-	s := &Store{db: sqlx.NewDb(db, d.Driver), dialect: d, gate: newGate()}
+func New(ctx context.Context, db Database, opts []Option) (*Store, error) {
+	transactions := max(cmp.Or(db.Size, math.MaxInt32)-2, 1)
+	if db.Dialect.SingleWriter {
+		transactions = 1
+	}
+	s := &Store{
+		db: sqlx.NewDb(db.Pool, db.Dialect.Driver), spare: sqlx.NewDb(cmp.Or(db.Spare, db.Pool), db.Dialect.Driver),
+		dialect: db.Dialect, line: make(semaphore, transactions), door: door{lock: make(semaphore, 1)},
+		bell: cmp.Or(db.Bell, new(Bell)),
+	}
 	s.rename = func(name string) string { return name }
 	for _, opt := range opts {
 		opt(&s.options)
 	}
 	return s, s.migrate(ctx)
 }
+
+// Pool returns the database, for the application's own tables. A handler with a Tx must use that.
+func (s *Store) Pool() *sqlx.DB { return s.db }
 
 // millis rounds up, so that nothing happens early.
 func millis(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }

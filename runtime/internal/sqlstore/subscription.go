@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"slices"
 	"time"
+
+	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -20,8 +21,8 @@ const leaseEnd = "{now} + ? + seq % 128 * ? / 512"
 
 // Parts of [Dialect.Lease], whose arguments are those of LeaseSet and then those of LeaseDue.
 const (
-	LeaseSet     = "UPDATE qgen_messages SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
-	LeaseDue     = "FROM qgen_messages WHERE lane = ? AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
+	LeaseSet     = " SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
+	LeaseDue     = " WHERE lane = ? AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
 	LeaseColumns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, '')"
 )
 
@@ -50,8 +51,8 @@ func (s *subscription) Close() error { return nil }
 
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
 	for {
-		rung := s.bell.next(s.lane)
-		pause, err := s.untilDue(ctx) // a read, so that an idle consumer takes no lock
+		rung, poll := s.bell.Next(s.lane, s.dialect.Poll)
+		pause, err := s.untilDue(ctx, poll) // a read, so that an idle consumer takes no lock
 		if err != nil {
 			return nil, err
 		}
@@ -71,29 +72,52 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 }
 
 // untilDue returns the time until the next message is due, or until the next poll.
-func (s *subscription) untilDue(ctx context.Context) (time.Duration, error) {
-	var wait sql.NullInt64
+func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
+	wait := millis(poll)
 	err := s.read(ctx, func(r runner) error {
-		_, err := r.first(`SELECT MIN(due_at) - {now} FROM qgen_messages WHERE lane = ?`, []any{s.lane}, &wait)
+		_, err := r.first(`SELECT due_at - {now} FROM qgen_messages WHERE lane = ? ORDER BY due_at LIMIT 1`, []any{s.lane}, &wait)
 		return err
 	})
-	if !wait.Valid {
-		return s.dialect.Poll, err
-	}
-	return min(fromMillis(wait.Int64), s.dialect.Poll), err
+	return min(fromMillis(wait), poll), err
 }
 
 func (s *subscription) take(ctx context.Context, limit int) (msgs []*driver.Message, err error) {
+	if !s.dialect.SingleWriter { // cut short, the statement could lease messages that nobody hears of
+		var cancel context.CancelFunc
+		ctx, cancel = outlast(ctx, time.Second)
+		defer cancel()
+	}
 	token := rand.Text()
-	err = s.write(ctx, ordinary, func(r runner) error {
-		msgs, err = r.messages(token, s.dialect.Lease, token, s.lease, s.lease, s.lane, limit)
-		return err
-	})
+	if s.dialect.Lease != "" {
+		err = s.write(ctx, ordinary, func(r runner) error {
+			msgs, err = r.messages(token, s.dialect.Lease, token, s.lease, s.lease, s.lane, limit)
+			return err
+		})
+	} else {
+		err = s.transact(ctx, renewal, s.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error {
+			if msgs, err = r.messages(token, s.dialect.LockDue, s.lane, limit); err != nil || len(msgs) == 0 {
+				return err
+			}
+			args := []any{token, s.lease, s.lease}
+			for _, m := range msgs {
+				m.Attempt++
+				args = append(args, m.Receipt.(receipt).seq)
+			}
+			return r.exec(s.dialect.Update+LeaseSet+" WHERE seq IN "+placeholders(len(msgs)), args...)
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(msgs, func(a, b *driver.Message) int { return cmp.Compare(a.Receipt.(receipt).seq, b.Receipt.(receipt).seq) })
 	return msgs, nil
+}
+
+// outlast returns a context that ends a while after ctx does.
+func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
+	return longer, func() { stop(); cancel() }
 }
 
 // messages runs a query for LeaseColumns.
@@ -112,7 +136,7 @@ func (r runner) messages(token, query string, args ...any) (msgs []*driver.Messa
 
 func (s *subscription) Extend(ctx context.Context, msgs []*driver.Message) error {
 	return s.write(ctx, renewal, func(r runner) error {
-		return r.onReceipts(msgs, "UPDATE qgen_messages SET due_at = "+leaseEnd, s.lease, s.lease)
+		return r.onReceipts(msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.lease, s.lease)
 	})
 }
 
@@ -128,15 +152,15 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 		groups[o] = append(groups[o], each.Message)
 	}
 	if len(groups[outcome{action: driver.Ack}]) < len(settlements) {
-		defer s.bell.ring(s.lane)
+		defer s.bell.Ring(s.lane)
 	}
-	// A message that is being settled gets no more extensions, so this cannot wait in line.
+	// A message that is being settled gets no more extensions, so this cannot wait behind handlers.
 	return s.write(ctx, renewal, func(r runner) (err error) {
-		const again = "UPDATE qgen_messages SET receipt = NULL, due_at = {now} + ?, "
+		again := s.dialect.Update + " SET receipt = NULL, due_at = {now} + ?, "
 		for o, msgs := range groups {
 			switch o.action {
 			case driver.Ack:
-				err = r.onReceipts(msgs, "DELETE FROM qgen_messages")
+				err = r.onReceipts(msgs, s.dialect.Delete)
 			case driver.Retry:
 				err = r.onReceipts(msgs, again+"last_error = ?", millis(o.delay), o.error)
 			case driver.HandBack:

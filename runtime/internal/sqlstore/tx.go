@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
@@ -38,15 +39,14 @@ func (tx *handlerTx) run(ctx context.Context, work func(driver.Tx) error) (err e
 
 func (tx *handlerTx) ringBells() {
 	for lane := range tx.lanes.Range {
-		tx.store.bell.ring(lane.(string))
+		tx.store.bell.Ring(lane.(string))
 	}
 }
 
 func (tx *handlerTx) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	lane := tx.store.lane(tx.route, q.Name)
-	tx.lanes.Store(lane, nil)
-	query, args := insertMessages(lane, q, batch)
-	_, err := tx.ExecContext(ctx, tx.store.dialect.expand(query), args...)
+	tx.lanes.Store(tx.store.lane(tx.route, q.Name), nil)
+	query, args := Insert(tx.store, tx.route, q, batch)
+	_, err := tx.ExecContext(ctx, query, args...)
 	return err
 }
 
@@ -99,4 +99,20 @@ func (tx *handlerTx) PreparexContext(ctx context.Context, query string) (*sqlx.S
 
 func (tx *handlerTx) PrepareNamedContext(ctx context.Context, query string) (*sqlx.NamedStmt, error) {
 	return tx.view().PrepareNamedContext(ctx, query)
+}
+
+// OpenRaw lets an adapter run queries on the driver's own connection, under the guard of a
+// handler's tx. The function start returns what closes their result.
+func OpenRaw(ctx context.Context, tx driver.Tx, queries []string, start func(ctx context.Context, driverConn any) (func() error, error)) (*Cursor, error) {
+	handler, ok := tx.(*handlerTx)
+	if !ok {
+		return nil, fmt.Errorf("qgen: a %T is not the Tx of a handler", tx)
+	}
+	return handler.guard.open(ctx, queries, func(ctx context.Context) (closeResult func() error, err error) {
+		err = handler.guard.conn.Raw(func(conn any) error {
+			closeResult, err = start(ctx, conn)
+			return err
+		})
+		return closeResult, err
+	})
 }

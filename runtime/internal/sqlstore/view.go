@@ -43,11 +43,21 @@ func (s viewStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (dr
 }
 
 func (s viewStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := s.guard.query(ctx, s.query, plainArgs(args))
+	var r viewRows
+	var err error
+	r.Cursor, err = s.guard.open(ctx, []string{s.query}, func(ctx context.Context) (func() error, error) {
+		rows, err := s.guard.conn.QueryContext(ctx, s.query, plainArgs(args)...)
+		if err != nil {
+			return nil, err
+		}
+		r.rows = rows
+		r.columns, err = rows.ColumnTypes() // fails only if the rows have closed
+		return func() error { return errors.Join(rows.Close(), rows.Err()) }, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return rows, nil
+	return &r, nil
 }
 
 func plainArgs(named []driver.NamedValue) []any {
@@ -61,9 +71,7 @@ func plainArgs(named []driver.NamedValue) []any {
 }
 
 type viewRows struct {
-	guard   *guard
-	ctx     context.Context
-	cancel  context.CancelFunc
+	*Cursor
 	rows    *sql.Rows
 	columns []*sql.ColumnType
 }
@@ -81,7 +89,7 @@ func (r *viewRows) ColumnTypeScanType(i int) reflect.Type   { return r.columns[i
 
 func (r *viewRows) Next(dest []driver.Value) error {
 	more := false
-	err := r.guard.use(r.ctx, r.cancel, func() error {
+	err := r.Use(func() error {
 		if more = r.rows.Next(); !more {
 			return r.rows.Err()
 		}
@@ -95,10 +103,4 @@ func (r *viewRows) Next(dest []driver.Value) error {
 		return io.EOF
 	}
 	return err
-}
-
-func (r *viewRows) Close() error {
-	r.guard.mu.Lock()
-	defer r.guard.mu.Unlock()
-	return r.guard.closeRows(r)
 }

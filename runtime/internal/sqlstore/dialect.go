@@ -1,0 +1,54 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// A Dialect is what differs between databases.
+type Dialect struct {
+	Driver string        // a name by which sqlx knows the style of placeholders
+	Now    string        // an expression for the time
+	Poll   time.Duration // how often an idle consumer looks for messages from other processes
+
+	Migrations   []Migration
+	Migrated     string // a query that counts the tables called qgen_migrations
+	Lock, Unlock string // if set, go around a migration; Lock is a query for 1
+
+	Begin        string   // a handler's transaction
+	BeginOwn     []string // one of the store's own
+	Commit       string
+	Reset        string   // if set, runs after each transaction, to undo what began it
+	SingleWriter bool     // whether a transaction keeps out every other write
+	Commits      []string // first words of statements that commit by themselves
+
+	IfNew  string // ends an INSERT so that it skips a row whose key exists
+	Notify string // if set, wraps an INSERT of messages (%s) to announce their lane (?)
+	// Lease leases due messages and returns them: see [LeaseSet]. A database without RETURNING
+	// has LockDue in its place, which only selects them.
+	Lease, LockDue string
+	// Update and Delete start a statement on messages that are named by seq.
+	Update, Delete string
+
+	// Transient reports an error that says only "not now", such as a deadlock or a locked file.
+	Transient func(error) bool
+	// Duplicate, for a database without IfNew, reports that an INSERT found its key taken.
+	Duplicate func(error) bool
+	// Ended reports whether the transaction is gone, after a statement in it has failed. It is nil
+	// if the database refuses further statements by itself.
+	Ended func(context.Context, *sql.Conn) bool
+	// Refused, if set, reports an error of Commit after which nothing was committed.
+	Refused func(error) bool
+}
+
+// expand finishes one of the store's own statements. They are written with ? for arguments, {now}
+// for the time and {if new} for IfNew.
+func (d *Dialect) expand(query string) string {
+	query = strings.ReplaceAll(query, "{now}", d.Now)
+	query = strings.Replace(query, "{if new}", d.IfNew, 1)
+	return sqlx.Rebind(sqlx.BindType(d.Driver), query)
+}

@@ -1,0 +1,61 @@
+package sqlstore
+
+import (
+	"context"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// A runner runs the store's own statements, on a pool or in a transaction.
+type runner struct {
+	ctx context.Context
+	on  interface {
+		sqlx.ExecerContext
+		sqlx.QueryerContext
+	}
+	dialect *Dialect
+}
+
+// change runs a statement, and reports whether it changed a row.
+func (r runner) change(query string, args ...any) (bool, error) {
+	result, err := r.on.ExecContext(r.ctx, r.dialect.expand(query), args...)
+	if err != nil {
+		if r.dialect.Duplicate != nil && strings.HasSuffix(query, "{if new}") && r.dialect.Duplicate(err) {
+			return false, nil
+		}
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+func (r runner) exec(query string, args ...any) error {
+	_, err := r.change(query, args...)
+	return err
+}
+
+// each runs a query, and calls row each time it has scanned a row into dest.
+func (r runner) each(query string, args []any, dest []any, row func()) error {
+	rows, err := r.on.QueryContext(r.ctx, r.dialect.expand(query), args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }() // Err has the last word
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		row()
+	}
+	return rows.Err()
+}
+
+// first is each for a query with at most one row.
+func (r runner) first(query string, args []any, dest ...any) (found bool, err error) {
+	err = r.each(query, args, dest, func() { found = true })
+	return found, err
+}
+
+// placeholders returns a list of n arguments, for IN.
+func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }

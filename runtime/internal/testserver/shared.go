@@ -1,0 +1,104 @@
+// Package testserver gives a test a database or queue names of its own on the servers that the
+// environment names, or a whole server that it may kill.
+package testserver
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver "pgx"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var examples = map[string]string{
+	"POSTGRES": "postgres://postgres@127.0.0.1/postgres",
+	"MYSQL":    "root@tcp(127.0.0.1)/",
+	"NATS":     "nats://127.0.0.1",
+}
+
+// Need returns the address of a server, or skips the test.
+func Need(t testing.TB, server string) string {
+	t.Helper()
+	address := os.Getenv("QGEN_TEST_" + server)
+	if address == "" {
+		t.Skipf("to run this, name a server: QGEN_TEST_%s='%s' go test ./...", server, examples[server])
+	}
+	return address
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newName() string { return "qgentest" + strings.ToLower(rand.Text()[:12]) }
+
+// database creates a database that is dropped after the test.
+func database(t testing.TB, driver, dsn, dropOptions string) (name string) {
+	t.Helper()
+	exec := func(statement string) {
+		admin, err := sql.Open(driver, dsn)
+		check(t, err)
+		defer func() { _ = admin.Close() }()
+		_, err = admin.ExecContext(context.WithoutCancel(t.Context()), statement)
+		check(t, err)
+	}
+	name = newName()
+	exec("CREATE DATABASE " + name)
+	t.Cleanup(func() { exec("DROP DATABASE " + name + dropOptions) })
+	return name
+}
+
+// Postgres returns the URL of an empty database. It has a query, so that a test can add to it.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	dsn := Need(t, "POSTGRES")
+	u, err := url.Parse(dsn)
+	if err != nil || u.Scheme == "" {
+		t.Fatalf("QGEN_TEST_POSTGRES must be a URL, such as %s", examples["POSTGRES"])
+	}
+	u.Path = "/" + database(t, "pgx", dsn, " WITH (FORCE)")
+	query := u.Query()
+	query.Set("application_name", "qgen-test")
+	u.RawQuery = query.Encode()
+	return u.String()
+}
+
+// MySQL returns the DSN of an empty database. It has a query, so that a test can add to it.
+func MySQL(t testing.TB) string {
+	t.Helper()
+	dsn := Need(t, "MYSQL")
+	config, err := mysql.ParseDSN(dsn)
+	check(t, err)
+	config.DBName, config.ParseTime = database(t, "mysql", dsn, ""), true
+	return config.FormatDSN()
+}
+
+// NATS returns a server's URL, and a prefix for queue names whose streams are deleted after the test.
+func NATS(t testing.TB) (url, prefix string) {
+	t.Helper()
+	url, prefix = Need(t, "NATS"), newName()+"-"
+	t.Cleanup(func() {
+		ctx := context.WithoutCancel(t.Context())
+		conn, err := nats.Connect(url)
+		check(t, err)
+		defer conn.Close()
+		js, err := jetstream.New(conn)
+		check(t, err)
+		for name := range js.StreamNames(ctx).Name() {
+			if strings.Contains(name, prefix) {
+				check(t, js.DeleteStream(ctx, name))
+			}
+		}
+	})
+	return url, prefix
+}

@@ -1,0 +1,72 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	_ "embed"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+)
+
+//go:embed 001.sql
+var version1 string
+
+// Error numbers.
+const (
+	errRecordChanged   = 1020 // under MariaDB's innodb_snapshot_isolation
+	errDuplicateEntry  = 1062
+	errLockWaitTimeout = 1205
+	errDeadlock        = 1213
+)
+
+// lockName is that of the migration lock. Such names are the whole server's, and 64 characters at most.
+const lockName = "LEFT(CONCAT('qgen.', DATABASE()), 64)"
+
+var dialect = &sqlstore.Dialect{
+	Driver: "mysql",
+	// UNIX_TIMESTAMP(NOW()) goes through the session's zone, and is wrong for an hour each autumn.
+	Now:  "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+	Poll: 100 * time.Millisecond,
+
+	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}},
+	Migrated:   "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'qgen_migrations'",
+	Lock:       "SELECT GET_LOCK(" + lockName + ", 600)",
+	Unlock:     "DO RELEASE_LOCK(" + lockName + ")",
+
+	Begin: "START TRANSACTION",
+	// At the default level a fetch would lock the gap at the end of the queue, and hold up sends.
+	BeginOwn: []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"},
+	Commit:   "COMMIT",
+	Commits:  strings.Fields("ALTER ANALYZE CACHE CHECK CREATE DROP FLUSH GRANT INSTALL LOCK OPTIMIZE RENAME REPAIR RESET REVOKE TRUNCATE UNINSTALL"),
+
+	// A small table invites a scan, which would wait for each row of another's open transaction.
+	LockDue: "SELECT " + sqlstore.LeaseColumns + " FROM qgen_messages FORCE INDEX (qgen_messages_due)" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED",
+	Update:  "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
+	Delete:  "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
+
+	Transient: func(err error) bool { return is(err, errDeadlock, errLockWaitTimeout, errRecordChanged) },
+	// INSERT IGNORE would hide other errors, and ON DUPLICATE KEY counts rows as the DSN says.
+	Duplicate: func(err error) bool { return is(err, errDuplicateEntry) },
+	Ended:     ended,
+}
+
+func is(err error, numbers ...uint16) bool {
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, e.Number)
+}
+
+// ended uses that a savepoint does not outlast its statement outside a transaction. The error's
+// number would not do: whether a lock timeout ends the transaction is a setting of the server.
+func ended(ctx context.Context, conn *sql.Conn) bool {
+	_, err := conn.ExecContext(ctx, "SAVEPOINT qgen_probe")
+	if err == nil {
+		_, err = conn.ExecContext(ctx, "RELEASE SAVEPOINT qgen_probe")
+	}
+	return err != nil
+}

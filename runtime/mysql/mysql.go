@@ -1,0 +1,119 @@
+// Package mysql keeps queues, claims and dead letters in MySQL 8 or MariaDB 10.6 and later, beside
+// the application's own InnoDB tables.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/qgen-go/qgen/runtime/internal/secret"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+)
+
+// A DB is the Store of a runtime.Config, and can be its Broker and a producer's sender too.
+type DB struct {
+	*store
+	close func() error
+}
+
+type store = sqlstore.Store
+
+// An Option changes how a database is opened.
+type Option = sqlstore.Option
+
+// WithoutMigrations leaves the tables to the application's own migrations; see [Schema].
+// Opening then fails if they are missing or too old.
+func WithoutMigrations() Option { return sqlstore.WithoutMigrations() }
+
+// WithQueueNames maps each queue's name in the spec to its name in this database, such as
+// payments-staging. No key changes with it.
+func WithQueueNames(rename func(queue string) string) Option { return sqlstore.WithQueueNames(rename) }
+
+// Schema returns the SQL that creates or upgrades qgen's tables. It is safe to run twice.
+func Schema() string { return dialect.Schema() }
+
+// Open connects to the database that dsn names, as user:password@tcp(host:3306)/name or as a
+// mysql:// URL. It opens up to 16 connections, and two more for leases.
+func Open(ctx context.Context, dsn string, opts ...Option) (*DB, error) {
+	db, err := open(ctx, dsn, opts)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", secret.Hide(err, dsn))
+	}
+	return db, nil
+}
+
+func open(ctx context.Context, dsn string, opts []Option) (*DB, error) {
+	config, err := parse(dsn)
+	if err != nil {
+		return nil, err
+	}
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
+	config.Logger = &mysql.NopLogger{} // it would repeat, on standard error, what the runtime logs
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	newPool := func(size int) *sql.DB {
+		pool := sql.OpenDB(connector)
+		pool.SetMaxOpenConns(size)
+		pool.SetMaxIdleConns(size)
+		pool.SetConnMaxIdleTime(3 * time.Minute) // before a server or a proxy drops it
+		return pool
+	}
+	pool, spare := newPool(16), newPool(2)
+	db := &DB{close: func() error { return errors.Join(pool.Close(), spare.Close()) }}
+	if db.store, err = newStore(ctx, pool, spare, opts); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func parse(dsn string) (*mysql.Config, error) {
+	if !strings.HasPrefix(dsn, "mysql://") {
+		return mysql.ParseDSN(dsn)
+	}
+	u, err := url.Parse(dsn)
+	if err != nil {
+		return nil, err
+	}
+	config, err := mysql.ParseDSN("tcp(" + u.Host + ")" + cmp.Or(u.EscapedPath(), "/") + "?" + u.Query().Encode())
+	if err == nil {
+		config.User = u.User.Username()
+		config.Passwd, _ = u.User.Password()
+	}
+	return config, err
+}
+
+// New uses the application's own pool, from github.com/go-sql-driver/mysql. If the pool has a
+// limit, set it first: qgen's transactions then leave two connections for everything else.
+func New(ctx context.Context, pool *sql.DB, opts ...Option) (*DB, error) {
+	s, err := newStore(ctx, pool, nil, opts)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	return &DB{store: s, close: func() error { return nil }}, nil
+}
+
+func newStore(ctx context.Context, pool, spare *sql.DB, opts []Option) (*store, error) {
+	var autocommit, named bool
+	switch err := pool.QueryRowContext(ctx, "SELECT @@autocommit, DATABASE() IS NOT NULL").Scan(&autocommit, &named); {
+	case err != nil:
+		return nil, err
+	case !named:
+		return nil, errors.New("the DSN names no database; end it in /name")
+	case !autocommit:
+		return nil, errors.New("autocommit is off, so a send would never be committed; add autocommit=1 to the DSN")
+	}
+	return sqlstore.New(ctx, sqlstore.Database{Dialect: dialect, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}, opts)
+}
+
+// Close closes a database from [Open]. It leaves open the pool that was passed to [New].
+func (db *DB) Close() error { return db.close() }

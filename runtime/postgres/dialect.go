@@ -1,0 +1,61 @@
+package postgres
+
+import (
+	_ "embed"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+)
+
+//go:embed 001.sql
+var version1 string
+
+// channel is where a send announces its lane.
+const channel = "qgen"
+
+var dialect = &sqlstore.Dialect{
+	Driver: "pgx",
+	Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
+	Poll:   100 * time.Millisecond,
+
+	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}},
+	Migrated:   "SELECT COUNT(to_regclass('qgen_migrations'))",
+	Lock:       "SELECT 1 FROM pg_advisory_xact_lock(1902601582)", // "qgen" in ASCII
+
+	Begin:    "BEGIN",
+	BeginOwn: []string{"BEGIN ISOLATION LEVEL READ COMMITTED"},
+	// In a transaction that has failed, a bare COMMIT rolls back and reports no error.
+	Commit:  "SELECT 1; COMMIT",
+	Commits: []string{"PREPARE"},
+
+	IfNew:  "ON CONFLICT DO NOTHING",
+	Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+	// With IN, the planner may run the subquery more than once, and lease more than the limit.
+	Lease: "UPDATE qgen_messages" + sqlstore.LeaseSet +
+		" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED)) RETURNING " + sqlstore.LeaseColumns,
+	Update: "UPDATE qgen_messages",
+	Delete: "DELETE FROM qgen_messages",
+
+	Transient: transient,
+	Refused: func(err error) bool { // a failed transaction, a deferred constraint, or a lost race
+		return sqlState(err) == "25P02" || strings.HasPrefix(sqlState(err), "23") || transient(err)
+	},
+}
+
+// transient reports a serialization failure, a deadlock, or a lock_timeout.
+func transient(err error) bool {
+	state := sqlState(err)
+	return state == "40001" || state == "40P01" || state == "55P03"
+}
+
+func sqlState(err error) string {
+	if coded, ok := errors.AsType[interface {
+		error
+		SQLState() string
+	}](err); ok {
+		return coded.SQLState()
+	}
+	return ""
+}

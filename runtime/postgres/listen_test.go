@@ -1,0 +1,52 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+	"github.com/qgen-go/qgen/runtime/internal/testserver"
+)
+
+func TestAnotherProcessRingsTheBellAlsoAfterALostConnection(t *testing.T) {
+	ctx := t.Context()
+	db, err := Open(ctx, testserver.Postgres(t))
+	storetest.OK(t, err)
+	defer func() { _ = db.Close() }()
+	bell, stop := newBell(db.pgx) // not the one that db rings itself
+	defer stop()
+	for _, connected := range []bool{true, false, true} {
+		storetest.Eventually(t, "the bell's state changes", func() bool {
+			_, poll := bell.Next("q", 0)
+			return poll > 0 == connected
+		})
+		if !connected {
+			continue
+		}
+		rung, _ := bell.Next("q", 0)
+		storetest.OK(t, db.Send(ctx, driver.Queue{Name: "q"}, []driver.Outgoing{{}}))
+		select {
+		case <-rung:
+		case <-time.After(time.Minute):
+			t.Fatal("the bell did not ring")
+		}
+		db.Pool().MustExecContext(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'")
+	}
+}
+
+func TestNoListenBehindAPooler(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	pool, err := pgxpool.New(ctx, testserver.StartPgBouncer(t).DSN+"/postgres?sslmode=disable")
+	storetest.OK(t, err)
+	defer pool.Close()
+	if err := listen(ctx, pool, new(sqlstore.Bell)); !errors.Is(err, errPooler) {
+		t.Errorf("got %v", err)
+	}
+}
