@@ -91,6 +91,7 @@ func TestPlainClientAndDeletedStream(t *testing.T) {
 		case <-ctx.Done():
 			t.Fatal("nothing arrived")
 		}
+		storetest.Eventually(t, "it is acked", func() bool { s, err := client.Stream(ctx, stream); return err == nil && s.CachedInfo().State.Msgs == 0 })
 		ok(t, client.DeleteStream(ctx, stream))
 	}
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-const durable = "qgen"
+const (
+	durable         = "qgen"
+	errStreamCreate = 10049
+)
 
 // A stream is one that exists, and fits its queue.
 type stream struct {
@@ -41,9 +44,7 @@ func (b *Broker) stream(ctx context.Context, q driver.Queue) (*stream, error) {
 		if b.canSchedule() { // which the server allows only with DiscardOld; without limits, neither discards
 			config.AllowMsgSchedules, config.Discard = true, jetstream.DiscardOld
 		}
-		if found, err = b.js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			found, err = b.js.Stream(ctx, s.name)
-		}
+		found, err = b.createStream(ctx, config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("jetstream: the stream %s: %w", s.name, err)
@@ -64,6 +65,19 @@ func (b *Broker) stream(ctx context.Context, q driver.Queue) (*stream, error) {
 	s.schedules = c.AllowMsgSchedules && slices.Contains(c.Subjects, s.later()+"*")
 	b.streams.Store(q, s)
 	return s, nil
+}
+
+func (b *Broker) createStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	for try := 1; ; try++ {
+		created, err := b.js.CreateStream(ctx, config)
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return b.js.Stream(ctx, config.Name)
+		}
+		// A server that is deleting its last stream can remove the folder from under a new one.
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != errStreamCreate || try == 3 {
+			return created, err
+		}
+	}
 }
 
 func (b *Broker) canSchedule() bool {

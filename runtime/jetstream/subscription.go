@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -22,8 +23,9 @@ const pullWait = time.Second
 type subscription struct {
 	*Broker
 	driver.Consumer
-	puller jetstream.Consumer
-	stream *stream
+	puller  jetstream.Consumer
+	stream  *stream
+	suspect atomic.Bool // whether the last pull failed
 	// acking orders extensions and settlements: an extension after a nak would replace its delay.
 	acking sync.Mutex
 }
@@ -48,6 +50,16 @@ func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (_ driver.Sub
 func (s *subscription) Close() error { return nil }
 
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
+	if s.suspect.Load() {
+		select { // version 2.9 loses the files of a stream that is made while its namesake is being deleted
+		case <-time.After(pullWait):
+		case <-ctx.Done():
+		}
+		if err := s.restore(ctx); err != nil {
+			return nil, err
+		}
+		s.suspect.Store(false)
+	}
 	for empty := 1; ctx.Err() == nil; empty++ {
 		msgs, err := collect(s.puller.FetchNoWait(limit))
 		if len(msgs) == 0 && err == nil {
@@ -58,8 +70,12 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 			return msgs, nil
 		}
 		// A pull from a consumer that has been deleted can look like one from an empty queue.
-		if err != nil || empty%10 == 0 {
-			if err = errors.Join(err, s.restore(ctx)); err != nil {
+		if err != nil {
+			s.suspect.Store(true)
+			return nil, fmt.Errorf("jetstream: %w", err)
+		}
+		if empty%10 == 0 {
+			if err := s.restore(ctx); err != nil {
 				return nil, err
 			}
 		}
