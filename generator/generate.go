@@ -54,28 +54,16 @@ func Generate(specFile string, o Options) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	current := textfile.Current(g.path, code)
 	if o.Check {
-		if !current {
-			stale := finding.List{File: g.path}
-			stale.Add(finding.Error, "stale-output", spec.Pos{}, "the file is missing, or not what %s generates; run go generate", specFile)
-			report.Findings = stale.Sorted()
-		}
-		return report, nil
-	}
-	skeletons, err := g.skeletons(queues)
-	if err != nil {
+		err := report.put(g.path, code, true)
 		return report, err
 	}
-
-	if !current {
-		if err := g.checkReplaceable(); err != nil {
-			return report, err
-		}
-		if err := textfile.Replace(g.path, code); err != nil {
-			return report, err
-		}
-		report.Written = append(report.Written, g.path)
+	skeletons, err := g.skeletons(queues)
+	if err = cmp.Or(err, g.checkReplaceable()); err != nil {
+		return report, err
+	}
+	if err := report.put(g.path, code, false); err != nil {
+		return report, err
 	}
 	for _, file := range skeletons {
 		if err := textfile.Create(file.Path, file.Text); err != nil {

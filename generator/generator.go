@@ -23,6 +23,26 @@ type Finding = finding.Finding
 type Report struct {
 	Findings []Finding
 	Written  []string // the files that were created or changed
+	Text     string   // what else the command has to show
+}
+
+// put makes the file at path hold text or, with check, reports that it does not.
+func (r *Report) put(path string, text []byte, check bool) error {
+	switch {
+	case textfile.Current(path, text):
+		return nil
+	case check:
+		r.Findings = append(r.Findings, Finding{
+			File: path, Line: 1, Column: 1, Severity: finding.Error, Rule: "stale-output",
+			Message: "the file is missing or not current; run go generate, or this command without --check",
+		})
+		return nil
+	}
+	err := textfile.Replace(path, text)
+	if err == nil {
+		r.Written = append(r.Written, path)
+	}
+	return err
 }
 
 // Failed reports whether any finding is more than a warning.
@@ -39,25 +59,26 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // Check returns the errors of a spec, and warnings about its risky settings.
 func Check(specFile string) (Report, error) {
-	data, err := textfile.Read(specFile, spec.MaxSize)
-	if err != nil {
-		return Report{}, unreadable(specFile, err)
-	}
-	_, findings := spec.Load(specFile, data)
-	return Report{Findings: findings}, nil
+	_, report, err := loadWithWarnings(specFile)
+	return report, err
 }
 
-// load returns a spec, or else what is wrong with it. Warnings are for Check to give.
-func load(specFile string) (*spec.Spec, Report, error) {
+func loadWithWarnings(specFile string) (*spec.Spec, Report, error) {
 	data, err := textfile.Read(specFile, spec.MaxSize)
 	if err != nil {
 		return nil, Report{}, unreadable(specFile, err)
 	}
 	s, findings := spec.Load(specFile, data)
-	if s == nil {
-		return nil, Report{Findings: findings}, nil
+	return s, Report{Findings: findings}, nil
+}
+
+// load returns a spec, or else what is wrong with it. Warnings are for Check to give.
+func load(specFile string) (*spec.Spec, Report, error) {
+	s, report, err := loadWithWarnings(specFile)
+	if s != nil {
+		report = Report{}
 	}
-	return s, Report{}, nil
+	return s, report, err
 }
 
 func unreadable(specFile string, err error) error {

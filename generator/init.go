@@ -46,13 +46,8 @@ func Init(dir string) (report Report, err error) {
 			return report, err
 		}
 	}
-	if path := filepath.Join(dir, "queues.schema.json"); !textfile.Current(path, []byte(schemas.Spec())) {
-		if err := textfile.Replace(path, []byte(schemas.Spec())); err != nil {
-			return report, err
-		}
-		report.Written = append(report.Written, path)
-	}
-	return report, nil
+	err = report.put(filepath.Join(dir, "queues.schema.json"), []byte(schemas.Spec()), false)
+	return report, err
 }
 
 var directive = regexp.MustCompile(`(?m)^//go:generate .*qgen\S* generate`)

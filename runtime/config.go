@@ -69,7 +69,8 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) route() driver.Route {
-	return driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store)}
+	_, anonymous := c.Broker.(driver.Anonymous)
+	return driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store), NoIDs: anonymous}
 }
 
 // same is a == b without the panic for values that cannot be compared.

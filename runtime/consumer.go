@@ -1,12 +1,14 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
 
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -93,6 +95,19 @@ func NewConsumer(q *wire.Queue, s Settings, handlers ...Handler) Consumer {
 		}
 	}
 	return c
+}
+
+// Describe returns the consumer as a broker sees it under cfg. It is for adapters.
+func (c Consumer) Describe(cfg Config) driver.Consumer {
+	cfg, s := cfg.withDefaults(), c.settings
+	workers := min(cfg.Workers, cmp.Or(s.MaxConcurrency, cfg.Workers))
+	rounds := 1 + (s.MaxBatchSize+workers-2)/workers // a batch is fetched when one worker is free
+	return driver.Consumer{
+		Queue: driverQueue(c.queue), Lease: cfg.Lease,
+		Hold:      time.Duration(rounds)*s.Timeout + time.Duration(s.MaxBatchSize)*min(s.RateInterval, driver.MaxDelay),
+		BatchSize: s.MaxBatchSize, MaxRetries: s.MaxRetries, RetryDelay: s.Backoff.Initial,
+		DeadLetterQueue: cmp.Or(s.DeadLetterQueue, c.queue.Name+"-dlq"),
+	}
 }
 
 func (c Consumer) decode(body []byte, id string) (job, error) {

@@ -26,6 +26,9 @@ func (d *delivery) bury(reason driver.Reason, cause error) driver.Settlement {
 		Scope: d.Scope, Queue: d.queue.Name, MessageID: d.msg.ID, Key: d.job.Key, Body: d.msg.Body,
 		Attempts: d.msg.Attempt, Reason: reason, LastError: errorText(cause), SentAt: d.msg.Timestamp,
 	}
+	if d.msg.Dead { // where the count has started again
+		letter.Attempts = d.settings.MaxRetries + 1
+	}
 	if !d.persist(d.final, "store a dead letter", func() error { return d.Store.Bury(d.final, letter) }) {
 		return d.handBack(0)
 	}

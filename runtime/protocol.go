@@ -86,7 +86,9 @@ func (d *delivery) decide() driver.Settlement {
 // maxWaitForTwin is the longest time between two looks at a key that another delivery holds.
 const maxWaitForTwin = time.Second
 
-func (d *delivery) pastLastAttempt() bool { return d.msg.Attempt-1 > d.settings.MaxRetries }
+func (d *delivery) pastLastAttempt() bool {
+	return d.msg.Dead || d.msg.Attempt-1 > d.settings.MaxRetries
+}
 
 func (d *delivery) noAttemptLeft() error {
 	err := errors.New("the last attempt recorded no result, as when its process crashes")
@@ -133,7 +135,7 @@ func (d *delivery) failed(err error) driver.Settlement {
 }
 
 func (d *delivery) retryOrBury(err error) driver.Settlement {
-	if d.msg.Attempt > d.settings.MaxRetries {
+	if d.msg.Dead || d.msg.Attempt > d.settings.MaxRetries {
 		return d.buryUnlessDone(ReasonExhausted, err)
 	}
 	return d.retry(err)

@@ -23,16 +23,21 @@ func (r *relay) run(outbox driver.Subscription) {
 	defer hand.close()
 	for batch := r.fetch(outbox, driver.MaxBatchCount); len(batch) > 0; batch = r.fetch(outbox, driver.MaxBatchCount) {
 		hand.take(batch)
-		byQueue := map[driver.Queue][]*driver.Message{}
-		for _, msg := range batch {
-			byQueue[msg.Queue] = append(byQueue[msg.Queue], msg)
-		}
-		for q, msgs := range byQueue {
-			for _, s := range r.forward(q, msgs) {
-				hand.settle(s)
-			}
+		for _, s := range r.forwardAll(batch) {
+			hand.settle(s)
 		}
 	}
+}
+
+func (r *relay) forwardAll(batch []*driver.Message) (settlements []driver.Settlement) {
+	byQueue := map[driver.Queue][]*driver.Message{}
+	for _, msg := range batch {
+		byQueue[msg.Queue] = append(byQueue[msg.Queue], msg)
+	}
+	for q, msgs := range byQueue {
+		settlements = append(settlements, r.forward(q, msgs)...)
+	}
+	return settlements
 }
 
 // forward sends msgs. If the broker refuses them together it tries each alone, so that one bad

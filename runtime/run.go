@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // Run consumes the given queues, and relays the outbox if the Broker is not the Store, until ctx
@@ -25,7 +23,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 
 	var loops []func()
 	for _, c := range consumers {
-		sub, err := cfg.Broker.Subscribe(ctx, driver.Consumer{Queue: driverQueue(c.queue), Lease: cfg.Lease})
+		sub, err := cfg.Broker.Subscribe(ctx, c.Describe(cfg))
 		if err != nil {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to %s: %w", c.queue.Name, err))
 		}

@@ -105,9 +105,11 @@ func TestRunRefusesWhatCannotWork(t *testing.T) {
 func TestDirectionOfImports(t *testing.T) {
 	const module = "github.com/qgen-go/qgen/"
 	for pattern, banned := range map[string][]string{
-		"runtime":     {"net/http", module + "runtime/internal", "modernc.org", "github.com/jackc", "github.com/nats-io"},
-		"runtime/...": {module + "generator", "github.com/dave/jennifer"},
-		"cmd/qgen":    {module + "runtime/internal", "modernc.org", "github.com/jackc", "github.com/go-sql-driver", "github.com/nats-io"},
+		"runtime":            {"net/http", module + "runtime/internal", "modernc.org", "github.com/jackc", "github.com/nats-io"},
+		"runtime/...":        {module + "generator", "github.com/dave/jennifer"},
+		"runtime/worker":     {"net/http", "modernc.org"},
+		"runtime/cloudflare": {"modernc.org", "github.com/cloudflare", "github.com/jackc"},
+		"cmd/qgen":           {"modernc.org", "github.com/jackc", "github.com/go-sql-driver", "github.com/nats-io"},
 	} {
 		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pattern).Output()
 		if err != nil {

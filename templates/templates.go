@@ -34,3 +34,14 @@ type HandlerData struct {
 func Handler(w io.Writer, data HandlerData) error {
 	return all.ExecuteTemplate(w, "handler.go.tmpl", data)
 }
+
+// Wrangler writes a first wrangler file. The name is a queue's kind of name, and queues is JSON.
+func Wrangler(w io.Writer, name, queues string) error {
+	return all.ExecuteTemplate(w, "wrangler.jsonc.tmpl", struct{ Name, Queues string }{name, queues})
+}
+
+//go:embed worker.mjs
+var loader string
+
+// Loader returns the JavaScript that starts a Go Worker.
+func Loader() string { return loader }

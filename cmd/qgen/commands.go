@@ -28,9 +28,13 @@ var commands = []command{
 	{"generate", "[SPEC]", "Write the Go code of a spec, and skeletons for missing handlers",
 		[]string{"qgen generate", "qgen generate api/queues.yaml --out internal/queues --handlers internal/worker", "qgen generate --check"}, defineGenerate},
 	{"check", "[SPEC]", "Report a spec's errors, and warn of risky settings",
-		[]string{"qgen check", "qgen check queues.yaml --strict --format github"}, defineCheck},
+		[]string{"qgen check", "qgen check queues.yaml --strict --format github", "qgen check --wrangler wrangler.toml --env staging"}, defineCheck},
 	{"validate", "[SPEC] FILE...", "Check message bodies as a consumer would, and print their keys",
 		[]string{"qgen validate --queue payments charge.json", "qgen validate shop.yaml --queue order-events samples/*.json"}, defineValidate},
+	{"export", "wrangler [SPEC]", "Write the loader, the D1 migration and the configuration of a Cloudflare Worker",
+		[]string{"qgen export wrangler", "qgen export wrangler api/queues.yaml --out worker --check"}, defineExport},
+	{"import", "wrangler FILE", "Start a spec from a wrangler file",
+		[]string{"qgen import wrangler wrangler.toml --env production --out queues.yaml"}, defineImport},
 	{"version", "", "Print the version",
 		[]string{"qgen version"}, func(_ *pflag.FlagSet, out *output) func([]string) error {
 			return func(args []string) error { return printVersion(out, args) }
@@ -107,13 +111,23 @@ func defineGenerate(flags *pflag.FlagSet, out *output) func([]string) error {
 
 func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
 	strict := flags.Bool("strict", false, "fail on a warning too")
+	wrangler := flags.String("wrangler", "", "also report where this wrangler `FILE` drifts from the spec")
+	env := defineEnv(flags)
 	out.defineFormat(flags)
 	return func(args []string) error {
 		spec, err := optional(args, defaultSpec)
 		if err != nil {
 			return err
 		}
-		report, err := generator.Check(spec)
+		var report generator.Report
+		switch {
+		case *wrangler != "":
+			report, err = generator.CheckWrangler(spec, *wrangler, *env)
+		case *env != "":
+			return usagef("--env needs --wrangler")
+		default:
+			report, err = generator.Check(spec)
+		}
 		out.failed = *strict && len(report.Findings) > 0
 		return out.report(report, err)
 	}
@@ -136,6 +150,38 @@ func defineValidate(flags *pflag.FlagSet, out *output) func([]string) error {
 		valid, report, err := generator.Validate(spec, *queue, args)
 		out.payloads = valid
 		return out.report(report, err)
+	}
+}
+
+func defineEnv(flags *pflag.FlagSet) *string {
+	return flags.String("env", "", "the `NAME` of an environment in the wrangler file (default: its top level)")
+}
+
+func defineExport(flags *pflag.FlagSet, out *output) func([]string) error {
+	dir := flags.String("out", "", "write into `DIR` (default: beside the spec)")
+	check := flags.Bool("check", false, "write nothing, and fail if a file is not current")
+	out.defineFormat(flags)
+	return func(args []string) error {
+		if len(args) == 0 || args[0] != "wrangler" {
+			return usagef("name what to export: wrangler")
+		}
+		spec, err := optional(args[1:], defaultSpec)
+		if err != nil {
+			return err
+		}
+		return out.report(generator.ExportWrangler(spec, *dir, *check))
+	}
+}
+
+func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
+	path := flags.String("out", "", "write the spec to the new `FILE` (default: standard output)")
+	env := defineEnv(flags)
+	out.defineFormat(flags)
+	return func(args []string) error {
+		if len(args) != 2 || args[0] != "wrangler" {
+			return usagef("name what to import, and its file: wrangler FILE")
+		}
+		return out.report(generator.ImportWrangler(args[1], *env, *path))
 	}
 }
 

@@ -67,7 +67,8 @@ func (o *output) report(r generator.Report, err error) error {
 			Findings []generator.Finding `json:"findings"`
 			Payloads []generator.Payload `json:"payloads,omitempty"`
 			Written  []string            `json:"written,omitempty"`
-		}{append([]generator.Finding{}, r.Findings...), o.payloads, r.Written})
+			Text     string              `json:"text,omitempty"`
+		}{append([]generator.Finding{}, r.Findings...), o.payloads, r.Written, r.Text})
 	}
 	for _, p := range o.payloads {
 		o.printf("%s: %s %s\n", printable(p.File), printable(p.Message), p.Key)
@@ -75,6 +76,7 @@ func (o *output) report(r generator.Report, err error) error {
 	for _, path := range r.Written {
 		o.printf("wrote %s\n", printable(path))
 	}
+	o.printf("%s", r.Text)
 	for _, f := range r.Findings {
 		if o.format == "github" {
 			o.printf("::%s file=%s,line=%d,col=%d,title=%s::%s\n", f.Severity, githubProperty.Replace(printable(f.File)),

@@ -46,14 +46,27 @@ type Broker interface {
 	Subscribe(ctx context.Context, c Consumer) (Subscription, error)
 }
 
+// An Anonymous is a broker that cannot carry [Outgoing.ID]. A queue that is keyed by id cannot be
+// relayed to it.
+type Anonymous interface {
+	Anonymous()
+}
+
 // A Consumer describes the reader of a queue.
 type Consumer struct {
 	Queue Queue
 	Lease time.Duration // how long a fetched message stays hidden, unless it is extended
+	// Hold is how long a batch can be in the works. A broker that cannot extend a lease adds it.
+	Hold time.Duration
+
+	// For a broker that has such settings of its own.
+	BatchSize, MaxRetries int
+	RetryDelay            time.Duration
+	DeadLetterQueue       string
 }
 
 // A Subscription is one consumer's view of a queue. It must never drop a message for the number of
-// its attempts: the runtime makes the dead letter.
+// its attempts, though it may deliver it as Dead: the runtime makes the dead letter.
 type Subscription interface {
 	// Fetch waits for messages and returns between one and limit of them, without waiting to fill
 	// the batch. If ctx ends first, it returns what it has leased, or else an error.
@@ -66,6 +79,13 @@ type Subscription interface {
 	Close() error
 }
 
+// A Poller is a subscription that can look for messages without waiting. An outbox must be one to
+// be relayed from a Worker.
+type Poller interface {
+	// Poll is Fetch, but may return nothing.
+	Poll(ctx context.Context, limit int) ([]*Message, error)
+}
+
 // A Message is one delivery of a message.
 type Message struct {
 	Queue     Queue  // needed only from an outbox
@@ -74,6 +94,7 @@ type Message struct {
 	Attempt   int       // 1 for the first delivery
 	Timestamp time.Time // when it was sent
 	LastError string    // of the attempt before, if the broker keeps it
+	Dead      bool      // whether it comes from the broker's own dead letter queue
 	// FreeHandBack says that HandBack spends no attempt. Otherwise the runtime holds on to a
 	// message that has to wait.
 	FreeHandBack bool

@@ -133,6 +133,15 @@ type Outbox interface {
 type Route struct {
 	Scope string
 	Relay bool // to the scope's outbox, and not to the store's own queue
+	NoIDs bool // whether the broker is [Anonymous]
+}
+
+// Check returns an error if a message for q cannot take the route.
+func (r Route) Check(q Queue) error {
+	if r.Relay && r.NoIDs && q.KeyedByID {
+		return errors.New("the queue has the key $id, and this broker would give each relayed copy a new id; key it by its fields, or send it outside the transaction")
+	}
+	return nil
 }
 
 // A SingleWriter is a store whose open transaction keeps out every other write.

@@ -24,6 +24,8 @@ type Pair struct {
 	Broker driver.Broker
 	Store  driver.Store
 	SQL    *sqlx.DB // the store's database, in which the suite creates a table called effects
+
+	TextOnly bool // whether the broker refuses a body that is not UTF-8
 }
 
 // Run runs the suite. It calls open for each of its tests, several of which run at once, and needs

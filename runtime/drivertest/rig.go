@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -160,6 +161,16 @@ func (r *rig) sendVia(ctx context.Context, s runtime.Sender, orders ...string) e
 func (r *rig) sendRaw(body string, opts ...runtime.SendOption) {
 	r.Helper()
 	r.ok(runtime.SendRaw(r.ctx, r.Broker, r.queue, []byte(body), opts))
+}
+
+// refuses reports whether the broker cannot carry a body, and holds it to saying so.
+func (r *rig) refuses(body string) bool {
+	r.Helper()
+	if !r.TextOnly || utf8.ValidString(body) {
+		return false
+	}
+	r.equal("whether the send failed", runtime.SendRaw(r.ctx, r.Broker, r.queue, []byte(body), nil) != nil, true)
+	return true
 }
 
 func numbered(n int) (orders []string) {

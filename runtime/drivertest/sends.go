@@ -1,6 +1,7 @@
 package drivertest
 
 import (
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
@@ -107,6 +108,13 @@ var sendTests = map[string]func(*rig){
 	"a relay that dies after it has published is followed by another": func(r *rig) {
 		r.throughOutbox()
 		r.message.Key, r.queue.KeyedByID = nil, true
+		if _, anonymous := r.Broker.(driver.Anonymous); anonymous {
+			tx := must(r.SQL.BeginTx(r.ctx, nil))(r)
+			err := r.sendVia(r.ctx, runtime.Config{Broker: r.Broker, Store: r.Store}.Sender(tx), "1")
+			r.ok(tx.Rollback())
+			r.equal("whether the send was refused", err != nil && strings.Contains(err.Error(), "$id"), true)
+			return
+		}
 		r.sendInOwnTx(true, "1")
 		outbox := must(r.Store.Outbox(r.ctx, "", 100*time.Millisecond))(r)
 		msg := r.fetch(outbox)

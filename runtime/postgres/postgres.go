@@ -114,7 +114,5 @@ func (db *DB) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue
 	if !ok {
 		return db.store.SendIn(ctx, tx, r, q, batch)
 	}
-	query, args := sqlstore.Insert(db.store, r, q, batch)
-	_, err := native.Exec(ctx, query, args...)
-	return err
+	return sqlstore.Insert(ctx, db.store, native.Exec, r, q, batch)
 }

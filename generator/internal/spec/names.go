@@ -17,8 +17,8 @@ func init() {
 	}
 }
 
-// pascal returns the words of name as one, each with a capital: order_id and orderId give OrderID.
-func pascal(name string) string {
+// Pascal returns the words of name as one, each with a capital: order_id and orderId give OrderID.
+func Pascal(name string) string {
 	// PAID and IN_PROGRESS are shouted words; EUR and GPL-3.0 are abbreviations.
 	shouted := name == strings.ToUpper(name)
 	var b strings.Builder
@@ -110,5 +110,5 @@ func typeName(name string) string {
 	if exported(name) && !strings.Contains(name, "_") {
 		return name
 	}
-	return pascal(name)
+	return Pascal(name)
 }

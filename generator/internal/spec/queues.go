@@ -24,7 +24,7 @@ func (l *loader) queues(docs table[queueDoc], defaults *settingsDoc) (queues []*
 		doc := &e.value
 		l.checkQueueName(e.Pos, e.name, maxQueueName-len(dlqSuffix))
 		q := &Queue{
-			Decl:      l.decl(e.Pos, "queue", e.name, pascal(e.name), &doc.declDoc),
+			Decl:      l.decl(e.Pos, "queue", e.name, Pascal(e.name), &doc.declDoc),
 			Retention: 4 * day, MaxMessageSize: 127_000, Discriminator: doc.Discriminator,
 		}
 		override(&q.MaxMessageSize, doc.MaxMessageSize)

@@ -58,7 +58,7 @@ func TestGoNames(t *testing.T) {
 		"order_id": "OrderID", "messageId": "MessageID", "userIDs": "UserIDs", "image-urls": "ImageURLs", "HTTPServer": "HTTPServer",
 		"sku": "SKU", "EUR": "EUR", "PAID": "Paid", "IN_PROGRESS": "InProgress", "GPL-3.0": "GPL30", "élan": "Élan", "*": "",
 	} {
-		if got := pascal(name); got != want {
+		if got := Pascal(name); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}

@@ -62,7 +62,7 @@ func (l *loader) defineEnum(t *Named, doc *typeDoc) {
 			continue
 		}
 		// A constant always starts with its type's name, also one with a go_name.
-		derived := pascal(v.Value)
+		derived := Pascal(v.Value)
 		if derived != "" {
 			derived = t.GoName + derived
 		}
@@ -80,7 +80,7 @@ func (l *loader) fields(docs table[fieldDoc]) (fields []*Field) {
 	names := scope{"Validate": method, "MarshalJSON": method, "UnmarshalJSON": method}
 	for _, e := range docs {
 		doc := &e.value
-		f := &Field{Decl: l.decl(e.Pos, "field", e.name, pascal(e.name), &doc.declDoc), Optional: doc.Optional}
+		f := &Field{Decl: l.decl(e.Pos, "field", e.name, Pascal(e.name), &doc.declDoc), Optional: doc.Optional}
 		l.reserve(names, "field", f.Decl, "%")
 		if n := doc.node.get("type"); n != nil && n.items == nil && n.members == nil {
 			f.Type = l.parseType(n.Pos, doc.Type, 0)

@@ -38,20 +38,23 @@ func (s *Store) Lookup(ctx context.Context, scope, key string) (c driver.Claim, 
 	return c, err
 }
 
+const insertClaim = `INSERT INTO qgen_processed_messages
+	(state, token, lease_until, fingerprint, queue, message_id, updated_at, scope, idempotency_key)
+	VALUES (?, ?, {now} + ?, ?, ?, ?, {now}, ?, ?)`
+
+func claimArgs(b driver.Bid, state string) []any {
+	if state == done {
+		b.Token, b.Lease = "", 0
+	}
+	return []any{state, b.Token, millis(b.Lease), b.Fingerprint, b.Queue, b.MessageID, b.Scope, b.Key}
+}
+
 // claim puts the key in the given state if the bid wins.
 func (r runner) claim(b driver.Bid, state string) (bool, error) {
-	token, lease := b.Token, millis(b.Lease)
-	if state == done {
-		token, lease = "", 0
-	}
 	const update = `UPDATE qgen_processed_messages
 		SET state = ?, token = ?, lease_until = {now} + ?, fingerprint = ?, queue = ?, message_id = ?, updated_at = {now}`
-	args := []any{state, token, lease, b.Fingerprint, b.Queue, b.MessageID, b.Scope, b.Key}
-	insert := func() (bool, error) {
-		return r.change(`INSERT INTO qgen_processed_messages
-			(state, token, lease_until, fingerprint, queue, message_id, updated_at, scope, idempotency_key)
-			VALUES (?, ?, {now} + ?, ?, ?, ?, {now}, ?, ?) {if new}`, args...)
-	}
+	args := claimArgs(b, state)
+	insert := func() (bool, error) { return r.change(insertClaim+" {if new}", args...) }
 	switch b.Replaces {
 	case "":
 		return insert()
@@ -102,6 +105,9 @@ func (s *Store) Complete(ctx context.Context, b driver.Bid, route driver.Route, 
 		})
 		return won && err == nil, err
 	}
+	if s.dialect.Collects {
+		return s.completeCollected(ctx, b, route, work)
+	}
 	var tx *handlerTx
 	var workErr error
 	err = s.transact(ctx, ordinary, []string{s.dialect.Begin}, func(r runner, conn *sqlx.Conn) error {
@@ -124,9 +130,6 @@ func (s *Store) Complete(ctx context.Context, b driver.Bid, route driver.Route, 
 	return won && err == nil, err
 }
 
-// sweepStep keeps a sweep's statements within the 100 arguments that Cloudflare D1 allows.
-const sweepStep = 90
-
 // Sweep implements [driver.Claims].
 func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
 	const expired = ` FROM qgen_processed_messages
@@ -139,7 +142,7 @@ func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Durati
 	err := s.read(ctx, func(r runner) error {
 		var key string
 		keys = nil
-		return r.each(`SELECT idempotency_key`+expired+` LIMIT ?`, append(args, sweepStep), []any{&key}, func() { keys = append(keys, key) })
+		return r.each(`SELECT idempotency_key`+expired+` LIMIT ?`, append(args, maxList), []any{&key}, func() { keys = append(keys, key) })
 	})
 	if err == nil && len(keys) > 0 {
 		_, err = s.change(ctx, ordinary, `DELETE`+expired+` AND idempotency_key IN `+placeholders(len(keys)), slices.Concat(args, keys)...)

@@ -22,9 +22,12 @@ type Dialect struct {
 	Begin        string   // a handler's transaction
 	BeginOwn     []string // one of the store's own
 	Commit       string
-	Reset        string   // if set, runs after each transaction, to undo what began it
-	SingleWriter bool     // whether a transaction keeps out every other write
-	Commits      []string // first words of statements that commit by themselves
+	Reset        string // if set, runs after each transaction, to undo what began it
+	SingleWriter bool   // whether a transaction keeps out every other write
+	// Collects says that a transaction only collects its writes, and runs them on Commit. Such a
+	// database also takes no more than 100 arguments in a statement.
+	Collects bool
+	Commits  []string // first words of statements that commit by themselves
 
 	IfNew  string // ends an INSERT so that it skips a row whose key exists
 	Notify string // if set, wraps an INSERT of messages (%s) to announce their lane (?)

@@ -57,5 +57,8 @@ func (r runner) first(query string, args []any, dest ...any) (found bool, err er
 	return found, err
 }
 
+// maxList keeps a statement with a list within the 100 arguments that Cloudflare allows.
+const maxList = 90
+
 // placeholders returns a list of n arguments, for IN.
 func placeholders(n int) string { return "(?" + strings.Repeat(", ?", n-1) + ")" }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,34 +26,40 @@ func (s *Store) lane(r driver.Route, queue string) string {
 // Send implements [driver.Sender].
 func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	defer s.bell.Ring(s.lane(driver.Route{}, q.Name))
-	query, args := Insert(s, driver.Route{}, q, batch)
-	return s.write(ctx, ordinary, func(r runner) error {
-		_, err := r.on.ExecContext(r.ctx, query, args...)
-		return err
-	})
+	return s.write(ctx, ordinary, func(r runner) error { return Insert(r.ctx, s, r.on.ExecContext, driver.Route{}, q, batch) })
 }
 
 // SendIn implements [driver.Outbox].
 func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
 	switch tx.(type) {
 	case *sql.Tx, *sqlx.Tx:
-		query, args := Insert(s, r, q, batch)
-		_, err := tx.(sqlx.ExecerContext).ExecContext(ctx, query, args...)
-		return err
+		return Insert(ctx, s, tx.(sqlx.ExecerContext).ExecContext, r, q, batch)
 	}
 	return fmt.Errorf("a %T is not a transaction that this store can send in; pass a *sql.Tx or a *sqlx.Tx, or on PostgreSQL a pgx.Tx", tx)
 }
 
-// Insert returns the statement that sends a batch.
-func Insert(s *Store, r driver.Route, q driver.Queue, batch []driver.Outgoing) (query string, args []any) {
+// Insert sends a batch with exec.
+func Insert[R any](ctx context.Context, s *Store, exec func(context.Context, string, ...any) (R, error), r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
+	if err := r.Check(q); err != nil {
+		return err
+	}
 	const row = "(?, ?, ?, ?, ?, {now}, {now} + ?)"
-	lane := s.lane(r, q.Name)
-	for _, m := range batch {
-		args = append(args, cmp.Or(m.ID, rand.Text()), lane, q.Name, int64(q.Retention/time.Second), blob(m.Body), millis(m.Delay))
+	lane, rows := s.lane(r, q.Name), max(len(batch), 1)
+	if s.dialect.Collects {
+		rows = maxList / strings.Count(row, "?")
 	}
-	query = "INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at) VALUES " + row + strings.Repeat(", "+row, len(batch)-1)
-	if s.dialect.Notify != "" {
-		query, args = fmt.Sprintf(s.dialect.Notify, query), append(args, lane)
+	for part := range slices.Chunk(batch, rows) {
+		var args []any
+		for _, m := range part {
+			args = append(args, cmp.Or(m.ID, rand.Text()), lane, q.Name, int64(q.Retention/time.Second), blob(m.Body), millis(m.Delay))
+		}
+		query := "INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at) VALUES " + row + strings.Repeat(", "+row, len(part)-1)
+		if s.dialect.Notify != "" {
+			query, args = fmt.Sprintf(s.dialect.Notify, query), append(args, lane)
+		}
+		if _, err := exec(ctx, s.dialect.expand(query), args...); err != nil {
+			return err
+		}
 	}
-	return s.dialect.expand(query), args
+	return nil
 }

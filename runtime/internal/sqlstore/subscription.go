@@ -71,6 +71,14 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 	}
 }
 
+// Poll implements [driver.Poller].
+func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, error) {
+	if pause, err := s.untilDue(ctx, time.Hour); pause > 0 || err != nil {
+		return nil, err
+	}
+	return s.take(ctx, limit)
+}
+
 // untilDue returns the time until the next message is due, or until the next poll.
 func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
 	wait := millis(poll)
@@ -181,9 +189,11 @@ func (r runner) onReceipts(msgs []*driver.Message, statement string, args ...any
 		receipt := m.Receipt.(receipt)
 		byToken[receipt.token] = append(byToken[receipt.token], receipt.seq)
 	}
-	for token, seqs := range byToken {
-		if err := r.exec(statement+" WHERE receipt = ? AND seq IN "+placeholders(len(seqs)), slices.Concat(args, []any{token}, seqs)...); err != nil {
-			return err
+	for token, all := range byToken {
+		for seqs := range slices.Chunk(all, maxList) {
+			if err := r.exec(statement+" WHERE receipt = ? AND seq IN "+placeholders(len(seqs)), slices.Concat(args, []any{token}, seqs)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -45,9 +45,7 @@ func (tx *handlerTx) ringBells() {
 
 func (tx *handlerTx) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	tx.lanes.Store(tx.store.lane(tx.route, q.Name), nil)
-	query, args := Insert(tx.store, tx.route, q, batch)
-	_, err := tx.ExecContext(ctx, query, args...)
-	return err
+	return Insert(ctx, tx.store, tx.ExecContext, tx.route, q, batch)
 }
 
 func (tx *handlerTx) DriverName() string         { return tx.store.db.DriverName() }

@@ -46,7 +46,7 @@ func (s viewStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (d
 	var r viewRows
 	var err error
 	r.Cursor, err = s.guard.open(ctx, []string{s.query}, func(ctx context.Context) (func() error, error) {
-		rows, err := s.guard.conn.QueryContext(ctx, s.query, plainArgs(args)...)
+		rows, err := s.guard.conn.QueryContext(ctx, s.query, plainArgs(args)...) //nolint:rowserrcheck // Next and the closer do
 		if err != nil {
 			return nil, err
 		}

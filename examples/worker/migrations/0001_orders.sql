@@ -1,0 +1,1 @@
+CREATE TABLE orders (id INTEGER NOT NULL, total_price TEXT NOT NULL);

@@ -1,0 +1,85 @@
+// Package wrangler turns a spec into the queue settings of a Cloudflare Worker, compares the two,
+// and starts a spec from such settings.
+package wrangler
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/runtime/worker"
+)
+
+// Queues is the "queues" member of a wrangler file.
+type Queues struct {
+	Producers []Producer `json:"producers"`
+	Consumers []Consumer `json:"consumers,omitempty"`
+}
+
+// A Producer is a queue binding.
+type Producer struct {
+	Binding string `json:"binding"`
+	Queue   string `json:"queue"`
+	at      spec.Pos
+}
+
+// A Consumer makes the Worker read a queue. Nil stands for Cloudflare's default.
+type Consumer struct {
+	Queue           string   `json:"queue"`
+	Type            string   `json:"type,omitempty"`
+	MaxBatchSize    *float64 `json:"max_batch_size,omitempty"`
+	MaxBatchTimeout *float64 `json:"max_batch_timeout,omitempty"`
+	MaxRetries      *float64 `json:"max_retries,omitempty"`
+	RetryDelay      *float64 `json:"retry_delay,omitempty"`
+	MaxConcurrency  *float64 `json:"max_concurrency,omitempty"`
+	DeadLetterQueue string   `json:"dead_letter_queue,omitempty"`
+	at              spec.Pos
+}
+
+const (
+	defaultRetries = 3
+	// A dead letter queue holds the last copy of a message, so its consumer outlasts days without a store.
+	deadRetries    = 100
+	deadRetryDelay = 3600
+)
+
+func (c Consumer) retries() int { return int(*cmp.Or(c.MaxRetries, new(float64(defaultRetries)))) }
+
+func deadLetterQueue(q *spec.Queue) string { return cmp.Or(q.Consumer.DeadLetterQueue, q.Name+"-dlq") }
+
+// FromSpec returns the settings that s needs.
+func FromSpec(s *spec.Spec) (out Queues) {
+	for _, q := range s.Queues {
+		out.Producers = append(out.Producers, Producer{Binding: worker.Binding(q.Name), Queue: q.Name})
+		c := q.Consumer
+		if c == nil {
+			continue
+		}
+		main := Consumer{
+			Queue: q.Name, DeadLetterQueue: deadLetterQueue(q),
+			MaxBatchSize: new(float64(c.MaxBatchSize)), MaxBatchTimeout: new(float64(c.MaxBatchTimeout / time.Second)),
+			MaxRetries: new(float64(c.MaxRetries)), RetryDelay: new(float64((c.Backoff.Initial + time.Second - 1) / time.Second)),
+		}
+		if c.MaxConcurrency > 0 {
+			main.MaxConcurrency = new(float64(c.MaxConcurrency))
+		}
+		out.Consumers = append(out.Consumers, main,
+			Consumer{Queue: main.DeadLetterQueue, MaxRetries: new(float64(deadRetries)), RetryDelay: new(float64(deadRetryDelay))})
+	}
+	return out
+}
+
+// Commands returns the shell commands that create the queues of s. Retention is no part of a wrangler file.
+func Commands(s *spec.Spec) (commands []string) {
+	for _, q := range s.Queues {
+		names := []string{q.Name}
+		if q.Consumer != nil {
+			names = append(names, deadLetterQueue(q))
+		}
+		for _, name := range names {
+			commands = append(commands, fmt.Sprintf("npx wrangler queues create %s --message-retention-period-secs %d", name, q.Retention/time.Second))
+		}
+	}
+	return commands
+}

@@ -1,0 +1,138 @@
+package generator
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/gocode"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/textfile"
+	"github.com/qgen-go/qgen/generator/internal/wrangler"
+	"github.com/qgen-go/qgen/runtime/worker"
+	"github.com/qgen-go/qgen/templates"
+)
+
+// CheckWrangler is [Check], and also reports where an environment of a wrangler file, or its top
+// level, drifts from the spec.
+func CheckWrangler(specFile, wranglerFile, env string) (Report, error) {
+	s, report, err := loadWithWarnings(specFile)
+	if s == nil {
+		return report, err
+	}
+	ofSpec := finding.List{File: specFile}
+	wrangler.CheckSpec(s, &ofSpec)
+	drift, err := drift(s, wranglerFile, env)
+	report.Findings = append(append(report.Findings, ofSpec.Sorted()...), drift...)
+	return report, err
+}
+
+func drift(s *spec.Spec, file, env string) ([]Finding, error) {
+	data, err := textfile.Read(file, wrangler.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	findings := finding.List{File: file}
+	if f := wrangler.Read(data, env, &findings); f != nil {
+		wrangler.Drift(s, f, &findings)
+	}
+	return findings.Sorted(), nil
+}
+
+// ExportWrangler writes what a Go Worker needs into dir, or else beside the spec: the loader, the D1
+// migration and a wrangler file. A wrangler file that exists is a person's, so it is only checked.
+// With check, nothing is written, and a file that is not current is a finding.
+//
+// The report's Text holds the commands that create the queues.
+func ExportWrangler(specFile, dir string, check bool) (Report, error) {
+	s, report, err := load(specFile)
+	if s == nil {
+		return report, err
+	}
+	ofSpec := finding.List{File: specFile}
+	wrangler.CheckSpec(s, &ofSpec)
+	if report.Findings = ofSpec.Sorted(); report.Failed() {
+		return report, nil
+	}
+	dir = cmp.Or(dir, filepath.Dir(specFile))
+	files := [][2]string{
+		{filepath.Join(dir, "worker.mjs"), templates.Loader()},
+		{filepath.Join(dir, "migrations", "0000_qgen.sql"), "-- " + gocode.Header[len("// "):] + "\n\n" + worker.Schema()},
+	}
+	for _, file := range files {
+		if old, err := os.ReadFile(file[0]); err == nil && !bytes.Contains(old, []byte(gocode.Header[len("// "):])) {
+			return report, fmt.Errorf("%s was not written by qgen, so it is not replaced; rename it, or pass --out", file[0])
+		}
+	}
+	queues, err := json.MarshalIndent(wrangler.FromSpec(s), "  ", "  ")
+	if err != nil {
+		return report, err
+	}
+	if config := findWranglerFile(dir); config != "" {
+		findings, err := drift(s, config, "")
+		if report.Findings = append(report.Findings, findings...); err != nil || report.Failed() {
+			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n", finding.Printable(config), queues)
+			return report, err
+		}
+	} else {
+		abs, _ := filepath.Abs(dir) // without a working directory, the fallback will do
+		var text bytes.Buffer
+		if err := templates.Wrangler(&text, wrangler.Name(filepath.Base(abs), "worker"), string(queues)); err != nil {
+			return report, err
+		}
+		files = append(files, [2]string{filepath.Join(dir, "wrangler.jsonc"), text.String()})
+	}
+
+	for _, file := range files {
+		if err := report.put(file[0], []byte(file[1]), check); err != nil {
+			return report, err
+		}
+	}
+	if !check {
+		report.Text = "Create the queues once:\n"
+		for _, command := range wrangler.Commands(s) {
+			report.Text += "  " + command + "\n"
+		}
+	}
+	return report, nil
+}
+
+func findWranglerFile(dir string) string {
+	for _, name := range []string{"wrangler.json", "wrangler.jsonc", "wrangler.toml"} { // in wrangler's own order
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// ImportWrangler starts a spec from an environment of a wrangler file, or from its top level. It
+// writes the spec to the new file out or, if that is empty, to the report's Text.
+func ImportWrangler(file, env, out string) (report Report, err error) {
+	data, err := textfile.Read(file, wrangler.MaxSize)
+	if err != nil {
+		return report, err
+	}
+	findings := finding.List{File: file}
+	var text []byte
+	if f := wrangler.Read(data, env, &findings); f != nil {
+		text = wrangler.Import(f, &findings)
+	}
+	if report.Findings = findings.Sorted(); text == nil || out == "" {
+		report.Text = string(text)
+		return report, nil
+	}
+	if err := textfile.Create(out, text); errors.Is(err, fs.ErrExist) {
+		return Report{}, fmt.Errorf("%s exists, and an import replaces nothing; choose another --out", out)
+	} else if err != nil {
+		return report, err
+	}
+	report.Written = []string{out}
+	return report, nil
+}

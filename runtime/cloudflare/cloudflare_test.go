@@ -1,0 +1,193 @@
+package cloudflare_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/cloudflare"
+	"github.com/qgen-go/qgen/runtime/cloudflare/internal/fake"
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/drivertest"
+	"github.com/qgen-go/qgen/runtime/internal/acceptance/payments"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+	"github.com/qgen-go/qgen/runtime/sqlite"
+)
+
+var ok, wantError = storetest.OK, storetest.WantError
+
+func endpoint(t *testing.T, api http.Handler) cloudflare.Option {
+	server := httptest.NewServer(api)
+	t.Cleanup(server.Close)
+	return cloudflare.WithEndpoint(server.URL, server.Client())
+}
+
+func open(t *testing.T, api http.Handler, opts ...cloudflare.Option) *cloudflare.Broker {
+	b, err := cloudflare.Open(t.Context(), fake.Account, fake.Token+"\n", append(opts, endpoint(t, api), cloudflare.WithMaxIdle(50*time.Millisecond))...)
+	ok(t, err)
+	return b
+}
+
+func store(t *testing.T) *sqlite.DB {
+	return storetest.Adapter[*sqlite.DB]{Open: sqlite.Open}.MustOpen(t, filepath.Join(t.TempDir(), "test.db"))
+}
+
+func TestConformance(t *testing.T) {
+	drivertest.Run(t, func(t *testing.T) drivertest.Pair {
+		api, db := fake.New(), store(t)
+		for _, name := range []string{"payments", "payments-2", "refunds"} {
+			api.AddQueue(name+"-dlq", 100, "")
+			api.AddQueue(name, 100, name+"-dlq")
+		}
+		return drivertest.Pair{Broker: open(t, api), Store: db, SQL: db.Pool(), TextOnly: true}
+	})
+}
+
+var (
+	queue    = driver.Queue{Name: "q"}
+	consumer = driver.Consumer{Queue: queue, Lease: time.Hour}
+)
+
+func withQueue() *fake.API {
+	api := fake.New()
+	api.AddQueue("q", 5, "")
+	return api
+}
+
+func fetch(t *testing.T, b *cloudflare.Broker, c driver.Consumer) (driver.Subscription, []*driver.Message) {
+	t.Helper()
+	sub, err := b.Subscribe(t.Context(), c)
+	ok(t, err)
+	msgs, err := sub.Fetch(t.Context(), 100)
+	ok(t, err)
+	return sub, msgs
+}
+
+func TestEncodingsAndCountingFromZero(t *testing.T) {
+	for _, reported := range []bool{false, true} {
+		api := withQueue()
+		api.PlainJSON, api.ZeroBased = reported, reported
+		text, asJSON := open(t, api), open(t, api, cloudflare.WithJSONBodies())
+		ok(t, text.Send(t.Context(), queue, []driver.Outgoing{{Body: []byte(`{"id":9007199254740993}`)}, {Body: []byte("YWJj")}}))
+		ok(t, asJSON.Send(t.Context(), queue, []driver.Outgoing{{Body: []byte(`{"id": 7}`)}}))
+		api.SendBytes("q", []byte("\xff"))
+		sub, msgs := fetch(t, text, consumer)
+		got := ""
+		for _, m := range msgs {
+			got += fmt.Sprintf("%s/%d ", m.Body, m.Attempt)
+		}
+		ok(t, sub.Settle(t.Context(), []driver.Settlement{{Message: msgs[0], Action: driver.Retry}}))
+		_, again := fetch(t, text, consumer)
+		if want := `{"id":9007199254740993}/1 YWJj/1 {"id":7}/1 ` + "\xff/1 "; got != want || again[0].Attempt != 2 {
+			t.Errorf("got %q, and then attempt %d", got, again[0].Attempt)
+		}
+	}
+}
+
+func TestFullBatchesFitWithTheirMetadata(t *testing.T) {
+	api, batch := withQueue(), make([]driver.Outgoing, 100)
+	for i := range batch {
+		batch[i].Body = []byte(strings.Repeat("x", 2560))
+	}
+	if ok(t, open(t, api).Send(t.Context(), queue, batch)); api.Backlog("q") != 100 {
+		t.Errorf("%d were sent", api.Backlog("q"))
+	}
+}
+
+func TestTroubleOnTheWay(t *testing.T) {
+	api, trouble := withQueue(), make(chan int, 10)
+	b := open(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case status := <-trouble:
+			if status == http.StatusTooManyRequests {
+				w.Header().Set("Retry-After", "1")
+			}
+			w.WriteHeader(status)
+			_, _ = fmt.Fprintf(w, `{"errors": [{"code": 1, "message": "you sent %s"}]}`, r.Header.Get("Authorization"))
+		default:
+			api.ServeHTTP(w, r)
+		}
+	}))
+	send := func(q driver.Queue, statuses ...int) error {
+		for _, status := range statuses {
+			trouble <- status
+		}
+		return b.Send(t.Context(), q, []driver.Outgoing{{}})
+	}
+	start := time.Now()
+	if ok(t, send(queue, 429, 503)); time.Since(start) < time.Second || api.Backlog("q") != 1 {
+		t.Errorf("%d messages after %v", api.Backlog("q"), time.Since(start))
+	}
+	wantError(t, send(queue, 500, 500, 500, 502), `502 Bad Gateway: "you sent Bearer xxxxx"`)
+	wantError(t, send(driver.Queue{Name: "q", KeyedByID: true}, 500), "500") // a second copy would be a second key
+	wantError(t, send(driver.Queue{Name: "nope"}), "no queue nope")
+	_, err := cloudflare.Open(t.Context(), fake.Account, "wrong", endpoint(t, api))
+	wantError(t, err, "Queues Edit")
+	if shown := fmt.Sprintf("%+v %#v", b, b); strings.Contains(shown, fake.Token) {
+		t.Error("printing a broker shows its token")
+	}
+}
+
+func TestPartialAck(t *testing.T) {
+	api := withQueue()
+	var asked atomic.Int32
+	api.Drop = func(string) bool { return asked.Add(1) == 2 }
+	b := open(t, api)
+	ok(t, b.Send(t.Context(), queue, make([]driver.Outgoing, 3)))
+	sub, msgs := fetch(t, b, consumer)
+	acks := []driver.Settlement{{Message: &driver.Message{Receipt: "unknown"}, Action: driver.Ack}}
+	for _, m := range msgs {
+		acks = append(acks, driver.Settlement{Message: m, Action: driver.Ack})
+	}
+	if ok(t, sub.Settle(t.Context(), acks)); api.Backlog("q") != 0 || asked.Load() != 4 {
+		t.Errorf("%d messages are left after %d acks", api.Backlog("q"), asked.Load())
+	}
+}
+
+func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	api, db := fake.New(), store(t)
+	for i := range 150 { // ours is on the second page
+		api.AddQueue(fmt.Sprint("a", i), 0, "")
+	}
+	b := open(t, api, cloudflare.WithQueueNames(func(name string) string { return name + "-staging" }))
+	c := payments.NewPaymentsConsumer(storetest.Handler(func(context.Context, runtime.Tx, payments.ChargeRequested, runtime.Delivery) error {
+		t.Error("the handler ran")
+		return nil
+	}))
+	letters := make(chan runtime.DeadLetter, 2)
+	cfg := runtime.Config{Broker: b, Store: db, OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error { letters <- d; return nil }}
+	wantError(t, runtime.Run(ctx, cfg, c), "no queue payments-staging")
+	ok(t, b.Provision(ctx, c))
+	ok(t, b.Provision(ctx, c))
+
+	// Two messages crash their consumer six times. The work of the first gets done elsewhere.
+	ok(t, payments.NewPaymentsProducer(b).SendChargeRequestedBatch(ctx, []payments.ChargeRequested{{OrderID: 1, Amount: 1}, {OrderID: 2, Amount: 1}}))
+	for range 6 {
+		sub, msgs := fetch(t, b, driver.Consumer{Queue: driver.Queue{Name: "payments"}})
+		ok(t, sub.Settle(ctx, []driver.Settlement{{Message: msgs[0], Action: driver.Retry}, {Message: msgs[1], Action: driver.Retry}}))
+	}
+	_, err := db.Complete(ctx, driver.Bid{Key: "payments:1"}, driver.Route{}, nil)
+	ok(t, err)
+	done := make(chan error)
+	go func() { done <- runtime.Run(ctx, cfg, c) }()
+	storetest.Eventually(t, "both queues are empty", func() bool { return api.Backlog("payments-staging")+api.Backlog("payments-dlq-staging") == 0 })
+	stop()
+	if ok(t, <-done); len(letters) != 1 {
+		t.Fatalf("%d dead letters", len(letters))
+	}
+	if d := <-letters; d.Key != "payments:2" || d.Reason != runtime.ReasonExhausted || d.Attempts != 6 || d.Queue != "payments" {
+		t.Errorf("got %+v", d)
+	}
+
+	api.AddQueue("payments", 3, "")
+	wantError(t, open(t, api).Provision(t.Context(), c), "allows 3 retries, and needs 5")
+}

@@ -1,0 +1,30 @@
+// Prints the size of the test Worker, its time for a batch, and its memory over 10,000 messages.
+import { readFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
+import { charge, testWorker } from "./rig.mjs";
+
+const megabytes = (n) => `${(n / 1e6).toFixed(1)} MB`;
+const wasm = readFileSync(`${process.env.QGEN_WORKER}/build/app.wasm`);
+console.log(`module: ${megabytes(wasm.length)}, ${megabytes(gzipSync(wasm).length)} gzipped`);
+
+for (const store of ["d1", "object"]) {
+  const { mf, deliver, count } = await testWorker(store);
+  const memory = async () => megabytes(await (await mf.dispatchFetch("http://worker/memory")).json());
+  let order = 0;
+  const median = async (queue, size, rounds) => {
+    const times = [];
+    for (let i = 0; i < rounds; i++) {
+      const bodies = Array.from({ length: size }, () => charge(order++));
+      const start = performance.now();
+      await deliver(queue, bodies);
+      times.push(performance.now() - start);
+    }
+    return `${times.sort((a, b) => a - b)[rounds >> 1].toFixed(1)} ms`;
+  };
+  const ten = await median("payments", 10, 100);
+  const early = await memory();
+  const hundred = await median("payments", 100, 90);
+  console.log(`${store}: batch of 10 ${ten}, of 100 ${hundred}; memory ${early} after 1,000 and ${await memory()} after ${await count("charges")} messages`);
+  console.log(`${store}: a batch of 10 that touches no store ${await median("unknown", 10, 50)}`);
+  await mf.dispose();
+}

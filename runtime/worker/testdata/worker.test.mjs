@@ -1,0 +1,112 @@
+import { deepEqual, equal, match, rejects } from "node:assert/strict";
+import { test } from "node:test";
+import { charge, eventually, testWorker } from "./rig.mjs";
+
+const acks = (n) => Array(n).fill("ack");
+const orders = (n) => Array.from({ length: n }, (_, i) => charge(i));
+
+const cases = {
+  async "the same payment twice is one claim, one charge and two acks"({ deliver, count }) {
+    for (const queue of ["payments", "emails"]) {
+      deepEqual([await deliver(queue, [charge(1)]), await deliver(queue, [charge(1)])], [["ack"], ["ack"]]);
+    }
+    deepEqual([await count("qgen_processed_messages"), await count("charges")], [2, 2]);
+  },
+
+  async "of racers in one batch and in several, one commits"({ deliver, count }) {
+    for (const queue of ["payments", "emails"]) {
+      const results = await Promise.all(Array.from({ length: 6 }, () => deliver(queue, Array(4).fill(charge(1, "slow")))));
+      deepEqual(results.flat(), acks(24));
+    }
+    equal(await count("charges"), 2);
+  },
+
+  async "a batch whose last message fails acks nine, and retries one after 30 s, then 60 s"({ deliver, count, sql }) {
+    deepEqual(await deliver("payments", [...orders(9), charge(9, "fail")]), [...acks(9), 30]);
+    deepEqual(await deliver("payments", [charge(9, "fail")], 2), [60]);
+    deepEqual(await deliver("payments", [charge(9, "fail")], 6), ["ack"]);
+    deepEqual([await count("charges"), await count("qgen_processed_messages")], [9, 9]);
+    deepEqual(await sql("SELECT reason, attempts, last_error FROM qgen_dead_letters"), [["exhausted", 6, "planned failure"]]);
+  },
+
+  async "a poison message is one dead letter with one alert"({ deliver, sql, count, worker }) {
+    deepEqual(await deliver("payments", [new Uint8Array([0, 255]).buffer]), ["ack"]);
+    await worker.scheduled();
+    deepEqual(await sql("SELECT reason, body FROM alerts"), [["invalid", "AP8="]]);
+    equal(await count("qgen_dead_letters"), 1);
+  },
+
+  async "text, json and exact integers"({ deliver, sql }) {
+    deepEqual(await deliver("payments", [charge("9007199254740992"), charge("9007199254740993"), { order_id: 42, amount: 1 }]), acks(3));
+    deepEqual(await sql("SELECT CAST(order_id AS TEXT), label FROM charges ORDER BY order_id"),
+      ["42", "9007199254740992", "9007199254740993"].map((id) => [id, id]));
+    await rejects(sql("SELECT order_id FROM charges"), /may have rounded/);
+  },
+
+  async "a conflict, and a doubt under hold"({ deliver, sql }) {
+    await deliver("payments", [charge(1)]);
+    await deliver("payments", [charge(1, "", 2)]);
+    deepEqual(await deliver("emails", [charge(1, "fail")]), ["ack"]);
+    deepEqual(await sql("SELECT reason FROM alerts"), [["conflict"], ["in_doubt"]]);
+  },
+
+  async "an expired claim is taken over"({ deliver, sql, count }) {
+    await sql("INSERT INTO qgen_processed_messages VALUES ('', 'payments:1', 'payments', 'running', 'gone', 1, '', 'm', 1)");
+    deepEqual([await deliver("payments", [charge(1)]), await count("charges")], [["ack"], 1]);
+  },
+
+  async "a collected write cannot be asked about"({ deliver, sql, count }) {
+    for (const [act, error] of [["read back", /would not see it/], ["count", /no count yet/], ["returning", /returns no rows/], ["bad write", /no such table/], ["tick", /\$id/]]) {
+      await deliver("payments", [charge(1, act)], 6);
+      match((await sql("DELETE FROM qgen_dead_letters RETURNING last_error"))[0][0], error);
+    }
+    deepEqual([await count("charges"), await count("qgen_processed_messages")], [0, 0]);
+    await deliver("payments", [charge(1, "read first")]);
+    deepEqual(await sql("SELECT amount FROM charges"), [[100]]);
+  },
+
+  async "a panic or a throw fails one message, and an exit retries what is not settled"({ deliver, count }) {
+    deepEqual(await deliver("payments", [charge(1, "panic"), charge(2, "throw"), charge(3)]), [30, 30, "ack"]);
+    for (const [i, act] of ["exit", "crash"].entries()) {
+      deepEqual(await deliver("payments", [charge(10 + i), charge(4, "fail"), charge(5, act), charge(6)]), ["ack", 30, "retry", "retry"]);
+    }
+    deepEqual([await deliver("payments", [charge(6)]), await count("charges")], [["ack"], 4]);
+    deepEqual(await deliver("unknown", [charge(7)]), ["retry"]);
+  },
+
+  async "the dead letter queue is drained, but for what is done"({ deliver, sql }) {
+    await deliver("payments", [charge(1)]);
+    deepEqual(await deliver("payments-dlq", [charge(1), charge(2)]), acks(2));
+    deepEqual(await sql("SELECT queue, idempotency_key, reason, attempts FROM qgen_dead_letters"), [["payments", "payments:2", "exhausted", 6]]);
+    deepEqual(await sql("SELECT reason FROM alerts"), [["exhausted"]]);
+  },
+
+  async "a handler's sends go through the outbox to the binding"({ deliver, count }, t) {
+    deepEqual(await deliver("payments", [charge(0, "send")]), ["ack"]);
+    await eventually(t, async () => (await count("charges")) === 121);
+    equal(await count("qgen_messages"), 0);
+  },
+
+  async "the schedule relays, repeats a lost alert, and sweeps"({ mf, deliver, sql, count, worker }, t) {
+    await sql("ALTER TABLE alerts RENAME TO away");
+    await deliver("payments", ["poison", charge(1)]);
+    await sql("ALTER TABLE away RENAME TO alerts");
+    await sql("UPDATE qgen_dead_letters SET alert_at = 1");
+    await sql("UPDATE qgen_processed_messages SET updated_at = 1");
+    await mf.dispatchFetch("http://worker/", { method: "PUT", body: charge(2) });
+    equal(await count("qgen_messages"), 1);
+    equal((await worker.scheduled()).outcome, "ok");
+    deepEqual([await count("alerts"), await count("qgen_messages"), await count("qgen_processed_messages WHERE queue = 'payments'")], [1, 0, 0]);
+    await eventually(t, async () => (await count("charges")) === 2);
+  },
+};
+
+for (const store of ["d1", "object"]) {
+  for (const [name, run] of Object.entries(cases)) {
+    test(`${store}: ${name}`, { timeout: 60_000 }, async (t) => {
+      const rig = await testWorker(store, name.includes("an exit") ? { SERIAL: "yes" } : {});
+      t.after(() => rig.mf.dispose());
+      await run(rig, t);
+    });
+  }
+}

@@ -1,0 +1,78 @@
+//go:build !js
+
+package worker_test
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+)
+
+const example = "../../examples/worker"
+
+var measure = flag.Bool("measure", false, "also print the Worker's size, speed and memory")
+
+func run(t *testing.T, dir string, env []string, command ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, out)
+	}
+	return string(out)
+}
+
+func needNode(t *testing.T) {
+	t.Helper()
+	_, noNode := exec.LookPath("node")
+	if _, err := os.Stat(filepath.Join(example, "node_modules", "miniflare")); err != nil || noNode != nil {
+		t.Skip("this runs on workerd; it needs Node 22, and `npm ci` in examples/worker")
+	}
+}
+
+// node builds the Worker in pkg as a user's would be, and runs a script on it.
+func node(t *testing.T, pkg string, args ...string) string {
+	needNode(t)
+	dir := t.TempDir()
+	_, err := generator.ExportWrangler(filepath.Join(pkg, "queues.yaml"), dir, false)
+	storetest.OK(t, err)
+	run(t, pkg, []string{"GOOS=js", "GOARCH=wasm"}, "go", "build", "-ldflags=-s", "-trimpath", "-o", filepath.Join(dir, "build", "app.wasm"), ".")
+	glue, err := os.ReadFile(filepath.Join(strings.TrimSpace(run(t, ".", nil, "go", "env", "GOROOT")), "lib", "wasm", "wasm_exec.js"))
+	storetest.OK(t, err)
+	storetest.OK(t, os.WriteFile(filepath.Join(dir, "build", "wasm_exec.js"), glue, 0o600))
+	return run(t, ".", []string{"QGEN_WORKER=" + dir}, append([]string{"node"}, args...)...)
+}
+
+func TestOnWorkerd(t *testing.T) {
+	t.Log(node(t, "internal/testworker", "--test", "--test-reporter=spec", "testdata/worker.test.mjs"))
+	if *measure {
+		t.Log("\n" + node(t, "internal/testworker", "testdata/measure.mjs"))
+	}
+}
+
+func TestExample(t *testing.T) {
+	t.Log(node(t, example, "--test", "--test-reporter=spec", "testdata/example.test.mjs"))
+}
+
+func TestWranglerAcceptsTheExport(t *testing.T) {
+	needNode(t)
+	// Both commands work offline. Should wrangler try an API all the same, it finds a closed port.
+	offline := []string{
+		"CI=true", "WRANGLER_SEND_METRICS=false", "CLOUDFLARE_CF_FETCH_ENABLED=false", "WRANGLER_HIDE_BANNER=true",
+		"CLOUDFLARE_API_BASE_URL=http://127.0.0.1:1", "WRANGLER_LOG_PATH=" + t.TempDir(),
+	}
+	const wrangler = "node_modules/wrangler/bin/wrangler.js"
+	if out := run(t, example, offline, "node", wrangler, "deploy", "--dry-run", "--outdir", t.TempDir()); !strings.Contains(out, "env.QUEUE_ORDER_EVENTS (order-events)") {
+		t.Errorf("wrangler printed:\n%s", out)
+	}
+	if out := run(t, example, offline, "node", wrangler, "d1", "migrations", "apply", "DB", "--local", "--persist-to", t.TempDir()); !strings.Contains(out, "0000_qgen.sql") {
+		t.Errorf("wrangler printed:\n%s", out)
+	}
+}
