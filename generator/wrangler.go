@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -83,7 +81,7 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 	} else {
 		abs, _ := filepath.Abs(dir) // without a working directory, the fallback will do
 		var text bytes.Buffer
-		if err := templates.Wrangler(&text, wrangler.Name(filepath.Base(abs), "worker"), string(queues)); err != nil {
+		if err := templates.Wrangler(&text, spec.QueueName(filepath.Base(abs), "worker"), string(queues)); err != nil {
 			return report, err
 		}
 		files = append(files, [2]string{filepath.Join(dir, "wrangler.jsonc"), text.String()})
@@ -112,27 +110,16 @@ func findWranglerFile(dir string) string {
 	return ""
 }
 
-// ImportWrangler starts a spec from an environment of a wrangler file, or from its top level. It
-// writes the spec to the new file out or, if that is empty, to the report's Text.
-func ImportWrangler(file, env, out string) (report Report, err error) {
+// ImportWrangler starts a spec from an environment of a wrangler file, or from its top level.
+func ImportWrangler(file string, o ImportOptions) (Report, error) {
 	data, err := textfile.Read(file, wrangler.MaxSize)
 	if err != nil {
-		return report, err
+		return Report{}, err
 	}
 	findings := finding.List{File: file}
 	var text []byte
-	if f := wrangler.Read(data, env, &findings); f != nil {
+	if f := wrangler.Read(data, o.Env, &findings); f != nil {
 		text = wrangler.Import(f, &findings)
 	}
-	if report.Findings = findings.Sorted(); text == nil || out == "" {
-		report.Text = string(text)
-		return report, nil
-	}
-	if err := textfile.Create(out, text); errors.Is(err, fs.ErrExist) {
-		return Report{}, fmt.Errorf("%s exists, and an import replaces nothing; choose another --out", out)
-	} else if err != nil {
-		return report, err
-	}
-	report.Written = []string{out}
-	return report, nil
+	return o.deliver(text, findings.Sorted())
 }

@@ -1,7 +1,8 @@
-// Package golden_test holds qgen to one folder for each case: a spec, its findings, and its output.
+// These tests hold qgen to one folder for each case: a spec, its findings, and its output.
 // The output is a package of this module, so it is also compiled, vetted and tested.
 //
 // After a change on purpose, run: go test ./golden -update
+
 package golden_test
 
 import (

@@ -120,13 +120,26 @@ func (d *dice) spec() object {
 	return object{"version": 1, "package": d.pick(strings.Fields("shop runtime wire errors time string ctx é")), "types": types, "messages": messages, "queues": queues}
 }
 
-func TestWhateverCheckPassesCompiles(t *testing.T) {
+// newModule returns the folder of an empty module that can import qgen.
+func newModule(t *testing.T) string {
 	root, module := must(filepath.Abs(".."))(t), t.TempDir()
 	goMod := strings.Replace(string(must(os.ReadFile("../go.mod"))(t)), "module github.com/qgen-go/qgen", "module example.com/random", 1)
 	goMod += fmt.Sprintf("require github.com/qgen-go/qgen v0.0.0\nreplace github.com/qgen-go/qgen => %q\n", root)
 	ok(t, os.WriteFile(filepath.Join(module, "go.mod"), []byte(goMod), 0o600))
 	ok(t, os.WriteFile(filepath.Join(module, "go.sum"), must(os.ReadFile("../go.sum"))(t), 0o600))
+	return module
+}
 
+func vet(t *testing.T, module string) {
+	cmd := exec.CommandContext(t.Context(), "go", "vet", "./...")
+	cmd.Dir = module
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func TestWhateverCheckPassesCompiles(t *testing.T) {
+	module := newModule(t)
 	d, tries := &dice{Rand: rand.New(rand.NewPCG(*seed, 0))}, 0
 	for valid := 0; valid < *specs; {
 		if tries++; tries > 200**specs {
@@ -147,6 +160,8 @@ func TestWhateverCheckPassesCompiles(t *testing.T) {
 		if again := must(generator.Generate(file, o))(t); report.Failed() || again.Failed() || len(again.Written) > 0 {
 			t.Errorf("%s: first %v, and then %v", must(os.ReadFile(file))(t), report, again)
 		}
+		roundTrip(t, file)
+		must(generator.ExportMarkdown(file, "", false))(t)
 		for _, path := range report.Written {
 			text := must(os.ReadFile(path))(t)
 			if change := diff.Diff(path, text, "gofmt", must(format.Source(text))(t)); change != nil {
@@ -154,11 +169,7 @@ func TestWhateverCheckPassesCompiles(t *testing.T) {
 			}
 		}
 	}
-	vet := exec.CommandContext(t.Context(), "go", "vet", "./...")
-	vet.Dir = module
-	if out, err := vet.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
+	vet(t, module)
 	t.Logf("%d of %d specs were valid", *specs, tries)
 }
 

@@ -45,3 +45,15 @@ var loader string
 
 // Loader returns the JavaScript that starts a Go Worker.
 func Loader() string { return loader }
+
+//go:embed contract.md.txt
+var contract string
+
+// Markdown writes the page for reviewers. Its functions include those that keep text from being markup.
+func Markdown(w io.Writer, data any, funcs template.FuncMap) error {
+	t, err := template.New("contract").Funcs(funcs).Parse(contract)
+	if err != nil {
+		return err
+	}
+	return t.Execute(w, data)
+}

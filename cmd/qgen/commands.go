@@ -31,10 +31,12 @@ var commands = []command{
 		[]string{"qgen check", "qgen check queues.yaml --strict --format github", "qgen check --wrangler wrangler.toml --env staging"}, defineCheck},
 	{"validate", "[SPEC] FILE...", "Check message bodies as a consumer would, and print their keys",
 		[]string{"qgen validate --queue payments charge.json", "qgen validate shop.yaml --queue order-events samples/*.json"}, defineValidate},
-	{"export", "wrangler [SPEC]", "Write the loader, the D1 migration and the configuration of a Cloudflare Worker",
-		[]string{"qgen export wrangler", "qgen export wrangler api/queues.yaml --out worker --check"}, defineExport},
-	{"import", "wrangler FILE", "Start a spec from a wrangler file",
-		[]string{"qgen import wrangler wrangler.toml --env production --out queues.yaml"}, defineImport},
+	{"breaking", "[SPEC] --against FILE|git:REF", "Report changes that break messages, stored claims or Go code",
+		[]string{"qgen breaking --against git:origin/main --format github", "qgen breaking --against old.yaml --accept key-changed:payments"}, defineBreaking},
+	{"export", "jsonschema|asyncapi|markdown|wrangler [SPEC]", "Write the contract for other tools, or what a Cloudflare Worker needs",
+		[]string{"qgen export markdown --out QUEUES.md", "qgen export jsonschema --out schemas --check", "qgen export wrangler"}, defineExport},
+	{"import", "asyncapi|json|wrangler FILE...", "Start a spec from an AsyncAPI document, sample payloads or a wrangler file",
+		[]string{"qgen import asyncapi api.yaml --out queues.yaml", "qgen import json a.json b.json --queue orders --key id", "qgen import wrangler wrangler.toml --env production"}, defineImport},
 	{"version", "", "Print the version",
 		[]string{"qgen version"}, func(_ *pflag.FlagSet, out *output) func([]string) error {
 			return func(args []string) error { return printVersion(out, args) }
@@ -150,38 +152,6 @@ func defineValidate(flags *pflag.FlagSet, out *output) func([]string) error {
 		valid, report, err := generator.Validate(spec, *queue, args)
 		out.payloads = valid
 		return out.report(report, err)
-	}
-}
-
-func defineEnv(flags *pflag.FlagSet) *string {
-	return flags.String("env", "", "the `NAME` of an environment in the wrangler file (default: its top level)")
-}
-
-func defineExport(flags *pflag.FlagSet, out *output) func([]string) error {
-	dir := flags.String("out", "", "write into `DIR` (default: beside the spec)")
-	check := flags.Bool("check", false, "write nothing, and fail if a file is not current")
-	out.defineFormat(flags)
-	return func(args []string) error {
-		if len(args) == 0 || args[0] != "wrangler" {
-			return usagef("name what to export: wrangler")
-		}
-		spec, err := optional(args[1:], defaultSpec)
-		if err != nil {
-			return err
-		}
-		return out.report(generator.ExportWrangler(spec, *dir, *check))
-	}
-}
-
-func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
-	path := flags.String("out", "", "write the spec to the new `FILE` (default: standard output)")
-	env := defineEnv(flags)
-	out.defineFormat(flags)
-	return func(args []string) error {
-		if len(args) != 2 || args[0] != "wrangler" {
-			return usagef("name what to import, and its file: wrangler FILE")
-		}
-		return out.report(generator.ImportWrangler(args[1], *env, *path))
 	}
 }
 

@@ -37,6 +37,7 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Rule     string   `json:"rule"` // stable, unlike the message
 	Message  string   `json:"message"`
+	ID       string   `json:"id,omitempty"` // of a breaking change, by which it can be accepted
 }
 
 func (f Finding) String() string {
@@ -68,8 +69,11 @@ type List struct {
 
 // Add records a finding.
 func (l *List) Add(s Severity, rule string, at Pos, format string, args ...any) {
-	l.items = append(l.items, Finding{l.File, max(at.Line, 1), max(at.Column, 1), s, rule, fmt.Sprintf(format, args...)})
+	l.items = append(l.items, Finding{l.File, max(at.Line, 1), max(at.Column, 1), s, rule, fmt.Sprintf(format, args...), ""})
 }
+
+// Identify gives the last finding an ID.
+func (l *List) Identify(id string) { l.items[len(l.items)-1].ID = id }
 
 // Len returns the number of findings so far.
 func (l *List) Len() int { return len(l.items) }

@@ -35,7 +35,7 @@ func enum(f *jen.File, t *spec.Named) {
 func structure(f *jen.File, t *spec.Named, summary, notes string) {
 	var fields, bindings []jen.Code
 	for _, field := range t.Fields {
-		fields = append(fields, comment(strings.TrimSpace(field.Doc)+"\n"+rules(field)).Id(field.GoName).Add(fieldType(field)).Tag(map[string]string{"json": tag(field)}))
+		fields = append(fields, comment(strings.TrimSpace(field.Doc)+"\n"+Rules(field)).Id(field.GoName).Add(fieldType(field)).Tag(map[string]string{"json": tag(field)}))
 		bindings = append(bindings, wire(binder(field)).Call(jen.Id("c"), jen.Lit(field.Name), jen.Op("&").Id("m").Dot(field.GoName), wireField(field)))
 	}
 	declare(f, summary, t.Doc, notes).Type().Id(t.GoName).Struct(fields...)
@@ -74,8 +74,8 @@ func tag(f *spec.Field) string {
 	return f.Name
 }
 
-// rules says in words what a field's Go type does not.
-func rules(f *spec.Field) string {
+// Rules says in words what a field's Go type does not.
+func Rules(f *spec.Field) string {
 	var parts []string
 	if f.Type.Kind == spec.UUID {
 		parts = append(parts, "a UUID")
@@ -113,6 +113,11 @@ func binder(f *spec.Field) string {
 		return "Required"
 	}
 	return cmp.Or(map[spec.Kind]string{spec.List: "OptionalSlice", spec.Bytes: "OptionalSlice", spec.JSON: "OptionalSlice", spec.Map: "OptionalMap"}[f.Type.Kind], "Optional")
+}
+
+// FieldType returns the Go type of a field.
+func FieldType(f *spec.Field) string {
+	return strings.TrimSpace(strings.TrimPrefix(jen.Var().Id("_").Add(fieldType(f)).GoString(), "var _"))
 }
 
 func fieldType(f *spec.Field) jen.Code {

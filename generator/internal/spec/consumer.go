@@ -100,6 +100,9 @@ func (c *Consumer) apply(doc *settingsDoc) {
 	override(&c.KeepClaims, (*time.Duration)(doc.KeepClaims))
 	override(&c.MaxBatchTimeout, (*time.Duration)(doc.MaxBatchTimeout))
 	override(&c.RateInterval, (*time.Duration)(doc.RateLimit))
+	if doc.RateLimit != nil {
+		c.RateLimit = doc.node.get("rate_limit").text
+	}
 	choose := func(target *bool, choice, yes string) {
 		if choice != "" {
 			*target = choice == yes

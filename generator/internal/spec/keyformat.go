@@ -89,3 +89,14 @@ func delimited(f *Field, fence string, fromBack bool) bool {
 	}
 	return strings.ContainsFunc(fence, func(r rune) bool { return !strings.ContainsRune(alphabet, r) })
 }
+
+// KeyFormat returns a format as a spec writes it, with a name in each {}.
+func KeyFormat(format string, names []string) string {
+	var b strings.Builder
+	for i, literal := range strings.Split(format, "{}") {
+		if b.WriteString(literal); i < len(names) {
+			b.WriteString("{" + names[i] + "}")
+		}
+	}
+	return b.String()
+}

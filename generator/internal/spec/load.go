@@ -10,6 +10,8 @@ import (
 type loader struct {
 	findings finding.List
 	global   scope
+	what     string // the file, in findings
+	maxDepth int
 
 	types        map[string]*Named
 	typeNames    []string // the scalars first
@@ -23,7 +25,7 @@ func (l *loader) errorf(at Pos, format string, args ...any) {
 
 // Load checks the spec in data, and returns all its findings. The spec is nil if any is an error.
 func Load(file string, data []byte) (*Spec, []finding.Finding) {
-	l := &loader{findings: finding.List{File: file}, global: scope{}, types: map[string]*Named{}, messages: map[string]*Message{}}
+	l := &loader{findings: finding.List{File: file}, global: scope{}, what: "spec", maxDepth: maxDepth, types: map[string]*Named{}, messages: map[string]*Message{}}
 	s := l.load(data)
 	findings := l.findings.Sorted()
 	if finding.HasError(findings) {

@@ -11,7 +11,7 @@ const messageID = "$id"
 
 func (l *loader) declareMessages(docs table[messageDoc]) (messages []*Message) {
 	for _, e := range docs {
-		m := &Message{Named: &Named{Decl: l.decl(e.Pos, "message", e.name, typeName(e.name), &e.value.declDoc)}}
+		m := &Message{Named: &Named{Decl: l.decl(e.Pos, "message", e.name, TypeName(e.name), &e.value.declDoc)}}
 		l.reserve(l.global, "message", m.Decl, "%")
 		l.messages[e.name], l.messageNames = m, append(l.messageNames, e.name)
 		messages = append(messages, m)

@@ -3,6 +3,7 @@
 package spec
 
 import (
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
@@ -112,6 +113,9 @@ type Path []*Field
 // Last returns the field that the path leads to.
 func (p Path) Last() *Field { return p[len(p)-1] }
 
+// String returns the path as a spec writes it.
+func (p Path) String() string { return strings.Join(WirePaths([]Path{p})[0], ".") }
+
 // WirePaths returns the names on each path.
 func WirePaths(paths []Path) []wire.Path {
 	names := make([]wire.Path, len(paths))
@@ -140,6 +144,14 @@ type Route struct {
 	Tags    []string // nil without a discriminator
 }
 
+// AllTags returns the route's tags, or on a queue without tags the empty one.
+func (r *Route) AllTags() []string {
+	if r.Tags == nil {
+		return []string{""}
+	}
+	return r.Tags
+}
+
 // Wire returns the queue as the runtime sees it.
 func (q *Queue) Wire() *wire.Queue {
 	w := &wire.Queue{Name: q.Name, Retention: q.Retention, MaxMessageSize: q.MaxMessageSize, Discriminator: q.Discriminator, Tags: map[string][]string{}}
@@ -152,6 +164,7 @@ func (q *Queue) Wire() *wire.Queue {
 
 // A Consumer says how a queue is read, with all defaults filled in.
 type Consumer struct {
-	External bool
+	External  bool
+	RateLimit string // as the spec writes it
 	runtime.Settings
 }

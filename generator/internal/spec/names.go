@@ -55,19 +55,20 @@ func words(name string) (words []string) {
 	return words
 }
 
-func exported(name string) bool { return token.IsIdentifier(name) && token.IsExported(name) }
+// Exported reports whether name is an exported Go name.
+func Exported(name string) bool { return token.IsIdentifier(name) && token.IsExported(name) }
 
 // decl returns the declaration of something whose Go name is derived, unless it has a go_name.
 // After a finding the Go name is empty.
 func (l *loader) decl(at Pos, what, name, derived string, doc *declDoc) Decl {
 	d := Decl{Pos: at, Name: name, GoName: derived, Doc: doc.Doc}
 	switch {
-	case doc.has("go_name") && exported(doc.GoName):
+	case doc.has("go_name") && Exported(doc.GoName):
 		d.GoName = doc.GoName
 	case doc.has("go_name"):
 		l.errorf(doc.at("go_name"), "go_name must be an exported Go name, such as OrderID, not %s", quote(doc.GoName))
 		d.GoName = ""
-	case !exported(derived):
+	case !Exported(derived):
 		l.errorf(at, "no exported Go name follows from the %s %s; %s", what, quote(name), goNameHint(what))
 		d.GoName = ""
 	}
@@ -105,9 +106,9 @@ func (l *loader) reserve(s scope, what string, d Decl, patterns ...string) {
 	}
 }
 
-// typeName keeps a name that is already good Go.
-func typeName(name string) string {
-	if exported(name) && !strings.Contains(name, "_") {
+// TypeName returns the Go name of a type or a message. It keeps one that is already good Go.
+func TypeName(name string) string {
+	if Exported(name) && !strings.Contains(name, "_") {
 		return name
 	}
 	return Pascal(name)

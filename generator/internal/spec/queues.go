@@ -3,6 +3,7 @@ package spec
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -135,19 +136,30 @@ func (l *loader) checkDiscriminator(q *Queue, r *Route) {
 		l.errorf(f.Pos, "the field %s is the discriminator of the queue %s; make it a required string or enum", quote(f.Name), quote(q.Name))
 	default:
 		for _, tag := range r.Tags {
-			if !f.accepts(tag) {
+			if !f.Accepts(tag) {
 				l.errorf(r.Pos, "the tag %s is not a valid value of the field %s at line %d; change one of them", quote(tag), quote(f.Name), f.Line)
 			}
 		}
 	}
 }
 
-// accepts reports whether a string or enum field can have a value.
-func (f *Field) accepts(value string) bool {
+// Accepts reports whether a string or enum field can have a value.
+func (f *Field) Accepts(value string) bool {
 	if enum := f.Type.Named; enum != nil {
 		return enum.Open || slices.ContainsFunc(enum.Enum, func(v Decl) bool { return v.Name == value })
 	}
 	n := len([]rune(value))
 	matches, err := regexp.MatchString(f.Pattern, value)
 	return (matches || err != nil) && (f.MinLength == nil || n >= *f.MinLength) && (f.MaxLength == nil || n <= *f.MaxLength)
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// QueueName makes a valid name of any text, with room for a number after it.
+func QueueName(text, fallback string) string {
+	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	if name = strings.TrimRight(name[:min(len(name), 55)], "-"); name == "" {
+		return fallback
+	}
+	return name
 }

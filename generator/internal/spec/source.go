@@ -24,7 +24,7 @@ const MaxSize = 4 << 20
 // parse returns the one YAML document in data, or nil after a finding.
 func (l *loader) parse(data []byte) *yaml.Node {
 	if len(data) > MaxSize {
-		l.errorf(Pos{}, "the spec is larger than the limit of %d MiB; split it, as several specs can share a package", MaxSize>>20)
+		l.errorf(Pos{}, "the %s is larger than the limit of %d MiB; split it", l.what, MaxSize>>20)
 		return nil
 	}
 	text := textfile.Decode(data)
@@ -39,9 +39,9 @@ func (l *loader) parse(data []byte) *yaml.Node {
 	case err != nil:
 		l.syntaxError(text, err)
 	case len(docs) == 0:
-		l.errorf(Pos{}, "the spec is empty; `qgen init` writes one to start from")
+		l.errorf(Pos{}, "the %s is empty; `qgen init` writes a spec to start from", l.what)
 	case len(docs) > 1:
-		l.errorf(posOf(docs[1]), "a second YAML document starts here; a spec is one document, so remove the `---` or split the file")
+		l.errorf(posOf(docs[1]), "a second YAML document starts here; qgen reads one, so remove the `---` or split the file")
 	default:
 		return docs[0].Content[0]
 	}
@@ -117,7 +117,7 @@ func (l *loader) syntaxError(text []byte, err error) {
 		at.Column = strings.Index(indent, "\t") + 1
 		l.errorf(at, "a tab in the indentation; YAML indents with spaces")
 	case strings.Contains(problem, "max depth"):
-		l.errorf(at, "the spec nests deeper than the limit of %d levels", maxDepth)
+		l.errorf(at, "the %s nests deeper than the limit of %d levels", l.what, l.maxDepth)
 	case strings.Contains(line, "?") && strings.Contains(line, "{"):
 		l.errorf(at, "not valid YAML: %s; quote a value that holds a `?`, and write an optional field as {type: string, optional: true}", problem)
 	default:

@@ -77,10 +77,10 @@ func (e *expander) node(y *yaml.Node, depth int) *node {
 	e.bytes += len(y.Value)
 	switch {
 	case e.failed:
-	case depth > maxDepth:
-		e.fail(y, "the spec nests deeper than the limit of %d levels", maxDepth)
+	case depth > e.maxDepth:
+		e.fail(y, "the %s nests deeper than the limit of %d levels", e.what, e.maxDepth)
 	case e.nodes > maxNodes || e.bytes > maxExpanded:
-		e.fail(y, "with its aliases written out, the spec passes the limit of %d values or %d MiB", maxNodes, maxExpanded>>20)
+		e.fail(y, "with its aliases written out, the %s passes the limit of %d values or %d MiB", e.what, maxNodes, maxExpanded>>20)
 	case y.Kind == yaml.AliasNode && e.inside[y.Alias]:
 		e.fail(y, "the alias *%s is inside its own anchor; a type can refer to itself by its name", y.Value)
 	case y.Kind == yaml.AliasNode:
@@ -104,7 +104,7 @@ func (e *expander) node(y *yaml.Node, depth int) *node {
 	return n
 }
 
-var plainTags = map[string]bool{"!!str": true, "!!int": true, "!!float": true, "!!bool": true, "!!null": true, "!!map": true, "!!seq": true, "!!merge": true}
+var plainTags = map[string]bool{"!!str": true, "!!int": true, "!!float": true, "!!bool": true, "!!null": true, "!!map": true, "!!seq": true, "!!merge": true, "!!timestamp": true}
 
 // members pairs keys with values. What a merge brings stands where its << does, unless the mapping
 // itself or an earlier merge has the key.

@@ -16,7 +16,7 @@ func (l *loader) declareTypes(docs table[typeDoc]) (types []*Named) {
 		l.typeNames = append(l.typeNames, string(kind))
 	}
 	for _, e := range docs {
-		t := &Named{Decl: l.decl(e.Pos, "type", e.name, typeName(e.name), &e.value.declDoc), Open: e.value.Open}
+		t := &Named{Decl: l.decl(e.Pos, "type", e.name, TypeName(e.name), &e.value.declDoc), Open: e.value.Open}
 		if slices.Contains(scalars, Kind(e.name)) || strings.ContainsAny(e.name, "<>") || e.name != strings.TrimSpace(e.name) {
 			l.errorf(e.Pos, "%s cannot be the name of a type, as a field would not find it; rename it", quote(e.name))
 		}

@@ -3,23 +3,11 @@ package wrangler
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
-
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// Name makes a queue's or a Worker's name of any text.
-func Name(text, fallback string) string {
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
-	if name = strings.TrimRight(name[:min(len(name), 55)], "-"); name == "" {
-		return fallback
-	}
-	return name
-}
 
 // Import returns a first spec for the queues of f, or nil after a finding. A wrangler file says
 // nothing of bodies, keys or effects, so each of those is marked for a person to fill in.
@@ -69,7 +57,7 @@ func (im *importer) queue(original, env string, at spec.Pos) (name string) {
 	if env != "" {
 		base = strings.TrimSuffix(base, "-"+env)
 	}
-	base = Name(base, "queue")
+	base = spec.QueueName(base, "queue")
 	name = base
 	for n := 2; im.taken[name] || im.taken[name+"-dlq"] || im.taken[goName(name)]; n++ {
 		name = fmt.Sprint(base, "-", n)

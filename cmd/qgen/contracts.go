@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"github.com/qgen-go/qgen/generator"
+)
+
+func defineEnv(flags *pflag.FlagSet) *string {
+	return flags.String("env", "", "the `NAME` of an environment in the wrangler file (default: its top level)")
+}
+
+func defineBreaking(flags *pflag.FlagSet, out *output) func([]string) error {
+	against := flags.String("against", "", "the older spec: a `FILE`, or git:REF")
+	accept := flags.StringArray("accept", nil, "make the finding with this `ID` a warning; can be repeated")
+	out.defineFormat(flags)
+	return func(args []string) error {
+		spec, err := optional(args, defaultSpec)
+		if err != nil {
+			return err
+		}
+		if *against == "" {
+			return usagef("name the older spec with --against, as in --against git:origin/main")
+		}
+		return out.report(generator.Breaking(context.Background(), spec, *against, *accept))
+	}
+}
+
+var exporters = map[string]func(spec, out string, check bool) (generator.Report, error){
+	"jsonschema": generator.ExportJSONSchema, "asyncapi": generator.ExportAsyncAPI,
+	"markdown": generator.ExportMarkdown, "wrangler": generator.ExportWrangler,
+}
+
+func defineExport(flags *pflag.FlagSet, out *output) func([]string) error {
+	path := flags.String("out", "", "the `PATH` of the file (default: standard output), or for jsonschema and wrangler the folder")
+	check := flags.Bool("check", false, "write nothing, and fail if a file is not current")
+	out.defineFormat(flags)
+	return func(args []string) error {
+		if len(args) == 0 || exporters[args[0]] == nil {
+			return usagef("name what to export: jsonschema, asyncapi, markdown or wrangler")
+		}
+		spec, err := optional(args[1:], defaultSpec)
+		if err != nil {
+			return err
+		}
+		return out.report(exporters[args[0]](spec, *path, *check))
+	}
+}
+
+func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
+	var o generator.ImportOptions
+	flags.StringVar(&o.Out, "out", "", "write the spec to the new `FILE` (default: standard output)")
+	flags.StringArrayVar(&o.Keys, "key", nil, "the key's `FIELDS`, as a,b or Message=a,b; can be repeated")
+	flags.StringVar(&o.Queue, "queue", "", "for json, the queue's `NAME` (default: the first file's)")
+	env := defineEnv(flags)
+	out.defineFormat(flags)
+	return func(args []string) error {
+		switch o.Env = *env; {
+		case len(args) >= 2 && args[0] == "json" && o.Env == "":
+			return out.report(generator.ImportJSON(args[1:], o))
+		case len(args) == 2 && args[0] == "asyncapi" && o.Env == "" && o.Queue == "":
+			return out.report(generator.ImportAsyncAPI(args[1], o))
+		case len(args) == 2 && args[0] == "wrangler" && o.Keys == nil && o.Queue == "":
+			return out.report(generator.ImportWrangler(args[1], o))
+		}
+		return usagef("name what to import: asyncapi FILE [--key], json FILE... [--key] [--queue], or wrangler FILE [--env]")
+	}
+}
