@@ -51,10 +51,6 @@ export class QgenStore extends DurableObject {
 
 /** What Go calls. */
 const services = {
-  /** @param {Callback} done @param {any} object @param {string} method @param {unknown[]} args */
-  call(done, object, method, args) {
-    (async () => object[method](...args))().then((value) => done(null, value), (error) => done(String(error))).catch(() => {}); // Go may have ended
-  },
   /** @param {D1Database} db @param {string} text @param {boolean} wantRows */
   async d1(db, text, wantRows) {
     const statements = parse(text).map(({ sql, args }) => db.prepare(sql).bind(...args));
@@ -74,6 +70,16 @@ const services = {
   },
 };
 
+/** Runs Go code. A throw from inside it leaves Go's stack in pieces. @param {Instance} it @param {() => void} code */
+function enter(it, code) {
+  try {
+    if (!it.dead) code();
+  } catch (error) {
+    it.dead = true;
+    it.done(String(error));
+  }
+}
+
 /** @returns {Promise<Instance>} */
 async function start() {
   const go = new Go();
@@ -90,7 +96,11 @@ async function start() {
     };
     /** @type {(serve: Instance["serve"], tick: Instance["tick"]) => void} */
     const ready = (serve, tick) => resolve(Object.assign(it, { serve, tick }));
-    Object.assign(globalThis, { qgenHost: { ...services, ready } });
+    /** Calls back into Go when a method is done. @param {Callback} done @param {any} object @param {string} method @param {unknown[]} args */
+    const call = (done, object, method, args) => {
+      (async () => object[method](...args))().then((value) => enter(it, () => done(null, value)), (error) => enter(it, () => done(String(error))));
+    };
+    Object.assign(globalThis, { qgenHost: { ...services, call, ready } });
     go.run(wasm).catch(reject);
   });
   return it;
@@ -111,18 +121,10 @@ async function dispatch(kind, event, env) {
   try {
     return await new Promise((resolve, reject) => {
       it.done = (error, result) => (error === null ? resolve(result) : reject(new Error(error)));
-      /** A throw from inside Go leaves its stack in pieces. @param {() => void} enter */
-      const guarded = (enter) => {
-        try {
-          it.busyUntil = Date.now() + 30_000;
-          enter();
-        } catch (error) {
-          it.dead = true;
-          reject(error);
-        }
-      };
-      ticker = setInterval(() => guarded(it.tick), 50);
-      guarded(() => it.serve(kind, event, env, it.done));
+      const renew = () => (it.busyUntil = Date.now() + 30_000);
+      ticker = setInterval(() => renew() && enter(it, it.tick), 50);
+      renew();
+      enter(it, () => it.serve(kind, event, env, it.done));
     });
   } finally {
     clearInterval(ticker);

@@ -21,6 +21,7 @@ const (
 // A stream is one that exists, and fits its queue.
 type stream struct {
 	name, subject string
+	created       int64
 	schedules     bool // whether it can hold a delayed message
 }
 
@@ -62,6 +63,7 @@ func (b *Broker) stream(ctx context.Context, q driver.Queue) (*stream, error) {
 	if err := d.err("the stream " + s.name); err != nil {
 		return nil, err
 	}
+	s.created = found.CachedInfo().Created.UnixMilli()
 	s.schedules = c.AllowMsgSchedules && slices.Contains(c.Subjects, s.later()+"*")
 	b.streams.Store(q, s)
 	return s, nil

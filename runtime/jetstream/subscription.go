@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -26,12 +27,16 @@ type subscription struct {
 	puller  jetstream.Consumer
 	stream  *stream
 	suspect atomic.Bool // whether the last pull failed
+	// created tells the stream from one that was deleted. An ack names only a sequence number, so
+	// one for a message of that stream would remove a message of this one.
+	created atomic.Int64
 	// acking orders extensions and settlements: an extension after a nak would replace its delay.
 	acking sync.Mutex
 }
 
 type receipt struct {
 	reply   string
+	created int64 // when its stream was
 	settled bool
 }
 
@@ -41,6 +46,7 @@ func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (_ driver.Sub
 	if s.stream, err = b.stream(ctx, c.Queue); err != nil {
 		return nil, err
 	}
+	s.created.Store(s.stream.created)
 	if s.puller, err = b.consumer(ctx, s.stream, c.Lease); err != nil {
 		return nil, err
 	}
@@ -66,6 +72,9 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 			// A waiting pull lasts until its batch is full, so this one asks for a single message.
 			msgs, err = collect(s.puller.Fetch(1, jetstream.FetchMaxWait(pullWait)))
 		}
+		for _, m := range msgs {
+			m.Receipt.(*receipt).created = s.created.Load()
+		}
 		if len(msgs) > 0 {
 			return msgs, nil
 		}
@@ -89,7 +98,11 @@ func (s *subscription) restore(ctx context.Context) error {
 		return errors.New("jetstream: the server is out of reach")
 	}
 	s.streams.Delete(s.Queue)
-	_, err := s.Subscribe(ctx, s.Consumer)
+	stream, err := s.Broker.stream(ctx, s.Queue)
+	if err == nil {
+		s.created.Store(stream.created)
+		_, err = s.consumer(ctx, stream, s.Lease)
+	}
 	return err
 }
 
@@ -131,7 +144,7 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 	s.acking.Lock()
 	defer s.acking.Unlock()
 	for _, m := range msgs {
-		if r := m.Receipt.(*receipt); !r.settled {
+		if r := m.Receipt.(*receipt); !r.settled && r.created == s.created.Load() {
 			if err := s.conn.Publish(r.reply, []byte("+WPI")); err != nil {
 				return fmt.Errorf("jetstream: %w", err)
 			}
@@ -145,6 +158,9 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	settlements = slices.DeleteFunc(slices.Clone(settlements), func(each driver.Settlement) bool {
+		return each.Message.Receipt.(*receipt).created != s.created.Load()
+	})
 	s.acking.Lock()
 	for _, each := range settlements {
 		each.Message.Receipt.(*receipt).settled = true

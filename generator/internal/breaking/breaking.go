@@ -59,10 +59,10 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 	c := &comparison{findings, map[string]bool{}}
 	backward, forward := c.newFit(oldRefused), c.newFit(newRefused)
 	was, is := byName(old), byName(now)
-	successors := map[string]*spec.Queue{} // new queues, by the messages that they carry
+	successors := map[string]*spec.Queue{} // by the messages that they carry; a new queue before an old one
 	for _, q := range now.Queues {
 		for _, r := range q.Routes {
-			if was[q.Name] == nil && successors[r.Message.Name] == nil {
+			if other := successors[r.Message.Name]; other == nil || was[other.Name] != nil && was[q.Name] == nil {
 				successors[r.Message.Name] = q
 			}
 		}
@@ -77,6 +77,9 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 		}
 		if b == nil {
 			continue
+		}
+		if a.Consumer != nil && b.Consumer != nil && b.Consumer.KeepClaims > 0 && (a.Consumer.KeepClaims == 0 || b.Consumer.KeepClaims < a.Consumer.KeepClaims) {
+			c.report(keyExpires, a.Name, b.Pos, "", "the claims of %q are now kept for only %s", b.Name, spec.FormatDuration(b.Consumer.KeepClaims))
 		}
 		for _, p := range pairs(a, b) {
 			c.key(p)
@@ -146,9 +149,6 @@ func (c *comparison) queue(a, b *spec.Queue) {
 	if b.MaxMessageSize != a.MaxMessageSize {
 		rule := map[bool]string{true: oldRefused, false: newRefused}[b.MaxMessageSize < a.MaxMessageSize]
 		c.report(rule, a.Name+".max_message_size", b.Pos, "", "max_message_size goes from %d to %d", a.MaxMessageSize, b.MaxMessageSize)
-	}
-	if a.Consumer != nil && b.Consumer != nil && b.Consumer.KeepClaims > 0 && (a.Consumer.KeepClaims == 0 || b.Consumer.KeepClaims < a.Consumer.KeepClaims) {
-		c.report(keyExpires, a.Name, b.Pos, "", "the claims of %q are now kept for only %s", a.Name, spec.FormatDuration(b.Consumer.KeepClaims))
 	}
 	if a.Discriminator != b.Discriminator {
 		const way = "add a new queue for the new layout, and keep this one until it has drained"

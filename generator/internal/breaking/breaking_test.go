@@ -53,6 +53,8 @@ func TestRules(t *testing.T) {
 		{"message: A", "discriminator: type, messages: {a: A}", "key-changed:plain old-messages-refused:plain.discriminator", ""},
 		{"30d", "7d", "key-expires-sooner:plain", ""},
 		{"[id, name]", "[id], key_format: 'tagged/a%20b:{id}'", "key-changed:plain key-shared:tagged/a%20b", ""},
+		{"B: {key: [id]", "B: {key: [id], key_format: 'plain:{id}:x'", "key-changed:tagged/a%20b key-shared:tagged/a%20b", "can now be equal"},
+		{"B: {key: [id]", "B: {key: [id], key_format: 'plain:x:{id}'", "key-changed:tagged/a%20b", ""},
 		{"external", "transactional", "go-source-changed:PlainHandler.HandleA", ""},
 	} {
 		now, problems := spec.Load("", []byte(strings.Replace(base, tc.from, tc.to, 1)))
@@ -65,6 +67,17 @@ func TestRules(t *testing.T) {
 		}
 		if slices.Sort(ids); strings.Join(ids, " ") != tc.ids || !strings.Contains(strings.Join(messages, " "), tc.says) {
 			t.Errorf("%s: got %q", tc.to, messages)
+		}
+	}
+}
+
+func TestDroppingAQueueComparesItWithItsSuccessor(t *testing.T) {
+	both := base + "  next: {message: A, consumer: {effect: external, keep_claims: 7d}}\n"
+	old, _ := spec.Load("", []byte(both))
+	now, _ := spec.Load("", []byte(strings.Replace(both, "  plain: {", "  # {", 1)))
+	for _, id := range []string{"key-changed:plain", "key-expires-sooner:plain"} {
+		if !slices.ContainsFunc(compare(old, now), func(f finding.Finding) bool { return f.ID == id }) {
+			t.Error("missing", id)
 		}
 	}
 }
@@ -110,14 +123,23 @@ func TestNoFindingMeansCompatible(t *testing.T) {
 		return out
 	}
 	quiet, flagged := 0, 0
-	for quiet < 400 {
+	x := slices.IndexFunc(choices, func(c string) bool { return strings.Contains(c, "map<Color>") }) + 1 // past Part's field
+	x += slices.IndexFunc(choices[x:], func(c string) bool { return strings.Contains(c, "map<Color>") })
+	types := strings.Count(choices[x], "¦") + 1
+	for round := 0; round < types*types || quiet < 300; round++ {
 		picks := make([]int, len(choices))
-		for i := range picks {
-			picks[i] = random.Int()
-		}
-		before := render(picks)
-		for range 1 + random.IntN(2) {
-			picks[random.IntN(len(picks))] = random.Int()
+		var before string
+		if round < types*types { // each type to each other, first
+			picks[x] = round / types
+			before, picks[x] = render(picks), round
+		} else {
+			for i := range picks {
+				picks[i] = random.Int()
+			}
+			before = render(picks)
+			for range 1 + random.IntN(2) {
+				picks[random.IntN(len(picks))] = random.Int()
+			}
 		}
 		after := render(picks)
 		old, _ := spec.Load("", []byte(before))

@@ -1,9 +1,11 @@
 package breaking
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,23 +58,55 @@ func (c *comparison) key(p pair) {
 	}
 }
 
-// sharedKeys reports two messages that get one layout, and did not have it before.
+// values holds, for each form, a value in a key and a pattern for all of them.
+var values = map[string][2]string{
+	string(spec.Int64): {"1", `-?\d+`}, string(spec.Decimal): {"1", `-?[\d.]+`}, string(spec.Bool): {"true", `(?:true|false)`},
+	string(spec.UUID): {"00000000-0000-0000-0000-000000000000", `[\da-f-]{36}`}, string(spec.Date): {"2026-01-31", `\d{4}-\d\d-\d\d`},
+	string(spec.Timestamp): {"2026-01-31T00%3A00%3A00Z", `[\dTA%.-]+Z`},
+}
+
+// keys stands for the keys of a channel.
+type keys struct {
+	channel
+	changed bool
+	example string
+	pattern *regexp.Regexp
+}
+
+func keysOf(ch channel, before map[string]string) keys {
+	l := layoutOf(ch)
+	k, pattern := keys{channel: ch, changed: before[ch.String()] != l.format}, "^"
+	for i, literal := range strings.Split(l.format, "{}") {
+		k.example, pattern = k.example+literal, pattern+regexp.QuoteMeta(literal)
+		if i < len(l.fields) {
+			v := cmp.Or(values[l.forms[l.fields[i]]], [2]string{"1", `[\w.~%-]+`})
+			k.example, pattern = k.example+v[0], pattern+v[1]
+		}
+	}
+	k.pattern = regexp.MustCompile(pattern + "$")
+	return k
+}
+
+// sharedKeys reports two messages of which one can now have a key of the other's. Default layouts
+// never meet, so one of them has a key_format.
 func (c *comparison) sharedKeys(old, now *spec.Spec) {
 	before := map[string]string{}
 	olds, _ := channels(old.Queues...)
 	for _, ch := range olds {
 		before[ch.String()] = layoutOf(ch).format
 	}
-	first := map[string]channel{}
+	var earlier, formatted []keys
 	nows, _ := channels(now.Queues...)
 	for _, ch := range nows {
-		format := layoutOf(ch).format
-		other, taken := first[format]
-		switch {
-		case !taken:
-			first[format] = ch
-		case other.m != ch.m && (before[ch.String()] != format || before[other.String()] != format):
-			c.report(keyShared, ch.String(), ch.m.Pos, "", "%s and %s now both have keys like %s", other.m.Name, ch.m.Name, layoutOf(ch))
+		k, rivals := keysOf(ch, before), formatted
+		if ch.m.KeyFormat != "" {
+			rivals, formatted = earlier, append(formatted, k)
 		}
+		for _, other := range rivals {
+			if other.m != k.m && (k.changed || other.changed) && (k.pattern.MatchString(other.example) || other.pattern.MatchString(k.example)) {
+				c.report(keyShared, k.String(), k.m.Pos, "", "the keys of %s (%s) and of %s (%s) can now be equal", other.m.Name, layoutOf(other.channel), k.m.Name, layoutOf(ch))
+			}
+		}
+		earlier = append(earlier, k)
 	}
 }

@@ -19,7 +19,8 @@ type document struct {
 // AsyncAPI returns a spec for a document of version 2 or 3, or nil if a finding is an error.
 func AsyncAPI(file string, keys []string) ([]byte, []finding.Finding) {
 	d := &document{messages: map[*shape]string{}, converter: converter{
-		resolver{newDraft(keys), map[string]*spec.Node{}, map[*spec.Node]map[string]*spec.Node{}}, map[*spec.Node]*shape{},
+		resolver: resolver{newDraft(keys), map[string]*spec.Node{}, map[*spec.Node]map[string]*spec.Node{}},
+		shapes:   map[*spec.Node]*shape{}, combinations: map[*spec.Node]*shape{},
 	}}
 	if d.root = (value{Node: d.load(file, place{file: file}), file: file}); d.root.Node == nil {
 		return nil, d.findings
@@ -90,7 +91,7 @@ func (d *document) channel(key string, ch value) {
 			map[bool]string{true: ", and carry its parameters as fields"}[parameter.MatchString(address)])
 	}
 	q.setText("doc", ch.Get("description").Text())
-	switch discriminator, tags := discriminate(bodies); {
+	switch discriminator, tags := d.discriminate(bodies); {
 	case len(bodies) == 1:
 		q.setText("message", d.messageOf(bodies[0], name))
 	case discriminator != "":
@@ -162,14 +163,24 @@ func (d *document) payloads(m value) (bodies []body) {
 		d.warnf(m.place(), "qgen reads no %s, so this message has no fields", format)
 		return empty
 	}
-	choices, _ := d.alternatives(d.resolve(payload))
-	if len(choices) < 2 || d.resolve(payload).Get("properties") != nil {
-		choices = []value{payload}
+	var shapes []*shape
+	whole := d.flatten(payload, map[*spec.Node]bool{})
+	if choices := d.choices(whole); len(choices) < 2 {
+		s, _ := d.shape(payload)
+		shapes = append(shapes, s)
 	} else {
 		title, summary = "", ""
+		for _, choice := range choices {
+			var s *shape
+			if d.expanding = whole.get("properties").Node != nil; d.expanding { // each choice has the shared members too
+				s = d.combined(payload, choice)
+			} else {
+				s, _ = d.shape(choice)
+			}
+			shapes = append(shapes, s)
+		}
 	}
-	for _, choice := range choices {
-		s, _ := d.shape(choice)
+	for _, s := range shapes {
 		if s.kind != spec.Struct {
 			d.warnf(m.place(), "a body must be a JSON object, and this payload is no object with named members, so the message has no fields")
 			return empty
@@ -179,10 +190,11 @@ func (d *document) payloads(m value) (bodies []body) {
 	return bodies
 }
 
-// discriminate finds a member that has one value in each body, and another in each. That member is
-// then always there, so it becomes required.
-func discriminate(bodies []body) (member string, tags []string) {
-	for _, candidate := range bodies[0].fields {
+// discriminate finds a member that has one value in each body, and another in each. It takes an
+// optional one only if there is no other, and makes that required.
+func (d *document) discriminate(bodies []body) (member string, tags []string) {
+	required := slices.DeleteFunc(slices.Clone(bodies[0].fields), func(f *field) bool { return f.optional })
+	for _, candidate := range append(required, bodies[0].fields...) {
 		var fields []*field
 		tags = nil
 		for _, b := range bodies {
@@ -194,6 +206,9 @@ func discriminate(bodies []body) (member string, tags []string) {
 		}
 		if len(bodies) > 1 && len(tags) == len(bodies) {
 			for _, f := range fields {
+				if f.optional {
+					d.warnf(f.place, "the member %q tells the channel's messages apart, so it is now required", f.member)
+				}
 				f.optional, f.shape = false, &shape{place: f.place, kind: spec.String}
 			}
 			return candidate.member, tags

@@ -27,6 +27,7 @@ type shape struct {
 	place
 	kind     spec.Kind // empty while nothing is known
 	nullable bool
+	large    bool // whether a sample had an integer here that a float would round
 	empty    bool // whether a sample had "" here, which no key may be
 	item     *shape
 	fields   []*field
@@ -36,8 +37,8 @@ type shape struct {
 	doc      string
 	extra    *spec.Node // x-qgen, whose members are the spec's own
 
-	name    string // once it is written
-	writing bool
+	name                string // once it is written
+	writing, converting bool
 }
 
 type field struct {

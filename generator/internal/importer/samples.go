@@ -111,10 +111,11 @@ func (r *reader) value(s *shape) {
 		r.widen(s, textKind(token))
 		s.empty = s.empty || token == ""
 	case json.Number:
-		_, notInt := token.Int64()
+		n, notInt := token.Int64()
 		_, notFloat := token.Float64()
 		switch {
 		case notInt == nil:
+			s.large = s.large || n > 1<<53 || n < -1<<53
 			r.widen(s, spec.Int64)
 		case notFloat == nil && strings.ContainsAny(string(token), ".eE"):
 			r.widen(s, spec.Float64)
@@ -168,7 +169,7 @@ func (r *reader) widen(s *shape, kind spec.Kind) {
 	switch {
 	case s.kind == "" || s.kind == kind:
 		s.kind = kind
-	case both(spec.Int64, spec.Float64):
+	case both(spec.Int64, spec.Float64) && !s.large:
 		s.kind = spec.Float64
 	case both(spec.String, spec.Timestamp, spec.Date, spec.UUID):
 		s.kind = spec.String

@@ -15,7 +15,8 @@ import (
 // A converter turns JSON Schemas into shapes, one for each schema however often it is used.
 type converter struct {
 	resolver
-	shapes map[*spec.Node]*shape
+	shapes, combinations map[*spec.Node]*shape
+	expanding            bool // whether the choices of the next schema are being made into messages
 }
 
 // parts is a schema with its allOf written out. A later part overrides an earlier one.
@@ -62,12 +63,17 @@ func (c *converter) unwrap(v value) (_ value, nullable bool) {
 			continue
 		}
 		inner, null := c.alternatives(v)
-		if inner, nullable = append(inner, v.get("allOf").items()...), nullable || null; len(inner) != 1 || v.Get("properties") != nil || v.Get("required") != nil {
+		if inner, nullable = append(inner, v.get("allOf").items()...), nullable || null; len(inner) != 1 || v.Get("properties") != nil || v.Get("required") != nil || !sameType(v, c.resolve(inner[0])) {
 			break
 		}
 		v = inner[0]
 	}
 	return v, nullable
+}
+
+// sameType reports whether inner says all that outer does of the type.
+func sameType(outer, inner value) bool {
+	return outer.Get("type") == nil || outer.Get("type").Text() == inner.Get("type").Text()
 }
 
 var formats = map[string]spec.Kind{
@@ -83,12 +89,31 @@ func (c *converter) shape(from value) (s *shape, nullable bool) {
 	if s = c.shapes[v.Node]; s != nil {
 		return s, nullable
 	}
-	ps := c.flatten(v, map[*spec.Node]bool{})
-	s = &shape{place: v.place(), hint: v.name, doc: v.Get("description").Text(), extra: v.Get("x-qgen")}
+	return c.convert(v, c.flatten(v, map[*spec.Node]bool{}), func(s *shape) { c.shapes[v.Node] = s }), nullable
+}
+
+// combined returns the shape of a value that must fit each of several schemas.
+func (c *converter) combined(all ...value) *shape {
+	var ps parts
+	seen := map[*spec.Node]bool{}
+	for _, v := range all {
+		ps = append(ps, c.flatten(v, seen)...)
+	}
+	last := c.resolve(all[len(all)-1])
+	if s := c.combinations[last.Node]; s != nil && s.converting { // it holds itself
+		return s
+	}
+	return c.convert(last, ps, func(s *shape) { c.combinations[last.Node] = s })
+}
+
+// convert makes the shape of v from its parts. It calls remember before it goes into them.
+func (c *converter) convert(v value, ps parts, remember func(*shape)) *shape {
+	s := &shape{converting: true, place: v.place(), hint: v.name, doc: v.Get("description").Text(), extra: v.Get("x-qgen")}
 	if s.extra.Get("name") == nil {
 		s.extra = nil // it is a field's
 	}
-	c.shapes[v.Node] = s
+	remember(s)
+	defer func() { s.converting = false }()
 
 	var types []string
 	for _, t := range append(ps.get("type").items(), ps.get("type")) {
@@ -104,10 +129,19 @@ func (c *converter) shape(from value) (s *shape, nullable bool) {
 		types = []string{"array"}
 	}
 	values := append(ps.get("enum").items(), ps.get("const"))
-	if types == nil && values[0].Is(yaml.ScalarNode) && !plainValue.MatchString(values[0].Text()) && values[0].Text() != "false" {
+	if first := values[0]; types == nil && first.Is(yaml.ScalarNode) {
 		types = []string{"string"}
+		if _, err := strconv.ParseInt(first.Text(), 10, 64); err == nil {
+			types = []string{"integer"}
+		} else if plainValue.MatchString(first.Text()) || first.Text() == "false" {
+			types = nil
+		}
 	}
-	choices, _ := c.alternatives(v)
+	choices := c.choices(ps)
+	if len(choices) > 0 && ps.get("properties").Node != nil && !c.expanding {
+		c.warnf(s.place, "a spec has no choice between types, so only the members that all of these choices share are kept")
+	}
+	c.expanding = false
 	switch s.kind = spec.JSON; {
 	case len(types) > 1 || len(choices) > 0 && ps.get("properties").Node == nil && (types == nil || types[0] == "object"):
 		c.warnf(s.place, "a spec has no choice between types, so this is json")
@@ -117,7 +151,15 @@ func (c *converter) shape(from value) (s *shape, nullable bool) {
 	default:
 		c.fill(s, types[0], ps, values)
 	}
-	return s, nullable
+	return s
+}
+
+func (c *converter) choices(ps parts) (all []value) {
+	for _, p := range ps {
+		choices, _ := c.alternatives(p)
+		all = append(all, choices...)
+	}
+	return all
 }
 
 func (c *converter) fill(s *shape, typeName string, ps parts, values []value) {
@@ -128,6 +170,10 @@ func (c *converter) fill(s *shape, typeName string, ps parts, values []value) {
 		s.kind = spec.Float64
 		c.bounds(s, ps)
 	case "integer":
+		if most, _ := strconv.ParseFloat(ps.get("maximum").Text(), 64); format == "uint64" && (most == 0 || most >= 1<<63) {
+			c.warnf(s.place, "a spec has no uint64, so this is json; make it int64 if its values stay below 2^63")
+			return
+		}
 		s.kind = cmp.Or(map[string]spec.Kind{"int32": spec.Int32}[format], spec.Int64)
 		c.bounds(s, ps)
 	case "string":
@@ -175,7 +221,7 @@ func (c *converter) container(s *shape, ps parts, item value, counted string) {
 }
 
 func (c *converter) properties(s *shape, ps parts) {
-	required, byName := map[string]bool{}, map[string]*field{}
+	required, byName, said := map[string]bool{}, map[string]*field{}, map[string][]value{}
 	for _, p := range ps {
 		for _, name := range p.Get("required").Items() {
 			required[name.Text()] = true
@@ -185,13 +231,14 @@ func (c *converter) properties(s *shape, ps parts) {
 		for _, member := range p.get("properties").members() {
 			name := member.name
 			member.name = ""
+			said[name] = append(said[name], member)
 			inner, nullable := c.shape(member)
 			f := byName[name]
 			if f == nil {
 				f = &field{member: name}
 				byName[name], s.fields = f, append(s.fields, f)
-			} else if inner.kind == spec.JSON { // it only adds to what an earlier part said
-				continue
+			} else if inner != f.shape { // it adds to what an earlier part said
+				inner = c.combined(said[name]...)
 			}
 			f.shape, f.optional, f.memberDoc = inner, nullable || !required[name], member.Get("description").Text()
 			if f.memberExtra = member.Get("x-qgen"); inner.hint == "" && inner.doc == f.memberDoc {

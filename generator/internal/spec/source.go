@@ -110,12 +110,16 @@ func (l *loader) syntaxError(text []byte, err error) {
 	})
 	line := string(text[bytes.LastIndexByte(text[:ends[n]-1], '\n')+1 : ends[n]])
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-	at := Pos{Line: n + 1, Column: len(indent) + 1}
+	at, nbsp := Pos{Line: n + 1, Column: len(indent) + 1}, bytes.Index(text, []byte(":\u00a0"))
 
 	switch problem := errorPrefix.ReplaceAllString(err.Error(), ""); {
 	case strings.Contains(indent, "\t"):
 		at.Column = strings.Index(indent, "\t") + 1
 		l.errorf(at, "a tab in the indentation; YAML indents with spaces")
+	case strings.HasPrefix(line, "```"):
+		l.errorf(at, "this line is a Markdown code fence, and no YAML; remove it, and the one at the end")
+	case nbsp >= 0 && nbsp < ends[n]:
+		l.errorf(finding.PosOf(text, nbsp+1), "a no-break space after the colon, as pasted from a page; YAML needs an ordinary space")
 	case strings.Contains(problem, "max depth"):
 		l.errorf(at, "the %s nests deeper than the limit of %d levels", l.what, l.maxDepth)
 	case strings.Contains(line, "?") && strings.Contains(line, "{"):

@@ -31,6 +31,8 @@ func TestUnreadableSpecs(t *testing.T) {
 	for spec, want := range map[string]string{
 		"":                                    "1:1: the spec is empty",
 		"# nothing\n":                         "1:1: the spec is empty",
+		"```yaml\na: 1\n```\n":                "1:1: this line is a Markdown code fence",
+		"a:\u00a01\nb: 2\n":                   "1:3: a no-break space",
 		"- a\n":                               "1:1: the spec must be a mapping",
 		"version: 2\nnew: x\n":                "1:10: this qgen reads specs of version 1",
 		"version: 1\nqueues:\n\ta: b\n":       "3:1: a tab in the indentation",

@@ -58,7 +58,7 @@ func Read(data []byte, env string, findings *finding.List) *File {
 	if err := json.Unmarshal(standard, &doc); err != nil {
 		if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field != "" {
 			name := e.Field[strings.LastIndex(e.Field, ".")+1:]
-			return fail(finding.PosOf(text, max(bytes.Index(text, []byte(name)), 0)), "%s cannot be a JSON %s; wrangler refuses that too", name, e.Value)
+			return fail(finding.PosOf(text, max(bytes.Index(text, []byte(name)), 0)), "%s cannot be this kind of value (%s); a number, for one, has no quotes", name, e.Value)
 		}
 		return fail(spec.Pos{}, "the file must hold a table of settings")
 	}

@@ -67,10 +67,10 @@ const cases = {
 
   async "a panic or a throw fails one message, and an exit retries what is not settled"({ deliver, count }) {
     deepEqual(await deliver("payments", [charge(1, "panic"), charge(2, "throw"), charge(3)]), [30, 30, "ack"]);
-    for (const [i, act] of ["exit", "crash"].entries()) {
+    for (const [i, act] of ["exit", "crash", "wild throw"].entries()) {
       deepEqual(await deliver("payments", [charge(10 + i), charge(4, "fail"), charge(5, act), charge(6)]), ["ack", 30, "retry", "retry"]);
     }
-    deepEqual([await deliver("payments", [charge(6)]), await count("charges")], [["ack"], 4]);
+    deepEqual([await deliver("payments", [charge(6)]), await count("charges")], [["ack"], 5]);
     deepEqual(await deliver("unknown", [charge(7)]), ["retry"]);
   },
 

@@ -108,6 +108,8 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 		<-ctx.Done()
 	case "throw":
 		js.Global().Get("JSON").Call("parse", "{")
+	case "wild throw": // reading this property throws, and package js does not catch that
+		js.Global().Get("Map").Get("prototype").Get("size")
 	case "slow":
 		time.Sleep(30 * time.Millisecond)
 	case "read back":
