@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 )
 
@@ -37,6 +39,7 @@ var dialect = &sqlstore.Dialect{
 		" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED)) RETURNING " + sqlstore.LeaseColumns,
 	Update: "UPDATE qgen_messages",
 	Delete: "DELETE FROM qgen_messages",
+	Replan: pgx.QueryExecModeExec,
 
 	Transient: transient,
 	Refused: func(err error) bool { // a failed transaction, a deferred constraint, or a lost race

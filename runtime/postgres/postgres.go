@@ -90,7 +90,11 @@ func New(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*DB, error) {
 
 // NewFromSQL uses the application's own database/sql pool. Idle consumers then poll.
 func NewFromSQL(ctx context.Context, pool *sql.DB, opts ...Option) (*DB, error) {
-	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: dialect, Pool: pool, Size: pool.Stats().MaxOpenConnections}, opts)
+	d := *dialect
+	if _, isPgx := pool.Driver().(*stdlib.Driver); !isPgx {
+		d.Replan = nil
+	}
+	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: &d, Pool: pool, Size: pool.Stats().MaxOpenConnections}, opts)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}

@@ -36,6 +36,9 @@ type Dialect struct {
 	Lease, LockDue string
 	// Update and Delete start a statement on messages that are named by seq.
 	Update, Delete string
+	// Replan, if set, is a first argument that has the driver plan a statement anew. The queue's
+	// table can grow a thousandfold in seconds, and a plan that was kept from before would scan it.
+	Replan any
 
 	// Transient reports an error that says only "not now", such as a deadlock or a locked file.
 	Transient func(error) bool

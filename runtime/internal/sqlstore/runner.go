@@ -17,9 +17,16 @@ type runner struct {
 	dialect *Dialect
 }
 
+func (r runner) args(query string, args []any) []any {
+	if r.dialect.Replan != nil && strings.Contains(query, "qgen_messages") {
+		return append([]any{r.dialect.Replan}, args...)
+	}
+	return args
+}
+
 // change runs a statement, and reports whether it changed a row.
 func (r runner) change(query string, args ...any) (bool, error) {
-	result, err := r.on.ExecContext(r.ctx, r.dialect.expand(query), args...)
+	result, err := r.on.ExecContext(r.ctx, r.dialect.expand(query), r.args(query, args)...)
 	if err != nil {
 		if r.dialect.Duplicate != nil && strings.HasSuffix(query, "{if new}") && r.dialect.Duplicate(err) {
 			return false, nil
@@ -37,7 +44,7 @@ func (r runner) exec(query string, args ...any) error {
 
 // each runs a query, and calls row each time it has scanned a row into dest.
 func (r runner) each(query string, args []any, dest []any, row func()) error {
-	rows, err := r.on.QueryContext(r.ctx, r.dialect.expand(query), args...)
+	rows, err := r.on.QueryContext(r.ctx, r.dialect.expand(query), r.args(query, args)...)
 	if err != nil {
 		return err
 	}
