@@ -98,9 +98,17 @@ func (s *Server) Start() *Server {
 }
 
 // Crash ends the server without letting it tidy up.
-func (s *Server) Crash() {
+func (s *Server) Crash() { s.end(s.crash) }
+
+// Stop ends the server after it has written all that it knows.
+func (s *Server) Stop() { s.end(os.Interrupt) }
+
+// Dir returns the folder of the server's files.
+func (s *Server) Dir() string { return s.dir }
+
+func (s *Server) end(signal os.Signal) {
 	if s.process != nil && s.process.Process != nil {
-		_ = s.process.Process.Signal(s.crash) // it may have ended by itself
+		_ = s.process.Process.Signal(signal) // it may have ended by itself
 		_ = s.process.Wait()
 	}
 	s.process = nil

@@ -7,6 +7,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ import (
 
 // requestTimeout bounds the wait for each of the server's replies.
 const requestTimeout = 5 * time.Second
+
+var errOutOfReach = errors.New("jetstream: the server is out of reach")
 
 // A Broker is the Broker of a runtime.Config, and a producer's sender.
 type Broker struct {

@@ -45,7 +45,7 @@ func (b *Broker) publish(ctx context.Context, q driver.Queue, msgs []*nats.Msg) 
 	defer func() {
 		switch {
 		case errors.Is(err, nats.ErrReconnectBufExceeded):
-			err = fmt.Errorf("jetstream: the server is out of reach: %w", err)
+			err = fmt.Errorf("%w: %w", errOutOfReach, err)
 		case errors.Is(err, jetstream.ErrNoStreamResponse):
 			b.streams.Delete(q) // it may have been deleted
 			fallthrough

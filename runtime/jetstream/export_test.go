@@ -1,0 +1,3 @@
+package jetstream
+
+const AuditEvery = auditEvery
