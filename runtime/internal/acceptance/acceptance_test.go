@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime/internal/acceptance/payments"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
@@ -30,6 +33,21 @@ func TestJetStreamWithPostgres(t *testing.T) {
 	setup := Setup{Store: "postgres", DSN: testserver.Postgres(t)}
 	setup.NATS, setup.Prefix = testserver.NATS(t)
 	run(t, setup, 3)
+}
+
+// inStream returns the number of messages in a setup's stream.
+func inStream(t *testing.T, setup Setup) int {
+	if setup.NATS == "" {
+		return 0
+	}
+	conn, err := nats.Connect(setup.NATS)
+	ok(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	ok(t, err)
+	stream, err := js.Stream(t.Context(), "qgen-"+setup.Prefix+"payments")
+	ok(t, err)
+	return int(stream.CachedInfo().State.Msgs)
 }
 
 // workload sends every ninth order twice, close enough for the copies to race.
@@ -65,8 +83,7 @@ func run(t *testing.T, setup Setup, processes int) {
 	msgs := workload()
 	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
 	storetest.Eventually(t, "the queue is empty", func() bool {
-		inStream, err := setup.InStream(ctx, "payments")
-		return err == nil && count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")+inStream == 0
+		return count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")+inStream(t, setup) == 0
 	})
 	failures := 0
 	for _, stop := range stops {

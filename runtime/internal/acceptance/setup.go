@@ -6,8 +6,6 @@ import (
 	"errors"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/nats-io/nats.go"
-	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -50,26 +48,4 @@ func (s Setup) Open(ctx context.Context) (cfg runtime.Config, _ *sqlx.DB, closeA
 		return cfg, nil, nil, errors.Join(err, db.Close())
 	}
 	return runtime.Config{Broker: js, Store: db}, db.Pool(), func() error { return errors.Join(js.Close(), db.Close()) }, nil
-}
-
-// InStream returns how many messages of a queue are not yet acked, if JetStream is the broker. The
-// stream's own count would not do: after a crash, NATS 2.9 keeps some messages that were acked.
-func (s Setup) InStream(ctx context.Context, queue string) (int, error) {
-	if s.NATS == "" {
-		return 0, nil
-	}
-	conn, err := nats.Connect(s.NATS)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	js, err := natsjs.New(conn)
-	if err != nil {
-		return 0, err
-	}
-	consumer, err := js.Consumer(ctx, "qgen-"+s.Prefix+queue, "qgen")
-	if err != nil {
-		return 0, err
-	}
-	return int(consumer.CachedInfo().NumPending) + consumer.CachedInfo().NumAckPending, nil
 }

@@ -19,6 +19,7 @@ type Role struct {
 	//
 	//	call QUEUE ORDER KEY BEGAN   the provider was called, in a delivery that began at that size of the file
 	//	end KEY OUTCOME              a delivery is about to be acked
+	//	repair                       a JetStream consumer was made anew
 	//
 	// A kill can cut a write short, so each starts a line of its own, and ends in " .".
 	Journal string

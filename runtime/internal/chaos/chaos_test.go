@@ -11,8 +11,10 @@ import (
 )
 
 var (
-	seed      = flag.Uint64("seed", 1, "of the faults")
-	crashNATS = flag.Bool("crash-nats", false, "also kill the NATS server, after which a run on version 2.9 can stall; see docs/chaos.md")
+	seed     = flag.Uint64("seed", 1, "of the faults")
+	orders   = flag.Int64("orders", 240_000, "for each setup of the long run")
+	kills    = flag.Int("kills", 260, "for each setup of the long run")
+	restarts = flag.Int("restarts", 0, "of each server; the default is one, and one more for each 60 kills")
 )
 
 var setups = []struct {
@@ -27,8 +29,8 @@ var setups = []struct {
 
 func keep(t testing.TB, r *run) verdict {
 	v := r.play()
-	t.Logf("seed %d: %d keys, %v: %d lost, %d doubled; %d repeated with their key, %d held in doubt, %d other dead letters",
-		*seed, v.keys, r.faults, len(v.lost), len(v.doubled), v.repeats, v.inDoubt, v.unlucky)
+	t.Logf("seed %d: %d keys, %v: %d lost, %d doubled; %d repeated with their key, %d held in doubt, %d other dead letters, %d repairs",
+		*seed, v.keys, r.faults, len(v.lost), len(v.doubled), v.repeats, v.inDoubt, v.unlucky, r.evidence.repairs)
 	for _, broken := range [][]string{v.lost, v.doubled} {
 		for _, line := range broken[:min(len(broken), 10)] {
 			t.Error(line)
@@ -68,11 +70,12 @@ func BenchmarkLongRun(b *testing.B) {
 	program := storetest.Build(b, "./actor")
 	for _, s := range setups {
 		b.Run(s.name, func(b *testing.B) {
-			if s.orders, s.kills = 240_000, 260; s.jetStream { // where each message takes longest
-				s.orders = 150_000
-			}
+			s.orders, s.kills = *orders, *kills
 			r := newRun(b, program, s.plan)
 			v := keep(b, r)
+			if b.Failed() {
+				return
+			}
 			_, connections := r.consumers[0].proxy.connections()
 			for unit, value := range map[string]float64{
 				"keys": float64(v.keys), "kills": float64(r.kills), "lost": float64(len(v.lost)), "doubled": float64(len(v.doubled)),
@@ -80,7 +83,7 @@ func BenchmarkLongRun(b *testing.B) {
 			} {
 				b.ReportMetric(value, unit)
 			}
-			if growth(r.heap) > 1.5 {
+			if len(r.heap) >= 30 && growth(r.heap) > 1.5 { // a shorter run is mostly warm-up
 				b.Errorf("the heap has grown: %.0f", r.heap)
 			}
 		})

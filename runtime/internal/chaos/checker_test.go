@@ -35,6 +35,7 @@ type facts struct {
 type evidence struct {
 	items   map[item]*facts
 	ended   int // items of which a delivery has ended in an ack
+	repairs int
 	journal *bufio.Reader
 	partial string
 	offset  int64
@@ -67,6 +68,10 @@ func (e *evidence) readJournal(t testing.TB) {
 		}
 		words := strings.Fields(e.partial)
 		if e.partial = ""; len(words) == 0 || words[len(words)-1] != "." {
+			continue
+		}
+		if words[0] == "repair" {
+			e.repairs++
 			continue
 		}
 		if words[0] == "call" {
@@ -105,6 +110,16 @@ func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 		ok(t, json.Unmarshal(row.Body, &body))
 		e.of(row.Queue, body.ID).letters++
 	}
+}
+
+// allEnded reports whether a delivery has ended for each order below sent, and for each email that one has sent.
+func (e *evidence) allEnded(sent int64) bool {
+	for order := range sent {
+		if f := e.of(chaos.QueueOf(order), order); !f.ended || f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended {
+			return false
+		}
+	}
+	return true
 }
 
 type verdict struct {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -28,10 +29,11 @@ type seat struct {
 }
 
 type process struct {
-	cmd   *exec.Cmd
-	in    io.Writer
-	ready chan struct{}
-	lines chan string // after "ready"; closed when the process has ended
+	cmd    *exec.Cmd
+	in     io.Writer
+	ready  chan struct{}
+	lines  chan string // after "ready"; closed when the process has ended
+	killed atomic.Bool
 }
 
 func newSeat(t testing.TB, program string, role chaos.Role) *seat {
@@ -68,7 +70,9 @@ func (s *seat) start() *process {
 		for lines.Scan() {
 			p.lines <- lines.Text()
 		}
-		_ = p.cmd.Wait() // it was killed, or has complained
+		if err := p.cmd.Wait(); !p.killed.Load() {
+			s.t.Errorf("a process has ended by itself: %v", err)
+		}
 	}()
 	return p
 }
@@ -90,7 +94,10 @@ func (s *seat) replace(end func(*process)) {
 
 func (p *process) tell(words ...any) { _, _ = fmt.Fprintln(p.in, words...) } // a dead one closes its lines
 
-func (p *process) sigkill() { _ = p.cmd.Process.Kill() }
+func (p *process) sigkill() {
+	p.killed.Store(true)
+	_ = p.cmd.Process.Kill()
+}
 
 func (p *process) kill() {
 	for p.sigkill(); ; {

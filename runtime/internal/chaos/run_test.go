@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -96,10 +97,7 @@ func (r *run) schedule() (faults []func(producer *seat)) {
 	})
 	for _, server := range r.servers {
 		add("cuts", 1+r.kills/4, func(producer *seat) { anyone(producer).proxy.cut(time.Duration(r.random.IntN(60)) * time.Millisecond) })
-		if server.DSN == r.setup.NATS && !*crashNATS {
-			continue
-		}
-		add("restarts", 1+r.kills/60, func(*seat) {
+		add("restarts", cmp.Or(*restarts, 1+r.kills/60), func(*seat) {
 			server.Crash()
 			server.Start()
 		})
@@ -109,24 +107,25 @@ func (r *run) schedule() (faults []func(producer *seat)) {
 }
 
 // play hands out the orders a slice at a time, with a fault after each. It keeps a few slices ahead
-// of the consumers, so that each fault finds them busy.
+// of the consumers, so that each fault finds them busy. If they stall, it judges what has been sent.
 func (r *run) play() verdict {
 	faults := r.schedule()
 	slice := (r.orders + int64(len(faults)) - 1) / int64(len(faults))
 	var sending [2]sync.WaitGroup
 	defer sending[0].Wait()
 	defer sending[1].Wait()
+	var sent int64
 	for i, fault := range faults {
-		from, producer := min(int64(i)*slice, r.orders), r.producers[i%2]
-		eventually(r.t, "the consumers have caught up", func() bool {
-			r.evidence.readJournal(r.t)
-			return int64(r.evidence.ended) >= (from-3*slice)*21/20 || r.t.Failed() // one order in twenty sends an email
+		from, to, producer := sent, min(sent+slice, r.orders), r.producers[i%2]
+		r.await("the consumers have caught up", func() bool {
+			return int64(r.evidence.ended) >= (from-3*slice)*21/20 // one order in twenty sends an email
 		})
 		if r.t.Failed() {
-			r.t.FailNow()
+			break
 		}
 		sending[i%2].Wait()
-		sending[i%2].Go(func() { producer.produce(from, min(from+slice, r.orders)) })
+		sending[i%2].Go(func() { producer.produce(from, to) })
+		sent = to
 		time.Sleep(time.Duration(r.random.IntN(30_000)) * time.Microsecond) // the moment of the fault
 		if fault(producer); i%10 == 0 {
 			r.measure()
@@ -134,13 +133,31 @@ func (r *run) play() verdict {
 	}
 	sending[0].Wait()
 	sending[1].Wait()
-	r.drain()
+	r.await("the database holds no message", func() bool {
+		var n int
+		return r.db.Get(&n, `SELECT COUNT(*) FROM qgen_messages`) == nil && n == 0
+	})
+	if r.jetStream { // whose counts are not to be trusted after a crash
+		r.await("each key has ended", func() bool { return r.evidence.allEnded(sent) })
+	}
 	for _, s := range r.consumers {
 		s.shutDown(s.process())
 	}
 	r.evidence.readJournal(r.t)
 	r.evidence.readTables(r.t, r.db)
-	return r.evidence.judge(r.orders)
+	return r.evidence.judge(sent)
+}
+
+// await follows the journal until holds, or until the run has failed.
+func (r *run) await(what string, holds func() bool) {
+	for tick, deadline := time.Tick(20*time.Millisecond), time.Now().Add(2*hung); !r.t.Failed(); <-tick {
+		if r.evidence.readJournal(r.t); holds() {
+			return
+		}
+		if time.Now().After(deadline) {
+			r.t.Error("gave up waiting until", what)
+		}
+	}
 }
 
 func (r *run) measure() {
@@ -148,20 +165,4 @@ func (r *run) measure() {
 	_, err := fmt.Sscan(r.consumers[0].process().ask("heap"), &heap, &goroutines)
 	ok(r.t, err)
 	r.heap, r.goroutines = append(r.heap, heap), append(r.goroutines, goroutines)
-}
-
-// drain follows a message's longest way: the outbox, a queue, the outbox again, and another queue.
-func (r *run) drain() {
-	for _, queues := range [][]string{{"charges", "grouped", "payouts"}, {"emails"}} {
-		eventually(r.t, "the database holds no message", func() bool {
-			var n int
-			return r.db.Get(&n, `SELECT COUNT(*) FROM qgen_messages`) == nil && n == 0
-		})
-		for _, queue := range queues {
-			eventually(r.t, "the stream of "+queue+" is empty", func() bool {
-				n, err := r.setup.InStream(r.t.Context(), queue)
-				return n == 0 && err == nil
-			})
-		}
-	}
 }

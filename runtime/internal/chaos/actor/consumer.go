@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"os"
 
 	"github.com/qgen-go/qgen/runtime"
@@ -19,6 +21,7 @@ func (a *actor) consume(ctx context.Context) error {
 		return err
 	}
 	j := journal{file}
+	a.cfg.Logger = slog.New(slog.NewTextHandler(j, nil))
 	if a.cfg.Observer = j; a.Naive {
 		wrong := naive{a.cfg.Broker, a.cfg.Store}
 		a.cfg.Broker, a.cfg.Store = wrong, wrong
@@ -90,6 +93,14 @@ func (j journal) write(words ...any) {
 	if _, err := j.file.WriteString("\n" + fmt.Sprintln(append(words, ".")...)); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// Write takes the consumer's log.
+func (j journal) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte("is made anew")) {
+		j.write("repair")
+	}
+	return len(line), nil
 }
 
 func (journal) Send(ctx context.Context, _ driver.Queue, _ []driver.Outgoing) (context.Context, func(error)) {

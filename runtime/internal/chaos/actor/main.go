@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"log/slog"
 	"os"
 	goruntime "runtime"
 	"time"
@@ -47,7 +46,7 @@ func (a *actor) run() error {
 		a.cfg, a.db, closeAll, err = a.Open(ctx)
 		return err
 	})
-	a.cfg.Lease, a.cfg.Logger = chaos.Lease, slog.New(slog.DiscardHandler)
+	a.cfg.Lease = chaos.Lease
 	pinned, work := a.db.Stats().InUse, a.consume
 	if a.Producer {
 		work = a.produce
