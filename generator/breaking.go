@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/generator/internal/textfile"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // Breaking reports what a spec breaks of an older one, which against names: a file, or "git:REF"
@@ -32,7 +33,7 @@ func Breaking(ctx context.Context, specFile, against string, accept []string) (R
 	if ref, inGit := strings.CutPrefix(against, "git:"); !inGit {
 		oldData, err = textfile.Read(against, spec.MaxSize)
 	} else if oldData, err = atRevision(ctx, specFile, ref); err == nil && oldData == nil {
-		return Report{Text: finding.Printable(fmt.Sprintf("%s is not in %s, so it breaks nothing", specFile, ref)) + "\n"}, nil
+		return Report{Text: escape.Unprintable(fmt.Sprintf("%s is not in %s, so it breaks nothing", specFile, ref)) + "\n"}, nil
 	}
 	if err != nil {
 		return Report{}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/generator/internal/textfile"
 	"github.com/qgen-go/qgen/generator/internal/wrangler"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/runtime/worker"
 	"github.com/qgen-go/qgen/templates"
 )
@@ -75,7 +76,7 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 	if config := findWranglerFile(dir); config != "" {
 		findings, err := drift(s, config, "")
 		if report.Findings = append(report.Findings, findings...); err != nil || report.Failed() {
-			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n", finding.Printable(config), queues)
+			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n", escape.Unprintable(config), queues)
 			return report, err
 		}
 	} else {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
 	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 const defaultSpec = "queues.yaml"
@@ -53,7 +54,7 @@ func defineInit(_ *pflag.FlagSet, out *output) func([]string) error {
 		}
 		report, err := generator.Init(dir)
 		if err = out.report(report, err); err == nil {
-			out.printf("Edit %s, then run: go generate ./...\n", cli.Printable(filepath.Join(dir, defaultSpec)))
+			out.printf("Edit %s, then run: go generate ./...\n", escape.Unprintable(filepath.Join(dir, defaultSpec)))
 		}
 		return err
 	}
@@ -96,8 +97,10 @@ func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
 		default:
 			report, err = generator.Check(spec)
 		}
-		out.failed = *strict && len(report.Findings) > 0
-		return out.report(report, err)
+		if err = out.report(report, err); err == nil && *strict && len(report.Findings) > 0 {
+			return cli.ErrReported
+		}
+		return err
 	}
 }
 

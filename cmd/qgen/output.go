@@ -10,6 +10,7 @@ import (
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
 	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // An output prints for people, for scripts, or for GitHub.
@@ -17,7 +18,6 @@ type output struct {
 	stdout, stderr io.Writer
 	format         string
 	payloads       []generator.Payload
-	failed         bool
 }
 
 func (o *output) defineFormat(flags *pflag.FlagSet) {
@@ -28,7 +28,7 @@ func (o *output) printf(format string, args ...any) { _, _ = fmt.Fprintf(o.stdou
 
 // report prints what a command did, and returns its failure, if any.
 func (o *output) report(r generator.Report, err error) error {
-	if err = o.print(r, err); err == nil && (o.failed || r.Failed()) {
+	if err = o.print(r, err); err == nil && r.Failed() {
 		return cli.ErrReported
 	}
 	return err
@@ -49,16 +49,16 @@ func (o *output) print(r generator.Report, err error) error {
 		}{append([]generator.Finding{}, r.Findings...), o.payloads, r.Written, r.Text})
 	}
 	for _, p := range o.payloads {
-		o.printf("%s: %s %s\n", cli.Printable(p.File), cli.Printable(p.Message), p.Key)
+		o.printf("%s: %s %s\n", escape.Unprintable(p.File), escape.Unprintable(p.Message), p.Key)
 	}
 	for _, path := range r.Written {
-		o.printf("wrote %s\n", cli.Printable(path))
+		o.printf("wrote %s\n", escape.Unprintable(path))
 	}
 	o.printf("%s", r.Text)
 	for _, f := range r.Findings {
 		if o.format == "github" {
-			o.printf("::%s file=%s,line=%d,col=%d,title=%s::%s\n", f.Severity, githubProperty.Replace(cli.Printable(f.File)),
-				f.Line, f.Column, f.Rule, strings.ReplaceAll(cli.Printable(f.Message), "%", "%25"))
+			o.printf("::%s file=%s,line=%d,col=%d,title=%s::%s\n", f.Severity, githubProperty.Replace(escape.Unprintable(f.File)),
+				f.Line, f.Column, f.Rule, strings.ReplaceAll(escape.Unprintable(f.Message), "%", "%25"))
 		} else {
 			_, _ = fmt.Fprintln(o.stderr, f)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -104,10 +105,10 @@ func (s *session) showClaims(key string, scope *string) error {
 
 	err = s.result(map[string]any{"key": key, "done": done, "claims": claims, "dead_letters": letters}, func() {
 		for _, c := range claims {
-			s.printf("%s\n", cli.Printable(c.sentence(key, now)))
+			s.printf("%s\n", escape.Unprintable(c.sentence(key, now)))
 		}
 		if len(claims) == 0 {
-			s.printf("%s has no claim: its effect is not done, unless keep_claims has swept it.\n", cli.Printable(key))
+			s.printf("%s has no claim: its effect is not done, unless keep_claims has swept it.\n", escape.Unprintable(key))
 		}
 		if len(claims)+len(letters) == 0 {
 			s.notef("Is that the key? A key's values are canonical and escaped, and `qgen validate` prints the key of a body.")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -165,7 +165,7 @@ func (s *session) showLetter(l admin.Letter, now time.Time) {
 	for _, part := range [][2]string{{"error", l.LastError}, {"body", string(l.Body)}} {
 		s.printf("%s\n", part[0])
 		for line := range strings.Lines(part[1]) {
-			s.printf("  %s\n", cli.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+			s.printf("  %s\n", escape.Unprintable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
 		}
 	}
 }

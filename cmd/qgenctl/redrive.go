@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/runtime/admin"
 )
 
@@ -92,7 +93,7 @@ func (c *closer) agree() (total int, _ error) {
 		return total, err
 	}
 	if n := result.Closed + old; n > 1 && !c.yes {
-		if err := c.confirm(fmt.Sprintf("%s %d dead letters (%s)?", c.verb, n, cli.Printable(tally(byQueue))), "--yes"); err != nil {
+		if err := c.confirm(fmt.Sprintf("%s %d dead letters (%s)?", c.verb, n, escape.Unprintable(tally(byQueue))), "--yes"); err != nil {
 			return 0, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
 	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/runtime/admin"
 )
 
@@ -46,7 +47,7 @@ func (f flushFirst) Write(p []byte) (int, error) {
 
 // notef prints a line on standard error.
 func (s *session) notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(flushFirst{s}, cli.Printable(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(flushFirst{s}, escape.Unprintable(fmt.Sprintf(format, args...)))
 }
 
 // progress is notef at most once a second, and not in the first.
@@ -113,7 +114,7 @@ func (s *session) table(rows ...[]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i := range row {
-			cells[i] = cli.Printable(row[i])
+			cells[i] = escape.Unprintable(row[i])
 		}
 		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}

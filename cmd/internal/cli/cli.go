@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
 	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // The exit codes.
@@ -57,7 +55,7 @@ func (p Program[E]) Run(args []string, env *E, stdout, stderr io.Writer) int {
 		return exitOK
 	}
 	if !errors.Is(err, ErrReported) {
-		_, _ = fmt.Fprintf(stderr, "%s: %s\n", p.Name, Printable(err.Error()))
+		_, _ = fmt.Fprintf(stderr, "%s: %s\n", p.Name, escape.Unprintable(err.Error()))
 	}
 	if errors.Is(err, generator.ErrUsage) {
 		_, _ = fmt.Fprintf(stderr, "%s: run `%[1]s help` for the commands and their flags\n", p.Name)
@@ -141,19 +139,4 @@ func (c Command[E]) help(program string, flags *pflag.FlagSet) string {
 		text += "\nFlags:\n" + flags.FlagUsagesWrapped(100)
 	}
 	return text + "\nExamples:\n  " + strings.Join(c.Examples, "\n  ") + "\n"
-}
-
-// Printable escapes, as Go would, whatever could steer a terminal or is not UTF-8.
-func Printable(s string) string {
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
-		}
-		s = s[size:]
-	}
-	return b.String()
 }

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/gocode"
 	"github.com/qgen-go/qgen/generator/internal/payload"
 	"github.com/qgen-go/qgen/generator/internal/sample"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/templates"
 )
 
@@ -35,14 +35,14 @@ var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>&|~#!$@:]|^[-+=]|^[0-9]+[.)]|ww
 
 // text makes one line of plain text.
 func text(s string) string {
-	return markup.ReplaceAllStringFunc(finding.Printable(strings.Join(strings.Fields(s), " ")), func(m string) string {
+	return markup.ReplaceAllStringFunc(escape.Unprintable(strings.Join(strings.Fields(s), " ")), func(m string) string {
 		return m[:len(m)-1] + `\` + m[len(m)-1:]
 	})
 }
 
 func code(v any) string {
 	s := fmt.Sprint(v)
-	if s == "" || strings.ContainsAny(s, "`|") || s != finding.Printable(s) {
+	if s == "" || strings.ContainsAny(s, "`|") || s != escape.Unprintable(s) {
 		return text(fmt.Sprintf("%q", s))
 	}
 	return "`" + s + "`"

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // A Pos is a place in a file. Lines and columns count from 1, columns in characters.
@@ -45,20 +45,7 @@ func (f Finding) String() string {
 	if f.Severity == Warning {
 		label = "warning: "
 	}
-	return Printable(fmt.Sprintf("%s:%d:%d: %s%s", f.File, f.Line, f.Column, label, f.Message))
-}
-
-// Printable escapes whatever would be more than text to a terminal or a compiler.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
+	return escape.Unprintable(fmt.Sprintf("%s:%d:%d: %s%s", f.File, f.Line, f.Column, label, f.Message))
 }
 
 // A List collects the findings of one file.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
-	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // Header starts every generated file, and marks it as qgen's to replace.
@@ -110,7 +110,7 @@ func comment(paragraphs ...string) *jen.Statement {
 			if strings.HasPrefix(text, "+build") {
 				text = `\` + text
 			}
-			s.Comment("// " + finding.Printable(text)).Line()
+			s.Comment("// " + escape.Unprintable(text)).Line()
 		}
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/internal/escape"
 )
 
 // A Node is a value of any YAML or JSON file, read with a spec's tolerance and limits.
@@ -62,7 +63,7 @@ func (n *node) Members() iter.Seq2[string, *Node] {
 // Text returns the YAML node of a string, quoted where a reader could take it for anything else.
 func Text(s string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
-	if _, boolean := booleans[strings.ToLower(s)]; boolean || s == "<<" || s != finding.Printable(s) {
+	if _, boolean := booleans[strings.ToLower(s)]; boolean || s == "<<" || s != escape.Unprintable(s) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n
