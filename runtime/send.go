@@ -81,9 +81,7 @@ func send(ctx context.Context, s Sender, q *wire.Queue, out []driver.Outgoing, o
 	for _, opt := range opts {
 		opt(&o)
 	}
-	if cfg, ok := s.(*Config); ok && cfg != nil {
-		s = *cfg
-	}
+	s, observer := unwrap(ctx, s)
 	switch {
 	case s == nil:
 		return 0, errors.New("the producer has no sender")
@@ -95,7 +93,7 @@ func send(ctx context.Context, s Sender, q *wire.Queue, out []driver.Outgoing, o
 	for i := range out {
 		out[i].Delay = o.delay
 	}
-	if observer := observerOf(ctx, s); observer != nil && len(out) > 0 {
+	if observer != nil && len(out) > 0 {
 		var end func(error)
 		ctx, end = observer.Send(ctx, driverQueue(q), out)
 		defer func() { end(err) }()
@@ -103,17 +101,25 @@ func send(ctx context.Context, s Sender, q *wire.Queue, out []driver.Outgoing, o
 	return sendInBatches(ctx, s, driverQueue(q), out)
 }
 
-func observerOf(ctx context.Context, s Sender) driver.Observer {
+// unwrap returns what a send through s goes to, and who observes it.
+func unwrap(ctx context.Context, s Sender) (Sender, driver.Observer) {
 	switch s := s.(type) {
+	case *Config:
+		if s == nil {
+			return nil, nil
+		}
+		return unwrap(ctx, *s)
 	case Config:
-		return s.Observer
+		if s.Broker != nil { // without one, its own Send says so
+			return s.Broker, s.Observer
+		}
 	case txSender:
-		return s.cfg.Observer
+		return s, s.cfg.Observer
 	}
 	if d, handler := ctx.Value(deliveryKey{}).(*delivery); handler {
-		return d.Observer
+		return s, d.Observer
 	}
-	return nil
+	return s, nil
 }
 
 // sendInBatches splits out to fit the brokers' limits, and stops at the first error.
@@ -134,9 +140,6 @@ func sendInBatches(ctx context.Context, s Sender, q driver.Queue, out []driver.O
 
 // blocksItself reports whether ctx belongs to a handler whose open transaction s would wait for.
 func blocksItself(ctx context.Context, s Sender) bool {
-	if cfg, ok := s.(Config); ok {
-		s = cfg.Broker
-	}
 	d, handler := ctx.Value(deliveryKey{}).(*delivery)
 	_, single := s.(driver.SingleWriter)
 	return handler && single && d.inTx.Load() && same(s, d.Store)
