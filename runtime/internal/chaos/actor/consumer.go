@@ -9,6 +9,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -76,7 +77,11 @@ func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.De
 	if chaos.FailsOnce(msg.ID) && d.Attempt == 1 {
 		return runtime.NotDone(errPlanned)
 	}
+	// The provider is some way off, so that faults strike before and after its work.
+	trip := time.Duration(msg.ID%97) * time.Millisecond
+	time.Sleep(trip / 2)
 	h.write("call", h.queue, msg.ID, d.Key, ctx.Value(beganKey{}))
+	time.Sleep(trip)
 	if h.queue == "payouts" && chaos.Doomed(msg.ID) {
 		return io.EOF
 	}
