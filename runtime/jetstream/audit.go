@@ -11,29 +11,20 @@ import (
 )
 
 // The server stores a stream and its consumer's position apart, and after a crash they can disagree.
-// Versions before 2.14 then leave confirmed messages undelivered and report nothing, and from 2.10
-// on they delete those at their next start. A new consumer starts from what the stream holds.
+// Versions before 2.14 then leave confirmed messages undelivered, and tell no client. A new consumer
+// starts from what the stream holds.
 
 const (
 	auditEvery = 5 * time.Second
+	// auditPatience is the pause after a request that got no answer, as one does that is not permitted.
+	auditPatience = 5 * time.Minute
 	// starvedAfter is the number of empty pulls after which a waiting message is a symptom.
 	starvedAfter = 3
 )
 
-// A symptom is a message that the consumer will not deliver. The zero value is none.
-type symptom struct {
-	what string // with a %d for seq
-	seq  uint64
-}
-
-const (
-	// The stream has forgotten its latest numbers, and gives them to new messages.
-	ahead = "the consumer is at number %d, past the end of the stream"
-	// Either that has happened, or the stream has forgotten that it removed an acked message.
-	passedOver = "message %d is still in the stream, and the consumer has passed it"
-	// The consumer has forgotten acks. Version 2.9 ends a pull for each removed message that it awaits.
-	starved = "message %d waits, and pulls come back empty"
-)
+// A symptom says why a message will not be delivered. Its numbers tell a lasting state from an ack
+// or a delivery that is on its way.
+type symptom string
 
 type auditor struct {
 	sync.Mutex
@@ -42,80 +33,129 @@ type auditor struct {
 	seen, repaired symptom
 }
 
-// audit looks for a symptom if it is time to, and then makes the consumer anew. It says so in an
-// error, for the log. The caller's latest pulls were empty, so many of them.
-func (s *subscription) audit(ctx context.Context, empty int) error {
-	a, reconnects := &s.auditor, s.epoch().reconnects
+type remedy int
+
+const (
+	none remedy = iota
+	lookAgain
+	remake
+	// giveUp follows a remake that has not helped. More would keep all messages at their first attempt.
+	giveUp
+)
+
+// decide acts on a symptom that it is given twice in a row.
+func (a *auditor) decide(found symptom) remedy {
+	before := a.seen
+	switch a.seen = found; {
+	case found == "":
+		a.repaired = ""
+		return none
+	case found != before:
+		return lookAgain
+	case found == a.repaired:
+		return giveUp
+	}
+	return remake
+}
+
+// audit looks for a symptom if it is time to, and tells the log of a repair in an error.
+func (s *subscription) audit(ctx context.Context, emptyPulls int) (err error) {
+	a := &s.auditor
 	a.Lock()
 	defer a.Unlock()
-	if time.Now().Before(a.due) && reconnects == a.reconnects {
+	if reconnects := s.epoch().reconnects; reconnects != a.reconnects {
+		a.reconnects, a.repaired = reconnects, ""
+	} else if time.Now().Before(a.due) {
 		return nil
 	}
-	// Messages flow between audits, also if each one fails.
-	pause := auditEvery
-	defer func() { a.due, a.reconnects = time.Now().Add(pause), reconnects }()
+	pause := auditEvery // counted from the end, so that messages flow between audits that fail
+	defer func() { a.due = time.Now().Add(pause) }()
 
 	consumer, err := s.restore(ctx)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout) // a shutdown must not leave a repair half done
-	defer cancel()
-	found, err := s.examine(ctx, consumer, empty)
+	defer func() {
+		if errors.Is(err, context.DeadlineExceeded) {
+			pause, err = auditPatience, fmt.Errorf("%w; is the request permitted?", err)
+		}
+	}()
+	found, err := s.examine(ctx, consumer, emptyPulls)
 	if err != nil {
-		return fmt.Errorf("jetstream: the stream %s: %w", s.stream.name, err)
+		return fmt.Errorf("jetstream: check the stream %s: %w", s.stream.name, err)
 	}
-	before := a.seen
-	a.seen = found
-	switch {
-	case found == symptom{}:
-		return nil
-	case found.what != ahead && found != before: // an ack or a delivery may be on its way
+	problem := fmt.Sprintf("jetstream: the stream %s and its consumer disagree, as after a crash or a backup of the server: %s", s.stream.name, found)
+	switch a.decide(found) {
+	case lookAgain:
 		pause = pullWait
-		return nil
-	}
-
-	problem := fmt.Sprintf("jetstream: the stream %s and its consumer disagree, as after a crash of the server: "+found.what, s.stream.name, found.seq)
-	if found == a.repaired { // doing it again and again would keep all messages at their first attempt
+	case giveUp:
 		return errors.New(problem + "; a new consumer has not helped")
+	case remake:
+		if err := s.remake(ctx); err != nil {
+			return fmt.Errorf("%s; the consumer %s must be made anew: %w", problem, durable, err)
+		}
+		a.repaired = found
+		return errors.New(problem + "; the consumer is made anew, so all that the stream holds is delivered again, from attempt 1")
 	}
+	return nil
+}
+
+func (s *subscription) remake(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout) // a shutdown must not leave it half done
+	defer cancel()
 	if err := s.js.DeleteConsumer(ctx, s.stream.name, durable); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return fmt.Errorf("%s; delete the consumer %s, as qgen cannot: %w", problem, durable, err)
+		return fmt.Errorf("CONSUMER.DELETE: %w", err)
 	}
-	a.repaired = found
-	if _, err := s.js.CreateConsumer(ctx, s.stream.name, consumer.Config); err != nil {
-		s.suspect.Store(true) // the next fetch creates it, unless another process has
-	}
-	return errors.New(problem + "; the consumer is made anew, so all that the stream holds is delivered again, from attempt 1")
+	_, err := s.restore(ctx)
+	return err
 }
 
 // examine compares the stream with what the consumer was a moment ago.
-func (s *subscription) examine(ctx context.Context, c *jetstream.ConsumerInfo, empty int) (symptom, error) {
+func (s *subscription) examine(ctx context.Context, c *jetstream.ConsumerInfo, emptyPulls int) (symptom, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	stream, err := s.js.Stream(ctx, s.stream.name)
 	if err != nil {
-		return symptom{}, err
+		return "", err
 	}
-	// first finds the first message in [from, to]. Those that are delayed have another subject.
-	first := func(what string, from, to uint64) (symptom, error) {
-		m, err := stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(s.stream.subject))
-		if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && m.Sequence > to {
-			return symptom{}, nil
-		} else if err != nil {
-			return symptom{}, err
+	// Delayed messages are in the stream too, on other subjects.
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(s.stream.subject))
+	if err != nil {
+		return "", err
+	}
+	state, stored := info.State, info.State.Subjects[s.stream.subject]
+	firstBetween := func(from, to uint64, what string) (symptom, error) {
+		if stored == 0 || from > to {
+			return "", nil
 		}
-		return symptom{what, m.Sequence}, nil
+		switch m, err := stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(s.stream.subject)); {
+		case err == nil && m.Sequence <= to:
+			return symptom(fmt.Sprintf("message %d %s", m.Sequence, what)), nil
+		case err == nil || errors.Is(err, jetstream.ErrMsgNotFound):
+			return "", nil
+		default:
+			return "", fmt.Errorf("STREAM.MSG.GET: %w", err)
+		}
 	}
-	state := stream.CachedInfo().State
-	if c.Delivered.Stream > state.LastSeq {
-		return symptom{ahead, c.Delivered.Stream}, nil
+
+	// The stream has forgotten its latest numbers, and will give them to new messages.
+	if at := max(c.Delivered.Stream, c.AckFloor.Stream); at > state.LastSeq {
+		return symptom(fmt.Sprintf("the consumer is at number %d, past the end of the stream", at)), nil
 	}
-	if state.Msgs > 0 && state.FirstSeq <= c.AckFloor.Stream {
-		if found, err := first(passedOver, state.FirstSeq, c.AckFloor.Stream); found != (symptom{}) || err != nil {
+	// It has done so, or has forgotten that it removed an acked message.
+	if found, err := firstBetween(state.FirstSeq, c.AckFloor.Stream, "is still in the stream, and the consumer has passed it"); found != "" || err != nil {
+		return found, err
+	}
+	// The consumer has forgotten acks. Version 2.9 ends a pull for each removed message that it awaits.
+	if emptyPulls >= starvedAfter && !c.Paused {
+		if found, err := firstBetween(c.Delivered.Stream+1, state.LastSeq, "waits, and pulls come back empty"); found != "" || err != nil {
 			return found, err
 		}
 	}
-	if empty >= starvedAfter && !c.Paused && c.Delivered.Stream < state.LastSeq {
-		return first(starved, c.Delivered.Stream+1, state.LastSeq)
+	// A message that backs off keeps the ack floor below those that were passed. Only a stream that
+	// stands still gives this symptom twice.
+	if known := c.NumPending + uint64(c.NumAckPending); stored > known {
+		return symptom(fmt.Sprintf("there are %d messages up to number %d, and the consumer knows of %d", stored, state.LastSeq, known)), nil
 	}
-	return symptom{}, nil
+	return "", nil
 }

@@ -1,7 +1,9 @@
 package jetstream_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -47,12 +49,30 @@ func newCrash(t *testing.T, lease time.Duration) *crash {
 	return c
 }
 
+var consumerFile = filepath.Join("obs", "qgen", "o.dat")
+
 // restart lets edit change the stream's folder while the server is down.
 func (c *crash) restart(edit func(stream string) error) {
+	stream := filepath.Join(c.server.Dir(), "jetstream", "$G", "streams", "qgen-orders")
+	storetest.Eventually(c, "the consumer's file is current", func() bool { // which a stop of version 2.9 does not wait for
+		data, _ := os.ReadFile(filepath.Join(stream, consumerFile))
+		var fields [5]uint64 // after two bytes: the ack floor and the last delivery, as two numbers each; those pending
+		for i, r := 0, bytes.NewReader(data[min(2, len(data)):]); i < len(fields); i++ {
+			fields[i], _ = binary.ReadUvarint(r)
+		}
+		info := c.consumer()
+		return fields[2] == info.Delivered.Consumer && fields[4] == uint64(info.NumAckPending)
+	})
+	c.reconnect(func() {
+		c.server.Stop()
+		ok(c, edit(stream))
+		c.server.Start()
+	})
+}
+
+func (c *crash) reconnect(cut func()) {
 	before := c.conn.Stats().Reconnects
-	c.server.Stop()
-	ok(c, edit(filepath.Join(c.server.Dir(), "jetstream", "$G", "streams", "qgen-orders")))
-	c.server.Start()
+	cut()
 	storetest.Eventually(c, "the client is back", func() bool { return c.conn.Stats().Reconnects > before && c.conn.IsConnected() })
 }
 
@@ -84,7 +104,9 @@ func (c *crash) receive(prefix string, n int) []*driver.Message {
 	}
 	msgs := make([]*driver.Message, n)
 	for i := range msgs {
-		msgs[i] = byBody[fmt.Sprint(prefix, i)]
+		if msgs[i] = byBody[fmt.Sprint(prefix, i)]; msgs[i] == nil {
+			c.Fatalf("another came in the place of %s%d; errors: %q", prefix, i, c.complaints)
+		}
 	}
 	return msgs
 }
@@ -101,31 +123,48 @@ func (c *crash) consumer() *js.ConsumerInfo {
 	return consumer.CachedInfo()
 }
 
+func (c *crash) said(text string) bool { return strings.Contains(fmt.Sprint(c.complaints), text) }
+
 func TestAStreamThatHasForgottenItsNumbersLosesNoNewMessage(t *testing.T) {
-	for name, sent := range map[string]int{"behind its consumer": 2, "past its consumer again": 8} {
-		t.Run(name, func(t *testing.T) {
-			c := newCrash(t, time.Hour)
+	for symptom, sent := range map[string]int{"past the end": 2, "has passed it": 8} {
+		t.Run(symptom, func(t *testing.T) {
+			c := newCrash(t, 10*time.Second)
 			edited := c.consumer().Config
 			edited.Description = "set by an operator"
 			_, err := c.client.UpdateConsumer(t.Context(), "qgen-orders", edited)
 			ok(t, err)
-			created := c.consumer().Created
-			c.send("old", 5)
-			c.settle(driver.Ack, 0, c.receive("old", 5)...)
-
-			c.restart(forgetNumbers)
-			c.send("new", sent)
-			c.receive("new", sent)
-			after := c.consumer()
-			if after.Config.Description != edited.Description {
-				t.Errorf("the consumer's settings are now %+v", after.Config)
+			for round := range 2 { // the same crash can come again
+				c.send("old", 5)
+				c.settle(driver.Ack, 0, c.receive("old", 5)...)
+				c.restart(forgetNumbers)
+				skips := c.consumer().Delivered.Stream > 0 // a server from 2.14 on repairs itself
+				c.complaints = nil
+				c.send("new", sent)
+				c.settle(driver.Ack, 0, c.receive("new", sent)...)
+				if c.said("is made anew") != skips || skips && round == 0 && !c.said(symptom) {
+					t.Errorf("the server skips: %v; errors: %q", skips, c.complaints)
+				}
 			}
-			remade := after.Created.Sub(created) > time.Millisecond // a server from 2.14 on repairs itself
-			if told := strings.Contains(fmt.Sprint(c.complaints), "is made anew"); told != remade {
-				t.Errorf("made anew: %v; errors: %q", remade, c.complaints)
+			if got := c.consumer().Config; got.Description != edited.Description {
+				t.Errorf("the consumer's settings are now %+v", got)
 			}
 		})
 	}
+}
+
+func TestAMessageThatBacksOffHidesNoneThatWasPassed(t *testing.T) {
+	c, backup := newCrash(t, 10*time.Second), t.TempDir()
+	c.send("failing", 1)
+	c.settle(driver.Retry, time.Hour, c.receive("failing", 1)...)
+	c.restart(func(stream string) error { return os.CopyFS(backup, os.DirFS(filepath.Join(stream, "msgs"))) })
+	c.send("old", 5)
+	c.settle(driver.Ack, 0, c.receive("old", 5)...)
+	c.restart(func(stream string) error {
+		ok(t, forgetNumbers(stream))
+		return os.CopyFS(filepath.Join(stream, "msgs"), os.DirFS(backup))
+	})
+	c.send("new", 8)
+	c.receive("new", 8)
 }
 
 func TestAnAckFromBeforeACrashRemovesNoNewMessage(t *testing.T) {
@@ -151,30 +190,37 @@ func TestAConsumerThatHasForgottenAcksStarvesNoMessage(t *testing.T) {
 	c.send("old", 100)
 	c.receive("old", 100)
 	var awaitingAll []byte
-	state := filepath.Join("obs", "qgen", "o.dat")
 	c.restart(func(stream string) (err error) {
-		awaitingAll, err = os.ReadFile(filepath.Join(stream, state))
+		awaitingAll, err = os.ReadFile(filepath.Join(stream, consumerFile))
 		return err
 	})
 	c.settle(driver.Ack, 0, c.receive("old", 100)[1:]...) // the server notices what is gone from the start of a stream
-	c.restart(func(stream string) error { return os.WriteFile(filepath.Join(stream, state), awaitingAll, 0o600) })
+	c.restart(func(stream string) error {
+		return os.WriteFile(filepath.Join(stream, consumerFile), awaitingAll, 0o600)
+	})
 
 	c.settle(driver.Retry, time.Hour, c.receive("old", 1)...) // now all are due
 	c.send("new", 1)
 	c.receive("new", 1)
 }
 
-func TestAConsumerThatIsSoundIsLeftAlone(t *testing.T) {
+func TestASoundConsumerKeepsItsAttemptsAndSettlementsOverAReconnect(t *testing.T) {
 	c := newCrash(t, time.Hour)
 	// A delayed message stays behind the consumer's position, on a server that takes one.
 	_ = c.broker.Send(t.Context(), orders, []driver.Outgoing{{Body: []byte("delayed"), Delay: time.Hour}})
-	c.send("done", 2)
-	c.settle(driver.Ack, 0, c.receive("done", 2)...)
-	c.send("failing", 1)
-	c.settle(driver.Retry, 2*jetstream.AuditEvery, c.receive("failing", 1)...)
-	c.restart(func(string) error { return nil })
+	c.send("m", 3)
+	msgs := c.receive("m", 3)
+	c.reconnect(func() { ok(t, c.conn.ForceReconnect()) })
+	// On a server that can, the consumer is paused while a message waits and pulls come back empty.
+	pause, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, _ = c.client.PauseConsumer(pause, "qgen-orders", "qgen", time.Now().Add(2*jetstream.AuditEvery))
+	c.settle(driver.Retry, 2*jetstream.AuditEvery, msgs[0])
+	c.settle(driver.HandBack, 0, msgs[1])
+	c.settle(driver.Ack, 0, msgs[2])
 
-	if m := c.receive("failing", 1)[0]; m.Attempt != 2 || strings.Contains(fmt.Sprint(c.complaints), "disagree") {
-		t.Errorf("attempt %d; errors: %q", m.Attempt, c.complaints)
+	again := c.receive("m", 2)
+	if info := c.consumer(); again[0].Attempt != 2 || again[1].Attempt != 1 || info.NumAckPending != 2 || c.said("disagree") {
+		t.Errorf("attempts %d and %d; %d await an ack; errors: %q", again[0].Attempt, again[1].Attempt, info.NumAckPending, c.complaints)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,6 +17,8 @@ import (
 
 type receipt struct {
 	reply   string
+	seq     uint64
+	stored  time.Time
 	epoch   epoch
 	settled bool
 }
@@ -33,7 +36,7 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 	s.acking.Lock()
 	defer s.acking.Unlock()
 	for _, m := range msgs {
-		if r := m.Receipt.(*receipt); !r.settled && r.epoch.created == s.created.Load() {
+		if r := m.Receipt.(*receipt); !r.settled {
 			if err := s.conn.Publish(r.reply, []byte("+WPI")); err != nil {
 				return fmt.Errorf("jetstream: %w", err)
 			}
@@ -43,17 +46,14 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 }
 
 // Settle speaks the ack protocol itself, as package jetstream can neither confirm a nak nor repeat
-// an ack that may have been lost. It leaves the deliveries of an earlier epoch to their leases.
+// an ack that may have been lost.
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
+	settlements, err := s.current(ctx, settlements)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if !s.conn.IsConnected() { // the application's own connection would keep the acks for the next epoch
-		return errOutOfReach
-	}
-	now := s.epoch()
-	settlements = slices.DeleteFunc(slices.Clone(settlements), func(each driver.Settlement) bool {
-		return each.Message.Receipt.(*receipt).epoch != now
-	})
 	s.acking.Lock()
 	for _, each := range settlements {
 		each.Message.Receipt.(*receipt).settled = true
@@ -70,7 +70,6 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 	}
 	copied := len(copies) == 0 || s.publish(ctx, s.Queue, copies) == nil // a full stream takes none
 
-	var err error
 	for i := 0; i < len(settlements) && err == nil; i++ {
 		each := settlements[i]
 		reply, verdict := each.Message.Receipt.(*receipt).reply, []byte("-NAK")
@@ -94,6 +93,31 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 		return fmt.Errorf("jetstream: %w", err)
 	}
 	return nil
+}
+
+// current leaves out each settlement of an earlier epoch whose number does not still mean its
+// message. If the server will not say, the message comes again when its lease ends.
+func (s *subscription) current(ctx context.Context, all []driver.Settlement) ([]driver.Settlement, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	now := s.epoch()
+	stream := sync.OnceValues(func() (jetstream.Stream, error) { return s.js.Stream(ctx, s.stream.name) })
+	kept := slices.DeleteFunc(slices.Clone(all), func(each driver.Settlement) bool {
+		r := each.Message.Receipt.(*receipt)
+		if r.epoch == now {
+			return false
+		}
+		stream, err := stream()
+		if err != nil {
+			return true
+		}
+		m, err := stream.GetMsg(ctx, r.seq)
+		return err != nil || !m.Time.Equal(r.stored)
+	})
+	if !s.conn.IsConnected() || s.epoch() != now { // the application's own connection would keep the acks for the next epoch
+		return nil, errOutOfReach
+	}
+	return kept, nil
 }
 
 func republished(s driver.Settlement) bool { return s.Action == driver.HandBack && s.Delay == 0 }

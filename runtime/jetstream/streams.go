@@ -88,18 +88,22 @@ func (b *Broker) canSchedule() bool {
 	return major > 2 || major == 2 && minor >= 12
 }
 
-// consumer creates the durable consumer of a stream, or checks the one that is there.
-func (b *Broker) consumer(ctx context.Context, s *stream, lease time.Duration) (jetstream.Consumer, error) {
+func consumerConfig(s *stream, lease time.Duration) *jetstream.ConsumerConfig {
+	return &jetstream.ConsumerConfig{
+		Durable: durable, FilterSubject: s.subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: lease,
+		MaxDeliver:    -1, // the server would drop the message without a dead letter
+		MaxAckPending: -1, // messages that back off count as pending, and would stop new ones
+	}
+}
+
+// consumer creates the durable consumer of a stream from config, or checks the one that is there.
+func (b *Broker) consumer(ctx context.Context, s *stream, config *jetstream.ConsumerConfig, lease time.Duration) (jetstream.Consumer, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
 	// The look comes first: before version 2.10, creating a consumer that exists rewrites it.
 	found, err := b.js.Consumer(ctx, s.name, durable)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		found, err = b.js.CreateConsumer(ctx, s.name, jetstream.ConsumerConfig{
-			Durable: durable, FilterSubject: s.subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: lease,
-			MaxDeliver:    -1, // the server would drop the message without a dead letter
-			MaxAckPending: -1, // messages that back off count as pending, and would stop new ones
-		})
+		found, err = b.js.CreateConsumer(ctx, s.name, *config)
 		if err != nil { // perhaps another process was first
 			if other, otherErr := b.js.Consumer(ctx, s.name, durable); otherErr == nil {
 				found, err = other, nil

@@ -25,6 +25,8 @@ type subscription struct {
 	stream  *stream
 	suspect atomic.Bool  // whether the last pull failed
 	created atomic.Int64 // when the stream was
+	// config is the consumer's at the last look, so that an operator's settings outlive it.
+	config  atomic.Pointer[jetstream.ConsumerConfig]
 	auditor auditor
 	// acking orders extensions and settlements: an extension after a nak would replace its delay.
 	acking sync.Mutex
@@ -37,9 +39,10 @@ func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (_ driver.Sub
 		return nil, err
 	}
 	s.created.Store(s.stream.created)
-	if s.puller, err = b.consumer(ctx, s.stream, c.Lease); err != nil {
+	if s.puller, err = b.consumer(ctx, s.stream, consumerConfig(s.stream, c.Lease), c.Lease); err != nil {
 		return nil, err
 	}
+	s.config.Store(&s.puller.CachedInfo().Config)
 	return s, nil
 }
 
@@ -92,10 +95,11 @@ func (s *subscription) restore(ctx context.Context) (*jetstream.ConsumerInfo, er
 		return nil, err
 	}
 	s.created.Store(stream.created)
-	consumer, err := s.consumer(ctx, stream, s.Lease)
+	consumer, err := s.consumer(ctx, stream, s.config.Load(), s.Lease)
 	if err != nil {
 		return nil, err
 	}
+	s.config.Store(&consumer.CachedInfo().Config)
 	return consumer.CachedInfo(), nil
 }
 
@@ -120,7 +124,8 @@ func message(m jetstream.Msg, meta *jetstream.MsgMetadata) *driver.Message {
 		// A stream that is deleted and made again repeats its sequence, but not its timestamps.
 		ID:   fmt.Sprintf("%d-%d", meta.Timestamp.UnixNano(), meta.Sequence.Stream),
 		Body: m.Data(), Header: senderHeader(m.Headers()),
-		Attempt: int(meta.NumDelivered), Timestamp: meta.Timestamp.UTC(), Receipt: &receipt{reply: m.Reply()},
+		Attempt: int(meta.NumDelivered), Timestamp: meta.Timestamp.UTC(),
+		Receipt: &receipt{reply: m.Reply(), seq: meta.Sequence.Stream, stored: meta.Timestamp},
 	}
 	if id := m.Headers().Get(headerID); validID.MatchString(id) {
 		msg.ID = id

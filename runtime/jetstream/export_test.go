@@ -1,3 +1,0 @@
-package jetstream
-
-const AuditEvery = auditEvery
