@@ -15,6 +15,9 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// The words of the ack protocol.
+const ack, nak, extension = "+ACK", "-NAK", "+WPI"
+
 type receipt struct {
 	reply   string
 	seq     uint64
@@ -37,7 +40,7 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 	defer s.acking.Unlock()
 	for _, m := range msgs {
 		if r := m.Receipt.(*receipt); !r.settled {
-			if err := s.conn.Publish(r.reply, []byte("+WPI")); err != nil {
+			if err := s.conn.Publish(r.reply, []byte(extension)); err != nil {
 				return fmt.Errorf("jetstream: %w", err)
 			}
 		}
@@ -49,19 +52,27 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 // an ack that may have been lost.
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
 	settlements, err := s.current(ctx, settlements)
-	if err != nil {
+	if err != nil || len(settlements) == 0 {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	s.acking.Lock()
 	for _, each := range settlements {
 		each.Message.Receipt.(*receipt).settled = true
 	}
 	s.acking.Unlock()
 
-	// The server counts each delivery, so a shutdown would spend attempts, and could spend the last.
-	// A message that is handed back is therefore published anew, and its old copy acked.
+	err = s.tell(ctx, s.verdicts(ctx, settlements))
+	unanswered := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded)
+	if err == nil || unanswered && s.consumerIsGone(ctx) { // and these deliveries with it
+		return nil
+	}
+	return fmt.Errorf("jetstream: %w", err)
+}
+
+// verdicts puts settlements in the server's words. The server counts each delivery, so a shutdown would
+// spend attempts, and could spend the last. A message that is handed back is therefore published anew,
+// and its old copy acked.
+func (s *subscription) verdicts(ctx context.Context, settlements []driver.Settlement) []*nats.Msg {
 	var copies []*nats.Msg
 	for _, each := range settlements {
 		if republished(each) {
@@ -70,29 +81,44 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 	}
 	copied := len(copies) == 0 || s.publish(ctx, s.Queue, copies) == nil // a full stream takes none
 
-	for i := 0; i < len(settlements) && err == nil; i++ {
-		each := settlements[i]
-		reply, verdict := each.Message.Receipt.(*receipt).reply, []byte("-NAK")
+	verdicts := make([]*nats.Msg, len(settlements))
+	for i, each := range settlements {
+		word := nak
 		if each.Action == driver.Ack || republished(each) && copied {
-			verdict = []byte("+ACK")
+			word = ack
 		} else if each.Delay > 0 {
-			verdict = fmt.Appendf(verdict, ` {"delay": %d}`, each.Delay)
+			word += fmt.Sprintf(` {"delay": %d}`, each.Delay)
 		}
-		if i < len(settlements)-1 {
-			err = s.conn.Publish(reply, verdict)
-		} else { // the server takes them in order, so its reply to the last confirms all
-			_, err = s.conn.RequestWithContext(ctx, reply, verdict)
+		verdicts[i] = &nats.Msg{Subject: each.Message.Receipt.(*receipt).reply, Data: []byte(word)}
+	}
+	return verdicts
+}
+
+// tell waits for the reply to the last verdict, which confirms all, as the server takes them in order.
+//
+// That is never an ack. The server does not answer one for a message past the consumer's position,
+// which a crash, a new leader or a repair sets back, and only a fetch moves on. It always answers an
+// extension, which does nothing to a message that has been acked.
+func (s *subscription) tell(ctx context.Context, verdicts []*nats.Msg) error {
+	if last := verdicts[len(verdicts)-1]; string(last.Data) == ack {
+		verdicts = append(verdicts, &nats.Msg{Subject: last.Subject, Data: []byte(extension)})
+	}
+	for _, verdict := range verdicts[:len(verdicts)-1] {
+		if err := s.conn.PublishMsg(verdict); err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, nats.ErrNoResponders) {
-		if _, gone := s.js.Consumer(ctx, s.stream.name, durable); errors.Is(gone, jetstream.ErrConsumerNotFound) || errors.Is(gone, jetstream.ErrStreamNotFound) {
-			return nil // and these deliveries with it
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("jetstream: %w", err)
-	}
-	return nil
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := s.conn.RequestMsgWithContext(ctx, verdicts[len(verdicts)-1])
+	return err
+}
+
+func (s *subscription) consumerIsGone(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err := s.js.Consumer(ctx, s.stream.name, durable)
+	return errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
 }
 
 // current leaves out each settlement of an earlier epoch whose number does not still mean its
