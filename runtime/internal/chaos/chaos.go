@@ -23,6 +23,8 @@ type Role struct {
 	//
 	// A kill can cut a write short, so each starts a line of its own, and ends in " .".
 	Journal string
+	// Refunds is set for the one consumer of that queue. Where several share a queue, the others hide one that is stuck.
+	Refunds bool
 	// Naive makes a consumer commit the claim and then do the effect, and fail in no other way.
 	Naive bool
 }
@@ -39,6 +41,8 @@ func QueueOf(order int64) string {
 		return "payouts"
 	case 0, 2, 12, 17:
 		return "charges"
+	case 7, 15:
+		return "refunds"
 	}
 	return "grouped"
 }

@@ -153,7 +153,7 @@ func (e *evidence) judge(confirmed int64) (v verdict) {
 
 func (v *verdict) add(it item, f *facts) {
 	v.keys++
-	transactional := it.queue == "charges" || it.queue == "grouped"
+	external := it.queue == "emails" || it.queue == "payouts"
 	doomed := chaos.Doomed(it.order) && it.queue != "emails"
 	broken := func(list *[]string, how string) { *list = append(*list, fmt.Sprintf("%v %s: %+v", it, how, *f)) }
 	switch {
@@ -163,7 +163,7 @@ func (v *verdict) add(it item, f *facts) {
 		broken(&v.doubled, "was committed, though its handler failed")
 	case f.rows == 0 && f.letters == 0:
 		broken(&v.lost, "has neither an effect nor a dead letter")
-	case !transactional && f.rows > 0 && f.calls == 0:
+	case external && f.rows > 0 && f.calls == 0:
 		broken(&v.lost, "is recorded, and the provider was never called")
 	case it.queue == "payouts" && f.calls > 1:
 		broken(&v.doubled, "was repeated without a person")

@@ -152,6 +152,64 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 	)
 }
 
+var queueRefunds = &wire.Queue{
+	Name:           "refunds",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// RefundsProducer sends to the queue refunds.
+type RefundsProducer struct {
+	sender runtime.Sender
+}
+
+// NewRefundsProducer returns a producer that sends through a broker, or in a transaction.
+func NewRefundsProducer(sender runtime.Sender) RefundsProducer {
+	return RefundsProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p RefundsProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueRefunds, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p RefundsProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueRefunds, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p RefundsProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueRefunds, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p RefundsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueRefunds, body, opts)
+}
+
+// RefundsHandler handles the messages of the queue refunds, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type RefundsHandler interface {
+	HandleOrder(ctx context.Context, tx runtime.Tx, msg Order, d runtime.Delivery) error
+}
+
+// NewRefundsConsumer returns the consumer of the queue refunds, for [runtime.Run].
+func NewRefundsConsumer(h RefundsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueRefunds,
+		runtime.Settings{
+			MaxRetries:      30,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    50,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageOrder, h.HandleOrder),
+	)
+}
+
 var queueEmails = &wire.Queue{
 	Name:           "emails",
 	Retention:      96 * time.Hour,

@@ -18,6 +18,9 @@ queues:
   grouped:
     message: Order
     consumer: {effect: transactional, max_batch_size: 50, group_commit: true}
+  refunds:
+    message: Order
+    consumer: {effect: transactional, max_batch_size: 50}
   emails:
     message: Order
     consumer: {effect: external}

@@ -71,8 +71,8 @@ func newRun(t testing.TB, program string, p plan) *run {
 	ok(t, err)
 	t.Cleanup(func() { _ = journal.Close() })
 	r.evidence = newEvidence(journal)
-	for range 3 {
-		r.consumers = append(r.consumers, newSeat(t, program, chaos.Role{Setup: r.setup, Journal: journal.Name(), Naive: p.naive}))
+	for i := range 3 {
+		r.consumers = append(r.consumers, newSeat(t, program, chaos.Role{Setup: r.setup, Journal: journal.Name(), Refunds: i == 0, Naive: p.naive}))
 	}
 	for range 2 {
 		r.producers = append(r.producers, newSeat(t, program, chaos.Role{Setup: r.setup, Producer: true}))

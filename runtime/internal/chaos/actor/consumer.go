@@ -32,11 +32,14 @@ func (a *actor) consume(ctx context.Context) error {
 		defer stop()
 		a.answer(func(command string) { log.Fatal("unknown command ", command) })
 	}()
-	persist(func() error { // Run fails only if it cannot start
-		return runtime.Run(ctx, a.cfg,
-			chaos.NewChargesConsumer(transactional{"charges", !a.Naive}), chaos.NewGroupedConsumer(transactional{"grouped", !a.Naive}),
-			chaos.NewEmailsConsumer(external{"emails", j}), chaos.NewPayoutsConsumer(external{"payouts", j}))
-	})
+	consumers := []runtime.Consumer{
+		chaos.NewChargesConsumer(transactional{"charges", !a.Naive}), chaos.NewGroupedConsumer(transactional{"grouped", !a.Naive}),
+		chaos.NewEmailsConsumer(external{"emails", j}), chaos.NewPayoutsConsumer(external{"payouts", j}),
+	}
+	if a.Refunds {
+		consumers = append(consumers, chaos.NewRefundsConsumer(transactional{"refunds", !a.Naive}))
+	}
+	persist(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // it fails only if it cannot start
 	return file.Close()
 }
 

@@ -55,6 +55,7 @@ func send(ctx context.Context, s runtime.Sender, from, to int64) error {
 	for queue, sendBatch := range map[string]func(context.Context, []chaos.Order, ...runtime.SendOption) error{
 		"charges": chaos.NewChargesProducer(s).SendOrderBatch, "grouped": chaos.NewGroupedProducer(s).SendOrderBatch,
 		"emails": chaos.NewEmailsProducer(s).SendOrderBatch, "payouts": chaos.NewPayoutsProducer(s).SendOrderBatch,
+		"refunds": chaos.NewRefundsProducer(s).SendOrderBatch,
 	} {
 		if err := sendBatch(ctx, orders[queue]); err != nil {
 			return err
