@@ -111,8 +111,10 @@ func (b *Broker) list(ctx context.Context) (map[string]queueInfo, error) {
 	}
 }
 
+var errNoQueue = errors.New("cloudflare: the account has no queue")
+
 func noSuchQueue(name string) error {
-	return fmt.Errorf("cloudflare: the account has no queue %s; create it, as Provision does", name)
+	return fmt.Errorf("%w %s; create it, as Provision does", errNoQueue, name)
 }
 
 // post calls a path below the queue that has the given name at Cloudflare.

@@ -151,6 +151,19 @@ func TestPartialAck(t *testing.T) {
 	}
 }
 
+// The runtime fetches nothing while Settle fails, so a deleted dead letter queue would stop its queue.
+func TestSettleEndsWhenTheQueueIsGone(t *testing.T) {
+	var api atomic.Pointer[fake.API]
+	api.Store(withQueue())
+	b := open(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { api.Load().ServeHTTP(w, r) }))
+	ok(t, b.Send(t.Context(), queue, make([]driver.Outgoing, 1)))
+	sub, msgs := fetch(t, b, consumer)
+	api.Store(fake.New())
+	acks := []driver.Settlement{{Message: msgs[0], Action: driver.Ack}}
+	wantError(t, sub.Settle(t.Context(), acks), "404") // which does not yet show that no queue has the name
+	ok(t, sub.Settle(t.Context(), acks))
+}
+
 func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -160,7 +161,7 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 				v.Retries = append(v.Retries, lease{id, new(cflimits.Seconds(each.Delay))})
 			}
 		}
-		if err := s.acknowledge(ctx, s.queueName(dead), v); err != nil {
+		if err := s.acknowledge(ctx, s.queueName(dead), v); err != nil && !errors.Is(err, errNoQueue) { // leases go with their queue
 			return err
 		}
 	}

@@ -76,7 +76,8 @@ type Subscription interface {
 	Fetch(ctx context.Context, limit int) ([]*Message, error)
 	// Extend starts the leases of messages again.
 	Extend(ctx context.Context, msgs []*Message) error
-	// Settle ends deliveries. It is called again with the same ones after an error.
+	// Settle ends deliveries. After an error it is called again with the same ones, and nothing is
+	// fetched until it succeeds. A delivery that the broker has forgotten is therefore no error.
 	Settle(ctx context.Context, settlements []Settlement) error
 	// Close frees what Subscribe took.
 	Close() error

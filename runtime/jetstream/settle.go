@@ -94,10 +94,11 @@ func (s *subscription) verdicts(ctx context.Context, settlements []driver.Settle
 	return verdicts
 }
 
-// tell waits for the reply to the last verdict, which confirms all, as the server takes them in order.
+// tell waits for the reply to the last verdict, which shows that the server has all, as it takes them
+// in order. A crash or a new leader can still forget some, and those messages come again.
 //
-// That is never an ack. The server does not answer one for a message past the consumer's position,
-// which a crash, a new leader or a repair sets back, and only a fetch moves on. It always answers an
+// The last is never an ack. The server does not answer one for a message past the consumer's
+// position, which a crash or a repair sets back, and only a fetch moves on. It always answers an
 // extension, which does nothing to a message that has been acked.
 func (s *subscription) tell(ctx context.Context, verdicts []*nats.Msg) error {
 	if last := verdicts[len(verdicts)-1]; string(last.Data) == ack {
