@@ -56,13 +56,15 @@ func (b Backoff) Delay(attempt int) time.Duration {
 // A Handler ties one message to the code that handles it.
 type Handler struct {
 	message string
-	decode  func(body wire.Body, id string) (job, error)
+	decode  func(q *wire.Queue, raw []byte, body wire.Body, id string) (job, error)
 }
 
 // A job is a decoded message, bound to its handler.
 type job struct {
 	wire.Identity
 	external bool
+	// conflict returns an error if a claim with the stored fingerprint was made for other values.
+	conflict func(stored string) error
 	call     func(context.Context, Tx, Delivery) error
 }
 
@@ -77,9 +79,14 @@ func External[T any](m *wire.Message[T], handle func(context.Context, T, Deliver
 }
 
 func newHandler[T any](m *wire.Message[T], external bool, handle func(context.Context, Tx, T, Delivery) error) Handler {
-	return Handler{m.Name, func(body wire.Body, id string) (job, error) {
+	return Handler{m.Name, func(q *wire.Queue, raw []byte, body wire.Body, id string) (job, error) {
 		msg, identity, err := m.Decode(body, id)
-		return job{identity, external, func(ctx context.Context, tx Tx, d Delivery) error { return handle(ctx, tx, msg, d) }}, err
+		return job{
+			Identity: identity,
+			external: external,
+			conflict: func(stored string) error { return m.CheckConflict(q, raw, identity.Fingerprint, stored) },
+			call:     func(ctx context.Context, tx Tx, d Delivery) error { return handle(ctx, tx, msg, d) },
+		}, err
 	}}
 }
 
@@ -122,7 +129,7 @@ func (c Consumer) decode(body []byte, id string) (job, error) {
 	if !ok {
 		return job{}, parsed.UnknownTag()
 	}
-	return h.decode(parsed, id)
+	return h.decode(c.queue, body, parsed, id)
 }
 
 func checkConsumers(consumers []Consumer) error {

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/wire"
 )
 
 // A DeadLetter is a message that the runtime gave up on, as it is kept in the store.
@@ -18,6 +17,8 @@ const (
 	ReasonInDoubt   driver.Reason = "in_doubt"  // under in_doubt: hold, the effect may have happened
 	ReasonExhausted driver.Reason = "exhausted" // no attempt is left
 	ReasonPermanent driver.Reason = "permanent" // the handler returned Permanent
+	// ReasonUndeliverable is for a message in the outbox that its broker will never accept.
+	ReasonUndeliverable driver.Reason = "undeliverable"
 )
 
 // bury stores a dead letter, and only then lets the message be acked.
@@ -47,7 +48,7 @@ func (d *delivery) bury(reason driver.Reason, cause error) driver.Settlement {
 func (d *delivery) buryUnlessDone(reason driver.Reason, cause error) driver.Settlement {
 	var claim driver.Claim
 	if d.bid.Key != "" && d.lookUp(d.final, &claim) &&
-		claim.State == driver.Done && !wire.Conflict(claim.Fingerprint, d.job.Fingerprint) {
+		claim.State == driver.Done && d.job.conflict(claim.Fingerprint) == nil {
 		return d.duplicate()
 	}
 	return d.bury(reason, cause)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/wire"
 )
 
 // A group takes a batch through shared transactions, for group_commit. It settles the plain cases:
@@ -117,7 +116,7 @@ func (g *group) commit(pending []*delivery) (left []*delivery) {
 			g.alone = append(g.alone, d)
 		case m.Won:
 			g.settle(d.done())
-		case m.Claim.State == driver.Done && !wire.Conflict(m.Claim.Fingerprint, d.job.Fingerprint):
+		case m.Claim.State == driver.Done && d.job.conflict(m.Claim.Fingerprint) == nil:
 			g.settle(d.duplicate())
 		case m.Lost:
 			g.alone = append(g.alone, d)

@@ -81,8 +81,8 @@ func (d *delivery) decide() driver.Settlement {
 			return d.handBack(0)
 		}
 		switch {
-		case claim.State != driver.Unclaimed && wire.Conflict(claim.Fingerprint, d.job.Fingerprint):
-			return d.bury(ReasonConflict, errors.New("the key was claimed with other values in its must_match fields"))
+		case claim.State != driver.Unclaimed && d.job.conflict(claim.Fingerprint) != nil:
+			return d.bury(ReasonConflict, d.job.conflict(claim.Fingerprint))
 		case claim.State == driver.Done:
 			return d.duplicate()
 		case claim.State == driver.Running && claim.Lease > 0:

@@ -76,8 +76,8 @@ type Subscription interface {
 	Fetch(ctx context.Context, limit int) ([]*Message, error)
 	// Extend starts the leases of messages again.
 	Extend(ctx context.Context, msgs []*Message) error
-	// Settle ends deliveries. After an error it is called again with the same ones, and nothing is
-	// fetched until it succeeds. A delivery that the broker has forgotten is therefore no error.
+	// Settle ends deliveries. After an error it is called again, with all of them or with some.
+	// A delivery that the broker has forgotten, or that was settled before, is therefore no error.
 	Settle(ctx context.Context, settlements []Settlement) error
 	// Close frees what Subscribe took.
 	Close() error
@@ -100,8 +100,8 @@ type Message struct {
 	Timestamp time.Time         // when it was sent
 	LastError string            // of the attempt before, if the broker keeps it
 	Dead      bool              // whether it comes from the broker's own dead letter queue
-	// FreeHandBack says that HandBack spends no attempt. Otherwise the runtime holds on to a
-	// message that has to wait.
+	// FreeHandBack says that the broker does not count a delivery that is handed back. Otherwise the
+	// runtime holds on to a message that has to wait, unless too many do.
 	FreeHandBack bool
 	Receipt      any // the adapter's own
 }

@@ -15,6 +15,13 @@ type Observer interface {
 	Deliver(ctx context.Context, q Queue, msg *Message) (_ context.Context, end func(Result))
 }
 
+// A TxObserver is an observer that tells a send in a handler's transaction from one that is final.
+type TxObserver interface {
+	// SendInTx takes the place of [Observer.Send] for a send through a handler's [Tx]. Committed is
+	// called after end, unless the send failed or its transaction is known to have rolled back.
+	SendInTx(ctx context.Context, q Queue, batch []Outgoing) (_ context.Context, end func(error), committed func())
+}
+
 // A Result is how a delivery ended.
 type Result struct {
 	Outcome     Outcome

@@ -29,8 +29,9 @@ type Claims interface {
 	// called at most once, and what it does commits together with the claim or not at all. It is
 	// not called for a bid that is known to have lost.
 	//
-	// Once work has been called, ctx no longer matters. An error from work is returned as it is.
-	// Any other error after that leaves the outcome unknown, unless it wraps ErrRolledBack.
+	// Once work has been called, ctx no longer matters. An error from work is returned as it is,
+	// or marked [ErrUnavailable] if an outage ended the transaction. Any other error after that
+	// leaves the outcome unknown, unless it wraps ErrRolledBack.
 	Complete(ctx context.Context, b Bid, r Route, work func(Tx) error) (bool, error)
 	// Sweep deletes a small number of a queue's claims that have been Done for longer than keep,
 	// and returns how many. It spares keys whose dead letter is open, or was redriven within keep.
@@ -68,6 +69,9 @@ type Bid struct {
 	// Replaces, if it is a token, makes the bid win only against an expired claim with that token.
 	// If it is AnyToken, the bid wins unless the key is Done.
 	Replaces string
+	// NoWait lets [Claims.Complete] lose at once if another transaction is working on the key, where
+	// it would otherwise wait for that one's outcome. A store may ignore it.
+	NoWait bool
 }
 
 // AnyToken is a value for [Bid.Replaces].
@@ -141,6 +145,8 @@ type Route struct {
 	Scope string
 	Relay bool // to the scope's outbox, and not to the store's own queue
 	NoIDs bool // whether the broker is [Anonymous]
+	// Broker is the id of an [Identified] broker to which messages are relayed, or else empty.
+	Broker string
 }
 
 // Check returns an error if a message for q cannot take the route.

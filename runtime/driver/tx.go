@@ -21,3 +21,11 @@ type Tx interface {
 	PreparexContext(ctx context.Context, query string) (*sqlx.Stmt, error)
 	PrepareNamedContext(ctx context.Context, query string) (*sqlx.NamedStmt, error)
 }
+
+// An Outliver is a [Tx] that can go on after a handler's context has ended. Delivery.Commit needs
+// that: its function runs statements with that context, and records an effect that has happened.
+type Outliver interface {
+	// Outlive makes every later call on the Tx ignore the end of its own context, if handler has
+	// ended by then. It is called before any other method.
+	Outlive(handler context.Context)
+}

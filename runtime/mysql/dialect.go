@@ -17,6 +17,9 @@ import (
 //go:embed 001.sql
 var version1 string
 
+//go:embed 002.sql
+var version2 string
+
 // Error numbers.
 const (
 	errRecordChanged   = 1020 // under MariaDB's innodb_snapshot_isolation
@@ -34,7 +37,7 @@ var dialect = &sqlstore.Dialect{
 	Now:  "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
 	Poll: 100 * time.Millisecond,
 
-	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}},
+	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
 	Migrated:   "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'qgen_migrations'",
 	Lock:       "SELECT GET_LOCK(" + lockName + ", 600)",
 	Unlock:     "DO RELEASE_LOCK(" + lockName + ")",

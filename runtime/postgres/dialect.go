@@ -18,6 +18,9 @@ import (
 //go:embed 001.sql
 var version1 string
 
+//go:embed 002.sql
+var version2 string
+
 // channel is where a send announces its lane.
 const channel = "qgen"
 
@@ -26,7 +29,7 @@ var dialect = &sqlstore.Dialect{
 	Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
 	Poll:   100 * time.Millisecond,
 
-	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}},
+	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
 	Migrated:   "SELECT COUNT(to_regclass('qgen_migrations'))",
 	Lock:       "SELECT 1 FROM pg_advisory_xact_lock(1902601582)", // "qgen" in ASCII
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,15 @@ func Conflict(a, b string) bool {
 	aFields, aValues, _ := strings.Cut(a, ":")
 	bFields, bValues, _ := strings.Cut(b, ":")
 	return aFields == bFields && aValues != bValues
+}
+
+// CheckConflict returns an error if a body differs in its must_match fields from the message that
+// claimed its key. The fingerprint own is that of the body, and stored is that of the claim.
+func (m *Message[T]) CheckConflict(q *Queue, body []byte, own, stored string) error {
+	if Conflict(own, stored) {
+		return errors.New("the key was claimed with other values in its must_match fields")
+	}
+	return nil
 }
 
 // fingerprint returns "<hash of the must_match paths>:<hash of their values>". It is stored with

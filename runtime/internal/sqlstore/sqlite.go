@@ -8,6 +8,9 @@ import (
 //go:embed sqlite001.sql
 var sqliteVersion1 string
 
+//go:embed sqlite002.sql
+var sqliteVersion2 string
+
 // SQLite returns the SQL that a file, Cloudflare D1 and a Durable Object share. It leaves
 // transactions and errors to the caller.
 func SQLite() *Dialect {
@@ -15,7 +18,7 @@ func SQLite() *Dialect {
 		Driver:     "sqlite3",
 		Now:        "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
 		Poll:       50 * time.Millisecond,
-		Migrations: []Migration{{SQL: sqliteVersion1, Oldest: 1}},
+		Migrations: []Migration{{SQL: sqliteVersion1, Oldest: 1}, {SQL: sqliteVersion2, Oldest: 1}},
 		Migrated:   "SELECT COUNT(*) FROM sqlite_master WHERE name = 'qgen_migrations'",
 		Commit:     "COMMIT",
 

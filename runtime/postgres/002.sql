@@ -1,0 +1,30 @@
+-- This version only adds tables, so it takes no lock on those that a running service uses.
+
+-- How the deliveries of a message ended, for one that came more than once. The id is a hash of the
+-- scope, the queue and the message's id. A row is deleted when its message is acked.
+CREATE TABLE IF NOT EXISTS qgen_attempts (
+    id            TEXT NOT NULL PRIMARY KEY,
+    delivery      INTEGER NOT NULL,
+    failures      INTEGER NOT NULL,
+    interruptions INTEGER NOT NULL,
+    running       INTEGER NOT NULL,
+    alone         INTEGER NOT NULL,
+    updated_at    BIGINT NOT NULL
+);
+
+-- Where the consumer of each queue last read from. A message reaches it through this lane, with
+-- this header.
+CREATE TABLE IF NOT EXISTS qgen_queues (
+    scope      TEXT COLLATE "C" NOT NULL,
+    queue      TEXT COLLATE "C" NOT NULL,
+    lane       TEXT COLLATE "C" NOT NULL,
+    header     TEXT,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (scope, queue)
+);
+
+-- The header that a redrive gives to the message of a dead letter, if it needs one.
+CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
+    id     TEXT NOT NULL PRIMARY KEY,
+    header TEXT NOT NULL
+);
