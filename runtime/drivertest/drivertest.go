@@ -51,10 +51,11 @@ func Run(t *testing.T, open func(*testing.T) Pair) {
 	}
 	for name, test := range groupTests {
 		tests["group_commit/"+name] = func(r *rig) {
-			if _, ok := r.Store.(driver.Grouper); ok {
-				r.settings.GroupCommit, r.settings.MaxBatchSize = true, 100
-				test(r)
+			if _, ok := r.Store.(driver.Grouper); !ok {
+				r.notApplicable("the store is not a driver.Grouper")
 			}
+			r.settings.GroupCommit, r.settings.MaxBatchSize = true, 100
+			test(r)
 		}
 	}
 	for name, test := range grouperTests {

@@ -94,6 +94,13 @@ func newRig(t *testing.T, p Pair) *rig {
 	return r
 }
 
+// notApplicable skips a test that cannot be run on this pair. A test never just returns instead, as
+// it would then be reported as passed.
+func (r *rig) notApplicable(reason string) {
+	r.Helper()
+	r.Skip("not applicable: " + reason)
+}
+
 // start runs a consumer until the returned function, or the end of the test, has shut it down.
 func (r *rig) start(handle func(call) error) (stop func()) {
 	cancel, done := r.startWith(handle)
