@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -98,27 +97,6 @@ func TestRunRefusesWhatCannotWork(t *testing.T) {
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-func TestDirectionOfImports(t *testing.T) {
-	const module = "github.com/qgen-go/qgen/"
-	for pattern, banned := range map[string][]string{
-		"runtime":            {"net/http", "go.opentelemetry.io", module + "runtime/internal", "modernc.org", "github.com/jackc", "github.com/nats-io"},
-		"runtime/...":        {module + "generator", "github.com/dave/jennifer"},
-		"runtime/worker":     {"net/http", "modernc.org"},
-		"runtime/cloudflare": {"modernc.org", "github.com/cloudflare", "github.com/jackc"},
-		"cmd/qgen":           {"modernc.org", "github.com/jackc", "github.com/go-sql-driver", "github.com/nats-io"},
-	} {
-		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+pattern).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, prefix := range banned {
-			if strings.Contains(string(deps), "\n"+prefix) {
-				t.Errorf("%s depends on %s", pattern, prefix)
-			}
 		}
 	}
 }

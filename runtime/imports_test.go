@@ -1,0 +1,54 @@
+package runtime_test
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestDirectionOfImports(t *testing.T) {
+	const module = "github.com/qgen-go/qgen/"
+	var (
+		native = []string{"GOOS=linux", "GOARCH=amd64"}
+		wasm   = []string{"GOOS=js", "GOARCH=wasm"} // without this, a Worker's files are left out of the build
+
+		databases = []string{"modernc.org", "github.com/jackc", "github.com/go-sql-driver"}
+		core      = slices.Concat(databases, []string{
+			"net/http", "go.opentelemetry.io", "github.com/nats-io", module + "runtime/internal",
+		})
+		generator = []string{module + "generator", "github.com/dave/jennifer"}
+		worker    = slices.Concat(databases, generator, []string{"net/http", "github.com/nats-io"})
+	)
+	for _, rule := range []struct {
+		pattern  string
+		platform []string
+		needed   string // shows that the listing has seen the package's files
+		banned   []string
+	}{
+		{"runtime", native, module + "runtime/driver", core},
+		{"runtime", wasm, module + "runtime/driver", core},
+		{"runtime/...", native, module + "runtime/driver", generator},
+		{"runtime/worker", wasm, module + "runtime/internal/sqlstore", worker},
+		{"runtime/cloudflare", native, "net/http", slices.Concat(databases, []string{"github.com/cloudflare"})},
+		{"cmd/qgen", native, module + "generator", slices.Concat(databases, []string{"github.com/nats-io"})},
+	} {
+		list := exec.CommandContext(t.Context(), "go", "list", "-deps", module+rule.pattern)
+		list.Env = append(os.Environ(), rule.platform...)
+		list.Stderr = t.Output()
+		out, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		deps := strings.Fields(string(out))
+		if !slices.Contains(deps, rule.needed) {
+			t.Errorf("with %s, %s does not depend on %s", rule.platform, rule.pattern, rule.needed)
+		}
+		for _, prefix := range rule.banned {
+			if i := slices.IndexFunc(deps, func(dep string) bool { return strings.HasPrefix(dep, prefix) }); i >= 0 {
+				t.Errorf("with %s, %s depends on %s", rule.platform, rule.pattern, deps[i])
+			}
+		}
+	}
+}
