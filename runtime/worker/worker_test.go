@@ -4,9 +4,11 @@ package worker_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,8 +35,15 @@ func needNode(t *testing.T) {
 	t.Helper()
 	_, noNode := exec.LookPath("node")
 	if _, err := os.Stat(filepath.Join(example, "node_modules", "miniflare")); err != nil || noNode != nil {
-		t.Skip("this runs on workerd; it needs Node 22, and `npm ci` in examples/worker")
+		t.Skip("this runs on workerd; it needs Node 20 or later, and `npm ci` in examples/worker")
 	}
+}
+
+func nodeVersion(t *testing.T) (major, minor int) {
+	t.Helper()
+	_, err := fmt.Sscanf(run(t, ".", nil, "node", "--version"), "v%d.%d", &major, &minor)
+	storetest.OK(t, err)
+	return major, minor
 }
 
 // node builds the Worker in pkg as a user's would be, and runs a script on it.
@@ -63,6 +72,9 @@ func TestExample(t *testing.T) {
 
 func TestWranglerAcceptsTheExport(t *testing.T) {
 	needNode(t)
+	if major, minor := nodeVersion(t); major < 22 || major == 22 && minor < 12 {
+		t.Skipf("wrangler needs Node 22.12, and this is %d.%d", major, minor)
+	}
 	// Both commands work offline. Should wrangler try an API all the same, it finds a closed port.
 	offline := []string{
 		"CI=true", "WRANGLER_SEND_METRICS=false", "CLOUDFLARE_CF_FETCH_ENABLED=false", "WRANGLER_HIDE_BANNER=true",
@@ -72,7 +84,9 @@ func TestWranglerAcceptsTheExport(t *testing.T) {
 	if out := run(t, example, offline, "node", wrangler, "deploy", "--dry-run", "--outdir", t.TempDir()); !strings.Contains(out, "env.QUEUE_ORDER_EVENTS (order-events)") {
 		t.Errorf("wrangler printed:\n%s", out)
 	}
-	if out := run(t, example, offline, "node", wrangler, "d1", "migrations", "apply", "DB", "--local", "--persist-to", t.TempDir()); !strings.Contains(out, "0000_qgen.sql") {
+	out := run(t, example, offline, "node", wrangler, "d1", "migrations", "apply", "DB", "--local", "--persist-to", t.TempDir())
+	applied := regexp.MustCompile(`0000_qgen\.sql +│ ✅[^✅]+0000_qgen_v2\.sql +│ ✅[^✅]+0001_orders\.sql +│ ✅`)
+	if !applied.MatchString(out) {
 		t.Errorf("wrangler printed:\n%s", out)
 	}
 }
