@@ -14,7 +14,6 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/textfile"
 	"github.com/qgen-go/qgen/generator/internal/wrangler"
 	"github.com/qgen-go/qgen/internal/escape"
-	"github.com/qgen-go/qgen/runtime/worker"
 	"github.com/qgen-go/qgen/templates"
 )
 
@@ -45,7 +44,7 @@ func drift(s *spec.Spec, file, env string) ([]Finding, error) {
 }
 
 // ExportWrangler writes what a Go Worker needs into dir, or else beside the spec: the loader, the D1
-// migration and a wrangler file. A wrangler file that exists is a person's, so it is only checked.
+// migrations and a wrangler file. A wrangler file that exists is a person's, so it is only checked.
 // With check, nothing is written, and a file that is not current is a finding.
 //
 // The report's Text holds the commands that create the queues.
@@ -60,9 +59,10 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 		return report, nil
 	}
 	dir = cmp.Or(dir, filepath.Dir(specFile))
-	files := [][2]string{
-		{filepath.Join(dir, "worker.mjs"), templates.Loader()},
-		{filepath.Join(dir, "migrations", "0000_qgen.sql"), "-- " + gocode.Header[len("// "):] + "\n\n" + worker.Schema()},
+	files := [][2]string{{filepath.Join(dir, "worker.mjs"), templates.Loader()}}
+	for _, m := range wrangler.Migrations() {
+		text := "-- " + gocode.Header[len("// "):] + "\n\n" + m.SQL
+		files = append(files, [2]string{filepath.Join(dir, "migrations", m.Name), text})
 	}
 	for _, file := range files {
 		if old, err := os.ReadFile(file[0]); err == nil && !bytes.Contains(old, []byte(gocode.Header[len("// "):])) {
