@@ -117,7 +117,19 @@ func (c Consumer) Describe(cfg Config) driver.Consumer {
 		Hold:      time.Duration(rounds)*s.Timeout + time.Duration(s.MaxBatchSize)*min(s.RateInterval, driver.MaxDelay),
 		BatchSize: s.MaxBatchSize, MaxRetries: s.MaxRetries, RetryDelay: s.Backoff.Initial,
 		DeadLetterQueue: cmp.Or(s.DeadLetterQueue, c.queue.Name+"-dlq"),
+		RetryWindow:     s.retryWindow(),
 	}
+}
+
+// retryWindow returns the sum of the longest delays between a message's attempts.
+func (s Settings) retryWindow() time.Duration {
+	longest := s.Backoff
+	longest.Jitter = 0
+	var total time.Duration
+	for attempt := range s.MaxRetries {
+		total += min(longest.Delay(attempt+1), driver.MaxDelay)
+	}
+	return total
 }
 
 func (c Consumer) decode(body []byte, id string) (job, error) {

@@ -66,6 +66,9 @@ type Consumer struct {
 	BatchSize, MaxRetries int
 	RetryDelay            time.Duration
 	DeadLetterQueue       string
+	// RetryWindow is the sum of the longest delays between a message's attempts. A broker that
+	// expires messages must keep them for longer.
+	RetryWindow time.Duration
 }
 
 // A Subscription is one consumer's view of a queue. It must never drop a message for the number of
