@@ -53,7 +53,7 @@ type run struct {
 func newRun(t testing.TB, program string, p plan) *run {
 	r := &run{plan: p, t: t, random: rand.New(rand.NewPCG(*seed, uint64(p.orders))), faults: map[string]int{}}
 	r.setup = acceptance.Setup{Store: p.store, DSN: filepath.Join(t.TempDir(), "shop.db")}
-	if start := map[string]func(testing.TB) *testserver.Server{"postgres": testserver.StartPostgres, "mysql": testserver.StartMySQL}[p.store]; start != nil {
+	if start := map[string]func(testing.TB, ...string) *testserver.Server{"postgres": testserver.StartPostgres, "mysql": testserver.StartMySQL}[p.store]; start != nil {
 		r.servers = append(r.servers, start(t))
 		r.setup.DSN = r.servers[0].DSN
 	}
