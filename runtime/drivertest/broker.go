@@ -2,6 +2,7 @@ package drivertest
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -9,6 +10,15 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// trace is a header, as package otelqgen would set it.
+func trace() map[string]string {
+	return map[string]string{
+		"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01",
+		"tracestate":  "Vendor=Value",
+	}
+}
+
+// brokerTests hold a [driver.Broker] to carrying what it is given.
 var brokerTests = map[string]func(*rig){
 	"bodies arrive byte for byte": func(r *rig) {
 		sub := r.subscribe(time.Hour)
@@ -18,45 +28,72 @@ var brokerTests = map[string]func(*rig){
 			}
 			r.sendRaw(body)
 			msg := r.fetch(sub)
-			r.equal("the body and attempt", []any{string(msg.Body), msg.Attempt}, []any{body, 1})
-			r.equal("whether it has a recent timestamp", time.Since(msg.Timestamp).Abs() < 10*time.Minute, true)
+			r.equal("the body", string(msg.Body), body)
+			r.equal("the attempt of a first delivery", msg.Attempt, 1)
+			r.assert(isRecent(msg.Timestamp), "the timestamp %v is not the time of the send", msg.Timestamp)
+			r.assert(!msg.Dead, "a first delivery is marked as Dead")
 			r.settle(sub, msg, driver.Ack, 0)
+		}
+	},
+
+	"all of a send that succeeds arrives, up to the largest batch": func(r *rig) {
+		var bodies []string
+		for i := range driver.MaxBatchCount {
+			bodies = append(bodies, fmt.Sprintf("%-*d", driver.MaxBatchBytes/driver.MaxBatchCount, i))
+		}
+		r.put(bodies...) // before there is a consumer
+		sub, ids := r.subscribe(time.Hour), map[string]bool{}
+		for _, msg := range r.receive(sub, bodies...) {
+			ids[msg.ID] = true
+		}
+		r.equal("the number of different ids", len(ids), len(bodies))
+
+		if r.Broker.Send(r.endedContext(), r.driverQueue(), outgoing("cancelled")) == nil {
+			r.next(sub, "cancelled")
 		}
 	},
 
 	"ids differ, also after the queue was empty": func(r *rig) {
 		sub, seen := r.subscribe(time.Hour), map[string]bool{"": true}
 		for range 3 {
-			r.send("1")
+			r.put("the same body")
 			msg := r.fetch(sub)
-			r.equal("whether the id is empty or used", seen[msg.ID], false)
+			r.assert(!seen[msg.ID], "the id %q is empty, or that of another message", msg.ID)
 			seen[msg.ID] = true
 			r.settle(sub, msg, driver.Ack, 0)
 		}
 	},
 
-	"a retry keeps the id and counts the attempt": func(r *rig) {
+	"a relayed message keeps its id": func(r *rig) {
+		if _, anonymous := r.Broker.(driver.Anonymous); anonymous {
+			r.notApplicable("the broker is a driver.Anonymous")
+		}
 		sub := r.subscribe(time.Hour)
-		r.send("1")
-		msg := r.fetch(sub)
-		for attempt := 2; attempt <= 12; attempt++ {
-			r.settle(sub, msg, driver.Retry, 0)
-			again := r.fetch(sub)
-			r.equal("the id and attempt", []any{again.ID, again.Attempt}, []any{msg.ID, attempt})
-			msg = again
+		for _, body := range []string{"relayed", "redriven"} { // a redrive sends an id for the second time
+			r.ok(r.Broker.Send(r.ctx, r.driverQueue(), []driver.Outgoing{{ID: "Relayed-1", Body: []byte(body)}}))
+			msg := r.next(sub, body)
+			r.equal("the id", msg.ID, "Relayed-1")
+			r.settle(sub, msg, driver.Ack, 0)
 		}
 	},
 
-	"a retry waits for its delay": func(r *rig) {
-		sub := r.subscribe(time.Hour)
-		r.sendRaw("late")
-		r.settle(sub, r.fetch(sub), driver.Retry, time.Hour)
-		r.sendRaw("soon")
-		msg, start := r.fetch(sub), time.Now()
-		r.equal("the next message", string(msg.Body), "soon")
-		r.settle(sub, msg, driver.Retry, time.Second)
-		r.equal("the next message", string(r.fetch(sub).Body), "soon")
-		r.equal("whether it came early", time.Since(start) < 990*time.Millisecond, false)
+	"a header is kept or dropped, and never costs the message": func(r *rig) {
+		sub, large := r.subscribe(time.Hour), strings.Repeat("x", r.queue.MaxMessageSize)
+		batch := outgoing("small", large, "without")
+		batch[0].Header, batch[1].Header = trace(), trace()
+		r.ok(r.Broker.Send(r.ctx, r.driverQueue(), batch))
+		got := r.receive(sub, "small", large, "without")
+		r.equal("the trace of a message that was sent without one", got["without"].Header["traceparent"], "")
+		kept := false
+		for name, value := range got["small"].Header {
+			if want, sent := trace()[strings.ToLower(name)]; sent {
+				r.equal("a header", name+": "+value, strings.ToLower(name)+": "+want)
+				kept = true
+			}
+		}
+		if !kept {
+			r.notApplicable("the broker drops headers")
+		}
 	},
 
 	"a delayed send waits": func(r *rig) {
@@ -64,74 +101,63 @@ var brokerTests = map[string]func(*rig){
 		sub, start := r.subscribe(time.Hour), time.Now()
 		tx := must(r.SQL.BeginTxx(r.ctx, nil))(r)
 		for body, delay := range map[string]time.Duration{"late": time.Hour, "soon": time.Second} {
-			r.ok(runtime.SendRaw(r.ctx, r.config.Sender(tx), r.queue, []byte(body), []runtime.SendOption{runtime.Delay(delay)}))
+			options := []runtime.SendOption{runtime.Delay(delay)}
+			r.ok(runtime.SendRaw(r.ctx, r.config.Sender(tx), r.queue, []byte(body), options))
 		}
 		r.ok(tx.Commit())
-		r.equal("the next message", string(r.fetch(sub).Body), "soon")
-		r.equal("whether it came early", time.Since(start) < 990*time.Millisecond, false)
+		r.next(sub, "soon")
+		r.notEarly("the message", start, time.Second)
 	},
 
 	"a direct delay is kept or refused": func(r *rig) {
 		sub, start := r.subscribe(time.Hour), time.Now()
-		err := runtime.SendRaw(r.ctx, r.Broker, r.queue, []byte("soon"), []runtime.SendOption{runtime.Delay(time.Second)})
-		if err != nil {
-			r.equal("whether the refusal names the delay", strings.Contains(err.Error(), "delay"), true)
-			return
+		const delay = 1200 * time.Millisecond // a broker that counts in seconds must round it up
+		for _, m := range []driver.Outgoing{
+			{Body: []byte("late"), Delay: 30 * time.Minute}, {Body: []byte("soon"), Delay: delay},
+		} {
+			if err := r.Broker.Send(r.ctx, r.driverQueue(), []driver.Outgoing{m}); err != nil {
+				r.assert(strings.Contains(err.Error(), "delay"), "the refusal does not name the delay: %v", err)
+				r.notApplicable("the broker refuses a delay")
+			}
 		}
-		r.fetch(sub)
-		r.equal("whether it came early", time.Since(start) < 990*time.Millisecond, false)
-	},
-
-	"an unsettled message comes back, and an acked one does not": func(r *rig) {
-		sub := r.subscribe(time.Second)
-		r.sendRaw("acked")
-		r.settle(sub, r.fetch(sub), driver.Ack, 0)
-		r.sendRaw("forgotten")
-		for r.fetch(sub).Attempt < 2 {
-		}
-		r.equal("the next message", string(r.fetch(sub).Body), "forgotten")
-	},
-
-	"a free hand-back spends no attempt, and a stale settlement changes nothing": func(r *rig) {
-		sub := r.subscribe(time.Hour)
-		r.send("1")
-		stale := r.fetch(sub)
-		r.settle(sub, stale, driver.HandBack, 0)
-		msg := r.fetch(sub)
-		if !stale.FreeHandBack {
-			return
-		}
-		r.equal("the attempt", msg.Attempt, 1)
-		r.settle(sub, stale, driver.HandBack, 0)
-		r.settle(sub, stale, driver.Ack, 0)
-		r.settle(sub, msg, driver.Retry, 0)
-		r.equal("the attempt", r.fetch(sub).Attempt, 2)
+		r.next(sub, "soon")
+		r.notEarly("the message", start, delay)
 	},
 
 	"queues are apart, and a fetch ends with its context": func(r *rig) {
-		r.send("1")
+		r.put("for the first queue")
 		r.queue.Name = "payments-2"
-		ctx, cancel := context.WithTimeout(r.ctx, 200*time.Millisecond)
+		sub := r.subscribe(time.Hour)
+		ctx, cancel := context.WithTimeout(r.ctx, 2*headStart)
 		defer cancel()
-		msgs, err := r.subscribe(time.Hour).Fetch(ctx, 10)
-		r.equal("the messages fetched, and whether there was an error", []any{len(msgs), err != nil}, []any{0, true})
+		msgs, err := begin("Fetch", func() ([]*driver.Message, error) { return sub.Fetch(ctx, 10) }).result(r)
+		r.equal("the number of messages from an empty queue", len(msgs), 0)
+		r.assert(err != nil, "Fetch returned neither a message nor an error")
+		deadline, _ := ctx.Deadline()
+		r.assert(time.Until(deadline) < 10*time.Millisecond, "Fetch did not wait for a message: %v", err)
+
+		// Neither that fetch nor the next may leave a message leased to nobody.
+		r.put("after the fetch")
+		time.Sleep(headStart)
+		if msgs, err = sub.Fetch(r.endedContext(), 10); err != nil {
+			msgs = r.fetchUpTo(sub, 10)
+		}
+		r.equal("the number of messages", len(msgs), 1)
+		r.equal("the attempt after a fetch that ended", msgs[0].Attempt, 1)
 	},
 
 	"new messages flow while thousands back off": func(r *rig) {
 		const waiting = 5000
 		sub := r.subscribe(time.Hour)
 		r.send(numbered(waiting)...)
-		ctx, cancel := context.WithTimeout(r.ctx, hung)
-		defer cancel()
 		for n := 0; n < waiting; {
 			var retries []driver.Settlement
-			for _, msg := range must(sub.Fetch(ctx, 100))(r) {
+			for _, msg := range r.fetchUpTo(sub, driver.MaxBatchCount) {
 				retries = append(retries, driver.Settlement{Message: msg, Action: driver.Retry, Delay: time.Hour})
 			}
-			r.ok(sub.Settle(ctx, retries))
+			r.ok(sub.Settle(r.ctx, retries))
 			n += len(retries)
 		}
-		r.sendRaw("new")
-		r.equal("the next message", string(r.fetch(sub).Body), "new")
+		r.wantNothingDue(sub)
 	},
 }

@@ -7,6 +7,29 @@
 //			return drivertest.Pair{Broker: openEmptyBroker(t), Store: db, SQL: db.Pool()}
 //		})
 //	}
+//
+// A test that does not apply to a pair, as for an optional interface that it lacks, is skipped with
+// a message that starts with "not applicable: ".
+//
+// # What the suite cannot check
+//
+// The suite sees one process's view of a healthy pair. An adapter's own tests must cover the rest:
+//
+//   - That what Send, Settle and a commit have confirmed survives a crash of the server.
+//   - That a broker keeps a message for Queue.Retention, and for longer than Consumer.RetryWindow.
+//   - That Subscribe and Attach fail where a consumer cannot work, and Ready where a lease could not
+//     be renewed.
+//   - That an outage is marked ErrUnavailable and a wrong setting ErrMisconfigured, and that a commit
+//     whose outcome is unknown is not reported as ErrRolledBack.
+//   - That a store measures time on its own clock, which in a test is the process's too.
+//   - That Close leaves no goroutine or connection behind.
+//   - That Sweep does a small amount of work at a time.
+//   - What concerns a redrive, for which package driver has no method: that Bury keeps its Origin, and
+//     that Sweep spares a key that was redriven.
+//   - That BrokerID holds no secret and is the same after a restart, and that neither it nor Check
+//     makes a request.
+//
+// An Observer is not part of a pair, and has no tests here.
 package drivertest
 
 import (
@@ -32,13 +55,45 @@ type Pair struct {
 // a pair that holds nothing and shares nothing with the others.
 func Run(t *testing.T, open func(*testing.T) Pair) {
 	t.Helper()
+	tests := allTests()
+	for _, name := range slices.Sorted(maps.Keys(tests)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tests[name](newRig(t, open(t)))
+		})
+	}
+}
+
+// allTests returns the suite's tests by name.
+func allTests() map[string]func(*rig) {
 	tests := map[string]func(*rig){}
 	for group, cases := range map[string]map[string]func(*rig){
-		"broker": brokerTests, "store": storeTests, "keys": keyTests, "arrival": arrivalTests, "outcome": outcomeTests,
-		"external": externalTests, "faults": faultTests, "shutdown": shutdownTests, "limits": limitTests, "sends": sendTests,
+		// These call an adapter directly.
+		"broker":       brokerTests,
+		"subscription": subscriptionTests,
+		"claims":       claimTests,
+		"tx":           txTests,
+		"dead_letters": deadLetterTests,
+		"slots":        slotTests,
+
+		// These run the protocol on it.
+		"keys":     keyTests,
+		"arrival":  arrivalTests,
+		"outcome":  outcomeTests,
+		"external": externalTests,
+		"faults":   faultTests,
+		"shutdown": shutdownTests,
+		"limits":   limitTests,
+		"sends":    sendTests,
 	} {
 		for name, test := range cases {
 			tests[group+"/"+name] = test
+		}
+	}
+	for name, test := range outboxTests {
+		tests["outbox/"+name] = func(r *rig) {
+			r.outbox = true
+			test(r)
 		}
 	}
 	for name, test := range bothEffects {
@@ -51,24 +106,13 @@ func Run(t *testing.T, open func(*testing.T) Pair) {
 	}
 	for name, test := range groupTests {
 		tests["group_commit/"+name] = func(r *rig) {
-			if _, ok := r.Store.(driver.Grouper); !ok {
-				r.notApplicable("the store is not a driver.Grouper")
-			}
+			optional[driver.Grouper](r, "the store", r.Store)
 			r.settings.GroupCommit, r.settings.MaxBatchSize = true, 100
 			test(r)
 		}
 	}
 	for name, test := range grouperTests {
-		tests["grouper/"+name] = func(r *rig) {
-			if store, ok := r.Store.(driver.Grouper); ok {
-				test(r, store)
-			}
-		}
+		tests["grouper/"+name] = func(r *rig) { test(r, optional[driver.Grouper](r, "the store", r.Store)) }
 	}
-	for _, name := range slices.Sorted(maps.Keys(tests)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tests[name](newRig(t, open(t)))
-		})
-	}
+	return tests
 }

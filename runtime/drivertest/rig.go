@@ -2,6 +2,7 @@ package drivertest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -49,7 +50,8 @@ type call struct {
 type rig struct {
 	*testing.T
 	Pair
-	ctx context.Context
+	ctx    context.Context
+	giveUp time.Duration // how long to wait for an event; shorter than hung only in the suite's own tests
 
 	// A test may change these before it sends or starts.
 	queue    *wire.Queue
@@ -57,6 +59,7 @@ type rig struct {
 	settings runtime.Settings
 	config   runtime.Config
 	external bool
+	outbox   bool                  // whether put and subscribe use the store's outbox in place of the broker
 	fault    func(op string) error // is asked before and after the store's and the broker's calls
 
 	calls   atomic.Int32
@@ -68,7 +71,7 @@ type rig struct {
 func newRig(t *testing.T, p Pair) *rig {
 	t.Helper()
 	r := &rig{
-		T: t, Pair: p, ctx: t.Context(),
+		T: t, Pair: p, ctx: t.Context(), giveUp: hung,
 		queue:   &wire.Queue{Name: "payments", Retention: time.Hour, MaxMessageSize: 127_000},
 		message: &wire.Message[charge]{Name: "Charge", Fields: (*charge).fields, Key: []wire.Path{{"order"}}, MustMatch: []wire.Path{{"amount"}}},
 		settings: runtime.Settings{
@@ -176,7 +179,10 @@ func (r *rig) refuses(body string) bool {
 	if !r.TextOnly || utf8.ValidString(body) {
 		return false
 	}
-	r.equal("whether the send failed", runtime.SendRaw(r.ctx, r.Broker, r.queue, []byte(body), nil) != nil, true)
+	err := runtime.SendRaw(r.ctx, r.Broker, r.queue, []byte(body), nil)
+	r.assert(err != nil, "Pair.TextOnly is set, and the broker accepted a body that is not UTF-8")
+	r.assert(!errors.Is(err, driver.ErrUnavailable) && !errors.Is(err, driver.ErrMisconfigured),
+		"the error for a refused body has the wrong mark: %v", err)
 	return true
 }
 
@@ -222,28 +228,6 @@ func (r *rig) finish(b driver.Bid) {
 func (r *rig) claim(order string) driver.Claim {
 	r.Helper()
 	return must(r.Store.Lookup(r.ctx, "", r.bid(order, "").Key))(r)
-}
-
-// subscribe reads the queue without the runtime.
-func (r *rig) subscribe(lease time.Duration) driver.Subscription {
-	r.Helper()
-	sub := must(r.Broker.Subscribe(r.ctx, driver.Consumer{Queue: driver.Queue{Name: r.queue.Name, Retention: r.queue.Retention}, Lease: lease}))(r)
-	r.Cleanup(func() { _ = sub.Close() })
-	return sub
-}
-
-func (r *rig) fetch(sub driver.Subscription) *driver.Message {
-	r.Helper()
-	ctx, cancel := context.WithTimeout(r.ctx, hung)
-	defer cancel()
-	msgs := must(sub.Fetch(ctx, 1))(r)
-	r.equal("the number of messages fetched", len(msgs), 1)
-	return msgs[0]
-}
-
-func (r *rig) settle(sub driver.Subscription, msg *driver.Message, action driver.Action, delay time.Duration) {
-	r.Helper()
-	r.ok(sub.Settle(r.ctx, []driver.Settlement{{Message: msg, Action: action, Delay: delay}}))
 }
 
 func (r *rig) wantAcks(n int) {
@@ -319,20 +303,28 @@ func (r *rig) equal(what string, got, want any) {
 	}
 }
 
+// assert ends the test with the given text unless a condition holds.
+func (r *rig) assert(holds bool, format string, args ...any) {
+	r.Helper()
+	if !holds {
+		r.Fatalf(format, args...)
+	}
+}
+
+// optional returns v as an optional interface, or skips the test.
+func optional[T any](r *rig, what string, v any) T {
+	r.Helper()
+	able, ok := v.(T)
+	if !ok {
+		r.notApplicable(fmt.Sprintf("%s is not a %v", what, reflect.TypeFor[T]()))
+	}
+	return able
+}
+
 func must[T any](v T, err error) func(*rig) T {
 	return func(r *rig) T {
 		r.Helper()
 		r.ok(err)
 		return v
 	}
-}
-
-func await[T any](r *rig, events <-chan T) (event T) {
-	r.Helper()
-	select {
-	case event = <-events:
-	case <-time.After(hung):
-		r.Fatalf("no %T came", event)
-	}
-	return event
 }

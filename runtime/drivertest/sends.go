@@ -64,7 +64,7 @@ var sendTests = map[string]func(*rig){
 
 	"an open transaction that has sent holds up no other message": func(r *rig) {
 		if _, single := r.Store.(driver.SingleWriter); single {
-			return
+			r.notApplicable("the store is a driver.SingleWriter")
 		}
 		tx := must(r.SQL.BeginTx(r.ctx, nil))(r)
 		defer func() { _ = tx.Rollback() }()
@@ -113,7 +113,7 @@ var sendTests = map[string]func(*rig){
 			err := r.sendVia(r.ctx, runtime.Config{Broker: r.Broker, Store: r.Store}.Sender(tx), "1")
 			r.ok(tx.Rollback())
 			r.equal("whether the send was refused", err != nil && strings.Contains(err.Error(), "$id"), true)
-			return
+			r.notApplicable("the broker is a driver.Anonymous, so a queue that is keyed by id is not relayed")
 		}
 		r.sendInOwnTx(true, "1")
 		outbox := must(r.Store.Outbox(r.ctx, "", 100*time.Millisecond))(r)

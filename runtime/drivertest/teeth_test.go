@@ -1,81 +1,152 @@
 package drivertest_test
 
 import (
-	"context"
+	"flag"
+	"fmt"
+	"go/parser"
+	"go/token"
+	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/drivertest"
-	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-// broken is a sound adapter with one fault.
-type broken struct {
-	*sqlite.DB
-	fault string
+// A fault is one way to break a correct adapter, and how the suite must report it.
+type fault struct {
+	name  string
+	test  string // the start of the name of the test that fails
+	says  string // a part of its failure, which shows that it failed for this fault
+	apply func(*adapter)
 }
 
-func (b broken) Release(ctx context.Context, bid driver.Bid) error {
-	if b.fault == "unfenced release" {
-		claim, _ := b.Lookup(ctx, bid.Scope, bid.Key)
-		bid.Token = claim.Token
-	}
-	return b.DB.Release(ctx, bid)
+// A contract holds faults by the words of package driver that they break.
+type contract map[string][]fault
+
+var contracts = map[string]contract{
+	"Broker":       brokerFaults,
+	"Message":      messageFaults,
+	"Subscription": subscriptionFaults,
+	"Claims":       claimFaults,
+	"Tx":           txFaults,
+	"DeadLetters":  deadLetterFaults,
+	"Limits":       limitFaults,
+	"Outbox":       outboxFaults,
+	"Grouper":      grouperFaults,
 }
 
-func (b broken) Acquire(ctx context.Context, bid driver.Bid) (bool, error) {
-	if b.fault == "case-blind key" {
-		bid.Key = strings.ToLower(bid.Key)
-	}
-	return b.DB.Acquire(ctx, bid)
-}
-
-func (b broken) Complete(ctx context.Context, bid driver.Bid, r driver.Route, work func(driver.Tx) error) (bool, error) {
-	if b.fault == "claim commits first" {
-		if won, err := b.DB.Complete(ctx, bid, r, nil); !won || work == nil {
-			return won, err
-		}
-		bid.Key += "/effect"
-	}
-	return b.DB.Complete(ctx, bid, r, work)
-}
-
-func (b broken) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	for i := range batch {
-		if b.fault == "lost delay" {
-			batch[i].Delay = 0
-		}
-	}
-	return b.DB.Send(ctx, q, batch)
-}
-
-func TestTheSuiteFailsABrokenAdapter(t *testing.T) {
-	if fault, child := os.LookupEnv("QGEN_TEST_FAULT"); child {
-		drivertest.Run(t, func(t *testing.T) drivertest.Pair {
-			db, err := sqlite.Open(t.Context(), ":memory:")
-			if err != nil {
-				t.Fatal(err)
+// allFaults returns each fault by the name of its subtest.
+func allFaults(t *testing.T) map[string]fault {
+	all := map[string]fault{}
+	for prefix, c := range contracts {
+		for _, f := range slices.Concat(slices.Collect(maps.Values(c))...) {
+			name := strings.ReplaceAll(prefix+": "+f.name, " ", "_")
+			if _, taken := all[name]; taken {
+				t.Fatalf("two faults have the name %s", name)
 			}
-			t.Cleanup(func() { _ = db.Close() })
-			return drivertest.Pair{Broker: broken{db, fault}, Store: broken{db, fault}, SQL: db.Pool()}
-		})
+			all[name] = f
+		}
+	}
+	return all
+}
+
+var childGiveUp = flag.Duration("broken", 0, "run the suite on broken adapters, and give up a wait after this time")
+
+// A test cannot fail without failing its process, so the broken adapters run in a child process.
+// To see what the suite says about them, run this test with -broken=5s.
+func TestTheSuiteFailsABrokenAdapter(t *testing.T) {
+	faults := allFaults(t)
+	if *childGiveUp > 0 {
+		for name, f := range faults {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				a := newAdapter(t)
+				f.apply(a)
+				drivertest.RunOne(t, f.test, a.pair, *childGiveUp)
+			})
+		}
 		return
 	}
-	for fault, test := range map[string]string{
-		"unfenced release":    "store/a_stale_token",
-		"case-blind key":      "store/keys_and_scopes",
-		"lost delay":          "broker/a_direct_delay",
-		"claim commits first": "transactional/an_error",
-	} {
-		for fault, verdict := range map[string]string{fault: "FAIL", "none": "PASS"} {
-			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", t.Name()+"/"+test)
-			cmd.Env = append(os.Environ(), "QGEN_TEST_FAULT="+fault)
-			if out, _ := cmd.CombinedOutput(); !regexp.MustCompile("--- " + verdict + `: \w+/` + test).Match(out) {
-				t.Errorf("with the fault %q, want a %s:\n%s", fault, verdict, out)
+
+	// On a busy machine a wait can end before the fault shows, and a message that comes early can look
+	// punctual. What is missed therefore runs again, with fewer neighbours and more time.
+	var failures map[string]string
+	for _, round := range []struct {
+		parallel int
+		giveUp   time.Duration
+	}{{12, 3 * time.Second}, {3, 6 * time.Second}, {1, 20 * time.Second}} {
+		failures = runBroken(t, slices.Collect(maps.Keys(faults)), round.parallel, round.giveUp)
+		maps.DeleteFunc(faults, func(name string, f fault) bool { return strings.Contains(failures[name], f.says) })
+		if len(faults) == 0 {
+			return
+		}
+		t.Logf("missed with %d at once: %s", round.parallel, slices.Sorted(maps.Keys(faults)))
+	}
+	for name, f := range faults {
+		t.Errorf("%s: the test %q must fail with %q, and its failure was:\n%s", name, f.test, f.says, failures[name])
+	}
+}
+
+// runBroken runs faults in a child process, and returns the output of each one that failed.
+func runBroken(t *testing.T, names []string, parallel int, giveUp time.Duration) map[string]string {
+	for i := range names {
+		names[i] = regexp.QuoteMeta(names[i])
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.timeout=5m",
+		fmt.Sprintf("-test.run=^%s$/^(%s)$", t.Name(), strings.Join(names, "|")),
+		fmt.Sprint("-test.parallel=", parallel), fmt.Sprint("-broken=", giveUp))
+	out, err := child.CombinedOutput()
+	if child.ProcessState == nil || child.ProcessState.ExitCode() > 1 || strings.Contains(string(out), "DATA RACE") {
+		t.Fatalf("the child process: %v\n%s", err, out)
+	}
+	failures := map[string]string{}
+	for _, failure := range strings.Split(string(out), "--- FAIL: "+t.Name()+"/")[1:] {
+		name, text, _ := strings.Cut(failure, " ")
+		failures[name] = text
+	}
+	return failures
+}
+
+// Without this test, the adapter that the faults are applied to could itself be what fails.
+func TestTheSuitePassesTheAdapterWithoutAFault(t *testing.T) {
+	tests := map[string]bool{}
+	for _, f := range allFaults(t) {
+		tests[f.test] = true
+	}
+	for test := range tests {
+		t.Run(test, func(t *testing.T) {
+			t.Parallel()
+			drivertest.RunOne(t, test, newAdapter(t).pair, time.Minute)
+		})
+	}
+}
+
+func TestEachFaultQuotesPackageDriver(t *testing.T) {
+	paths, err := filepath.Glob("../driver/*.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var words []string
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, comment := range file.Comments {
+			words = append(words, strings.Fields(comment.Text())...)
+		}
+	}
+	comments := strings.Join(words, " ")
+	for name, c := range contracts {
+		for quote := range c {
+			if !strings.Contains(comments, quote) {
+				t.Errorf("%s: package driver no longer says %q; bring the quote and its test up to date", name, quote)
 			}
 		}
 	}

@@ -1,0 +1,328 @@
+package drivertest_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+var claimFaults = contract{
+	"and compares scopes and keys byte for byte": {
+		{"ignores the case of a key", "claims/keys and scopes", `"aB" in ""`,
+			editAcquire(func(b *driver.Bid) { b.Key = strings.ToLower(b.Key) })},
+		{"ignores a space after a key", "claims/keys and scopes", `a bid for "k " in ""`,
+			editAcquire(func(b *driver.Bid) { b.Key = strings.TrimSpace(b.Key) })},
+		{"ignores a space after a scope in a lookup", "claims/keys and scopes", `the token of "x" in "k "`, func(a *adapter) {
+			a.lookup = func(c ctx, scope, key string) (driver.Claim, error) {
+				return a.db.Lookup(c, strings.TrimSpace(scope), key)
+			}
+		}},
+	},
+	"Lookup returns the claim on a key.": {
+		{"loses the fingerprint", "claims/a lookup", "the state, token and fingerprint",
+			editClaim(func(c *driver.Claim) { c.Fingerprint = "" })},
+		{"hides an expired claim", "claims/a lookup", "the state of an expired claim", editClaim(func(c *driver.Claim) {
+			if c.Lease <= 0 {
+				*c = driver.Claim{}
+			}
+		})},
+	},
+	"Its State is Unclaimed if there is none.": {
+		{"calls a new key running", "claims/a lookup", "the state of a new key",
+			editClaim(func(c *driver.Claim) { c.State = max(c.State, driver.Running) })},
+	},
+	"what is left of it; not above zero once it has expired": {
+		{"reports a lease in the wrong unit", "claims/a lookup", "is left of a lease of 1h",
+			editClaim(func(c *driver.Claim) { c.Lease /= 1000 })},
+		{"never reports that a lease has expired", "claims/a lookup", "until the lease has run out",
+			editClaim(func(c *driver.Claim) { c.Lease = max(c.Lease, 1) })},
+	},
+	"Acquire makes the key Running under b.Token, and reports whether the bid won.": {
+		{"stores another token", "claims/a lookup", "the state, token and fingerprint",
+			editAcquire(func(b *driver.Bid) { b.Token = strings.ToUpper(b.Token) })},
+		{"reports each bid as won", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
+			a.acquire = func(c ctx, b driver.Bid) (bool, error) {
+				_, err := a.db.Acquire(c, b)
+				return true, err
+			}
+		}},
+	},
+	"It wins if the key is unclaimed, but see Replaces.": {
+		{"looks and then writes, in two steps", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
+			a.acquire = func(c ctx, b driver.Bid) (bool, error) {
+				if claim, err := a.db.Lookup(c, b.Scope, b.Key); claim.State != driver.Unclaimed || err != nil {
+					return false, err
+				}
+				time.Sleep(50 * time.Millisecond) // the round trip to a server
+				b.Replaces = driver.AnyToken
+				return a.db.Acquire(c, b)
+			}
+		}},
+		{"lets any bid take an expired claim", "claims/a bid wins", `Acquire with the key expired and Replaces ""`,
+			editBids(func(b *driver.Bid, held driver.Claim) { b.Replaces = cmp.Or(b.Replaces, held.Token) })},
+	},
+	"Replaces, if it is a token, makes the bid win only against an expired claim with that token.": {
+		{"replaces a live claim", "claims/a bid wins", `the key live and Replaces "twin"`,
+			editBids(func(b *driver.Bid, held driver.Claim) {
+				if b.Replaces != "" && b.Replaces == held.Token {
+					b.Replaces = driver.AnyToken
+				}
+			})},
+		{"replaces a claim with another token", "claims/a bid wins", `the key expired and Replaces "other"`,
+			editBids(func(b *driver.Bid, held driver.Claim) {
+				if b.Replaces != "" && b.Replaces != driver.AnyToken {
+					b.Replaces = cmp.Or(held.Token, b.Replaces)
+				}
+			})},
+		{"replaces a claim that is gone", "claims/a bid wins", `the key unclaimed and Replaces "twin"`,
+			editBids(func(b *driver.Bid, held driver.Claim) {
+				if held.State == driver.Unclaimed {
+					b.Replaces = ""
+				}
+			})},
+	},
+	"If it is AnyToken, the bid wins unless the key is Done.": {
+		{"lets AnyToken lose to a live claim", "claims/a bid wins", `the key live and Replaces "*"`,
+			editBids(func(b *driver.Bid, held driver.Claim) {
+				if b.Replaces == driver.AnyToken {
+					b.Replaces = held.Token
+				}
+			})},
+		{"lets AnyToken take a done key", "claims/done is final", "Acquire: got true", func(a *adapter) {
+			editAcquire(func(b *driver.Bid) {
+				if b.Replaces == driver.AnyToken {
+					_, _ = a.exec("DELETE FROM qgen_processed_messages")
+				}
+			})(a)
+		}},
+	},
+	"Renew lets the lease end b.Lease from now": {
+		{"does not renew", "claims/a lookup", "is left of a lease of 3h", func(a *adapter) {
+			a.renew = func(c ctx, b driver.Bid) (bool, error) { return a.claimOf(b).Token == b.Token, nil }
+		}},
+		{"adds a renewal to what is left", "claims/a lookup", "is left of a lease of 3h",
+			editRenew(func(b *driver.Bid, held driver.Claim) { b.Lease += held.Lease })},
+	},
+	"and reports whether b.Token still holds the claim": {
+		{"renews for any token", "claims/a stale token", "a stale renewal",
+			editRenew(func(b *driver.Bid, held driver.Claim) { b.Token = held.Token })},
+		{"does not renew an expired claim", "claims/a lookup", "that nobody has taken",
+			editRenew(func(b *driver.Bid, held driver.Claim) {
+				if held.Lease <= 0 {
+					b.Token = "lost"
+				}
+			})},
+	},
+	"Release deletes the claim if it is Running under b.Token.": {
+		{"releases for any token", "claims/a stale token", "the state and token", func(a *adapter) {
+			a.release = func(c ctx, b driver.Bid) error {
+				b.Token = a.claimOf(b).Token
+				return a.db.Release(c, b)
+			}
+		}},
+		{"never releases", "claims/a stale token", "the state after a release", func(a *adapter) {
+			a.release = func(ctx, driver.Bid) error { return nil }
+		}},
+		{"releases a done key", "claims/done is final", "the state after a release", func(a *adapter) {
+			a.release = func(ctx, driver.Bid) error {
+				_, err := a.exec("DELETE FROM qgen_processed_messages WHERE state = 'done'")
+				return err
+			}
+		}},
+	},
+	"Complete makes the key Done and reports whether the bid won.": {
+		{"leaves the key running without work", "claims/a bid wins", "the state and fingerprint after Complete",
+			func(a *adapter) {
+				a.complete = func(c ctx, b driver.Bid, _ driver.Route, _ work) (bool, error) { return a.db.Acquire(c, b) }
+			}},
+		{"reports each completion as won", "claims/of 32 racers", "the winners of Complete",
+			editCompletion(func(_ bool, err error) (bool, error) { return err == nil, err })},
+	},
+	"If work is not nil, it is called at most once": {
+		{"calls work again after an error", "claims/work is called once", "the calls of work", func(a *adapter) {
+			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+				if won, err := a.db.Complete(c, b, r, w); err == nil {
+					return won, nil
+				}
+				return a.db.Complete(c, b, r, w)
+			}
+		}},
+	},
+	"and what it does commits together with the claim or not at all": {
+		{"commits the claim first", "claims/work is called once", "the state after work that failed", func(a *adapter) {
+			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+				if won, err := a.db.Complete(c, b, r, nil); !won || w == nil {
+					return won, err
+				}
+				b.Key += "/effect"
+				return a.db.Complete(c, b, r, w)
+			}
+		}},
+		{"commits the writes of work that failed", "claims/work is called once", "the effects", func(a *adapter) {
+			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+				if err := a.runApart(c, r, w); err != nil {
+					return false, err
+				}
+				return a.db.Complete(c, b, r, nil)
+			}
+		}},
+	},
+	"It is not called for a bid that is known to have lost.": {
+		{"calls work before it bids", "claims/done is final", "work was called", func(a *adapter) {
+			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+				if w != nil {
+					_ = a.runApart(c, r, w)
+				}
+				return a.db.Complete(c, b, r, nil)
+			}
+		}},
+	},
+	"Once work has been called, ctx no longer matters.": {
+		{"rolls back when the context has ended", "claims/work is called once", "when the context ends", func(a *adapter) {
+			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+				return a.db.Complete(c, b, r, func(tx driver.Tx) error { return cmp.Or(w(tx), c.Err()) })
+			}
+		}},
+	},
+	"An error from work is returned as it is": {
+		{"wraps the error from work", "claims/work is called once", "the result of work that failed",
+			editCompletion(func(won bool, err error) (bool, error) { return won, errors.Join(err) })},
+	},
+	"or marked [ErrUnavailable] if an outage ended the transaction": {
+		{"takes any error from work for an outage", "claims/work is called once", "the result of work that failed",
+			editCompletion(func(won bool, err error) (bool, error) { return won, driver.Mark(err, driver.ErrUnavailable) })},
+	},
+	"ErrRolledBack says that the database ended a transaction, and that nothing of it was committed.": {
+		{"reports a commit as rolled back", "tx/after a swallowed error", "the state after ErrRolledBack",
+			editCompletion(func(bool, error) (bool, error) { return false, driver.ErrRolledBack })},
+	},
+	"NoWait lets [Claims.Complete] lose at once if another transaction is working on the key": {
+		{"loses with NoWait to a transaction on any key", "claims/a bid waits", "NoWait for another key",
+			whileAnotherIsOpen(func(b driver.Bid) bool { return b.NoWait }, false)},
+		{"wins with NoWait against an open transaction", "claims/a bid waits", "NoWait for the key of the transaction",
+			whileAnotherIsOpen(func(b driver.Bid) bool { return b.NoWait }, true)},
+	},
+	"where it would otherwise wait for that one's outcome": {
+		{"loses at once without NoWait", "claims/a bid waits", "which then rolled back",
+			whileAnotherIsOpen(func(driver.Bid) bool { return true }, false)},
+	},
+	"A SingleWriter is a store whose open transaction keeps out every other write.": {
+		{"has one writer, and does not say so", "claims/an open transaction", "did not return", func(a *adapter) {
+			a.pair.Store = struct{ driver.Store }{a}
+		}},
+		{"has two writers, and says that it has one", "claims/an open transaction", "wrote beside",
+			func(a *adapter) { a.acquire = openDB(a.t).Acquire }},
+	},
+	"Sweep deletes a small number of a queue's claims that have been Done for longer than keep": {
+		{"never sweeps", "claims/a sweep", "until the old claims are swept", func(a *adapter) {
+			a.sweep = func(ctx, string, string, time.Duration) (int, error) { return 0, nil }
+		}},
+		{"sweeps new claims", "claims/a sweep", "new claims swept", func(a *adapter) {
+			a.sweep = func(c ctx, scope, queue string, _ time.Duration) (int, error) {
+				return a.db.Sweep(c, scope, queue, -time.Second)
+			}
+		}},
+		{"sweeps running claims", "claims/a sweep", "of a running key", sweepAlso("state = 'running'")},
+		{"sweeps another queue", "claims/a sweep", "in another queue", sweepAlso("queue = 'other'")},
+		{"sweeps another scope", "claims/a sweep", "in another scope", sweepAlso("scope = 'other'")},
+	},
+	"and returns how many": {
+		{"does not count what it sweeps", "claims/a sweep", "old claims swept", func(a *adapter) {
+			a.sweep = func(c ctx, scope, queue string, keep time.Duration) (int, error) {
+				n, err := a.db.Sweep(c, scope, queue, keep)
+				return min(n, 1), err
+			}
+		}},
+	},
+	"It spares keys whose dead letter is open": {
+		{"sweeps a key with a dead letter", "claims/a sweep", "with a dead letter",
+			sweepAlso("idempotency_key IN (SELECT idempotency_key FROM qgen_dead_letters)")},
+	},
+}
+
+func (a *adapter) claimOf(b driver.Bid) driver.Claim {
+	claim, err := a.db.Lookup(a.t.Context(), b.Scope, b.Key)
+	if err != nil {
+		a.t.Error(err)
+	}
+	return claim
+}
+
+// runApart runs work in a transaction that has no claim on its key, and that commits in any case.
+func (a *adapter) runApart(c ctx, r driver.Route, w work) (workErr error) {
+	b := driver.Bid{Key: fmt.Sprint("apart ", time.Now().UnixNano())}
+	_, err := a.db.Complete(c, b, r, func(tx driver.Tx) error {
+		workErr = w(tx)
+		return nil
+	})
+	return cmp.Or(workErr, err)
+}
+
+func editClaim(edit func(*driver.Claim)) func(*adapter) {
+	return func(a *adapter) {
+		a.lookup = func(c ctx, scope, key string) (driver.Claim, error) {
+			claim, err := a.db.Lookup(c, scope, key)
+			edit(&claim)
+			return claim, err
+		}
+	}
+}
+
+func editAcquire(edit func(*driver.Bid)) func(*adapter) {
+	return editBids(func(b *driver.Bid, _ driver.Claim) { edit(b) })
+}
+
+// editBids changes each bid to Acquire, with a view of the claim that the key has.
+func editBids(edit func(b *driver.Bid, held driver.Claim)) func(*adapter) {
+	return func(a *adapter) {
+		a.acquire = func(c ctx, b driver.Bid) (bool, error) {
+			edit(&b, a.claimOf(b))
+			return a.db.Acquire(c, b)
+		}
+	}
+}
+
+func editRenew(edit func(b *driver.Bid, held driver.Claim)) func(*adapter) {
+	return func(a *adapter) {
+		a.renew = func(c ctx, b driver.Bid) (bool, error) {
+			edit(&b, a.claimOf(b))
+			return a.db.Renew(c, b)
+		}
+	}
+}
+
+func editCompletion(edit func(won bool, err error) (bool, error)) func(*adapter) {
+	return func(a *adapter) {
+		a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+			return edit(a.db.Complete(c, b, r, w))
+		}
+	}
+}
+
+// whileAnotherIsOpen gives the chosen bids an answer at once, if another Complete is in progress.
+func whileAnotherIsOpen(chosen func(driver.Bid) bool, won bool) func(*adapter) {
+	return func(a *adapter) {
+		var open atomic.Int32
+		a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+			defer open.Add(-1)
+			if open.Add(1) > 1 && chosen(b) {
+				return won, nil
+			}
+			return a.db.Complete(c, b, r, w)
+		}
+	}
+}
+
+func sweepAlso(condition string) func(*adapter) {
+	return func(a *adapter) {
+		a.sweep = func(c ctx, scope, queue string, keep time.Duration) (int, error) {
+			_, _ = a.exec("DELETE FROM qgen_processed_messages WHERE " + condition)
+			return a.db.Sweep(c, scope, queue, keep)
+		}
+	}
+}

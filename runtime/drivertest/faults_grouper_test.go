@@ -1,0 +1,197 @@
+package drivertest_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+var grouperFaults = contract{
+	"A Grouper is a store that can complete many keys in one transaction, for group_commit.": {
+		{"refuses every group", "group_commit/a commit's reply", "no handler ran within CompleteGroup", func(a *adapter) {
+			a.completeGroup = func(_ ctx, bids []driver.Bid, _ driver.Route, _ groupWork) ([]driver.Member, error) {
+				return make([]driver.Member, len(bids)), errors.ErrUnsupported
+			}
+		}},
+	},
+	"CompleteGroup is [Claims.Complete] for bids with one scope and queue and different keys": {
+		{"loses the fingerprints", "grouper/failures are undone", "a fingerprint",
+			editGroup(func(g *group) { g.bids = edited(g.bids, func(b *driver.Bid) { b.Fingerprint = "" }) })},
+		{"ignores the route", "grouper/failures are undone", "no message came",
+			editGroup(func(g *group) { g.route = driver.Route{} })},
+		{"takes the key NULL for no key", "grouper/keys and ids", "the state of NULL",
+			withTrigger(`BEFORE INSERT ON qgen_processed_messages WHEN NEW.idempotency_key = 'NULL'
+				BEGIN SELECT RAISE(IGNORE); END`)},
+	},
+	"It calls work for the bids that win": {
+		{"takes over a running key", "grouper/failures are undone", "the state that a loser saw", func(a *adapter) {
+			editGroup(func(*group) { _, _ = a.exec("DELETE FROM qgen_processed_messages WHERE state = 'running'") })(a)
+		}},
+	},
+	"one at a time": {
+		{"calls work side by side", "grouper/an ignored error", "two bids at once", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+				_, err := a.db.Complete(c, bids[0], r, func(tx driver.Tx) error {
+					var calls sync.WaitGroup
+					for i := range bids {
+						calls.Go(func() { _ = w(i, tx) })
+					}
+					calls.Wait()
+					return nil
+				})
+				return edited(make([]driver.Member, len(bids)), func(m *driver.Member) { m.Won = true }), err
+			}
+		}},
+	},
+	"If work fails, what it did is undone": {
+		{"keeps the writes of work that failed", "grouper/failures are undone", "the effects", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+				return a.groupThatCommitsFailures(c, group{bids, r, w}, true)
+			}
+		}},
+	},
+	"and its key is left unclaimed": {
+		{"keeps the claim of work that failed", "grouper/failures are undone", "the member and state of 0", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+				return a.groupThatCommitsFailures(c, group{bids, r, w}, false)
+			}
+		}},
+	},
+	"while the others commit": {
+		{"fails a group with one member", "grouper/failures are undone", errBroken.Error(),
+			editMembers(func(members []driver.Member) ([]driver.Member, error) {
+				if members[0].Err != nil {
+					return members, errBroken
+				}
+				return members, nil
+			})},
+	},
+	"The store may leave bids untried, and does once ctx has ended": {
+		{"goes on after the context has ended", "grouper/what is left untried", "the members and the state", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+				return a.db.CompleteGroup(context.WithoutCancel(c), bids, r, w)
+			}
+		}},
+		{"never tries a bid", "grouper/an ignored error", "are never tried", func(a *adapter) {
+			a.completeGroup = func(_ ctx, bids []driver.Bid, _ driver.Route, _ groupWork) ([]driver.Member, error) {
+				return make([]driver.Member, len(bids)), nil
+			}
+		}},
+	},
+	"The zero value is a bid that was left untried.": {
+		{"keeps the claim of an untried bid", "grouper/what is left untried", "the members and the state",
+			withTrigger("BEFORE DELETE ON qgen_processed_messages BEGIN SELECT RAISE(IGNORE); END")},
+	},
+	"It returns a member for each bid.": {
+		{"returns no members with an error", "grouper/what is left untried", "the number of members", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+				if c.Err() != nil {
+					return nil, c.Err()
+				}
+				return a.db.CompleteGroup(c, bids, r, w)
+			}
+		}},
+	},
+	"and committed": {
+		{"reports a loser as a winner", "grouper/failures are undone", "the member and state of 3",
+			editMember(func(m *driver.Member) { m.Won = m.Won || m.Lost })},
+	},
+	"from work, unless the group is to blame for it, as for a deadlock": {
+		{"loses the error from work", "grouper/failures are undone", "the member and state of 0",
+			editMember(func(m *driver.Member) { m.Err = errors.Join(m.Err) })},
+		{"blames a deadlock on a member", "grouper/a deadlock is", "a member was blamed", func(a *adapter) {
+			a.pair.Store = struct {
+				driver.Store
+				driver.Grouper
+			}{a, a} // and no SingleWriter, so that the test applies
+			editGroup(func(g *group) {
+				g.work = func(int, driver.Tx) error { return errors.New("deadlock detected") }
+			})(a)
+		}},
+	},
+	"Lost says that the key has a claim. That is Claim": {
+		{"reports the wrong claim", "grouper/failures are undone", "the state that a loser saw", editMember(func(m *driver.Member) {
+			if m.Lost {
+				m.Claim.State = driver.Done
+			}
+		})},
+	},
+	"Unfit says that its work was stopped at a statement that needs a transaction of its own": {
+		{"lets a member set a savepoint", "grouper/a statement that could", "the members after SAVEPOINT",
+			editGroup(func(g *group) {
+				inner := g.work
+				g.work = func(i int, tx driver.Tx) error {
+					broken := newBrokenTx(tx)
+					broken.accept("SAVEPOINT sp")
+					return inner(i, broken)
+				}
+			})},
+	},
+	"The store then tries no further bids.": {
+		{"goes on after an unfit member", "grouper/a statement that could", "the members after SAVEPOINT", func(a *adapter) {
+			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) (all []driver.Member, _ error) {
+				for i := range bids {
+					one, err := a.db.CompleteGroup(c, bids[i:i+1], r, func(_ int, tx driver.Tx) error { return w(i, tx) })
+					if err != nil {
+						return nil, err
+					}
+					all = append(all, one...)
+				}
+				return all, nil
+			}
+		}},
+	},
+}
+
+// A group holds the arguments of CompleteGroup.
+type group struct {
+	bids  []driver.Bid
+	route driver.Route
+	work  groupWork
+}
+
+func editGroup(edit func(*group)) func(*adapter) {
+	return func(a *adapter) {
+		a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+			g := group{bids, r, w}
+			edit(&g)
+			return a.db.CompleteGroup(c, g.bids, g.route, g.work)
+		}
+	}
+}
+
+func editMembers(edit func([]driver.Member) ([]driver.Member, error)) func(*adapter) {
+	return func(a *adapter) {
+		a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+			members, err := a.db.CompleteGroup(c, bids, r, w)
+			if err != nil {
+				return members, err
+			}
+			return edit(members)
+		}
+	}
+}
+
+func editMember(edit func(*driver.Member)) func(*adapter) {
+	return editMembers(func(members []driver.Member) ([]driver.Member, error) { return edited(members, edit), nil })
+}
+
+// groupThatCommitsFailures reports the errors of work, but undoes nothing, except perhaps the claims.
+func (a *adapter) groupThatCommitsFailures(c ctx, g group, unclaim bool) ([]driver.Member, error) {
+	errs := map[int]error{}
+	members, err := a.db.CompleteGroup(c, g.bids, g.route, func(i int, tx driver.Tx) error {
+		if err := g.work(i, tx); err != nil {
+			errs[i] = err
+		}
+		return nil
+	})
+	for i, workErr := range errs {
+		members[i] = driver.Member{Err: workErr}
+		if unclaim {
+			_, _ = a.exec("DELETE FROM qgen_processed_messages WHERE idempotency_key = ?", g.bids[i].Key)
+		}
+	}
+	return members, err
+}
