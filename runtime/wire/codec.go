@@ -19,6 +19,7 @@ const (
 	encoding            // JSON, with values as the user wrote them
 	fingerprinting      // JSON, with canonical values
 	keying              // one canonical scalar, without quotes
+	describing          // no values, only the shape of the types
 )
 
 // A Codec is one walk over the fields of a message. It stops at the first error.
@@ -37,6 +38,9 @@ type Codec struct {
 	maxSize int    // of out, or 0
 	want    Path   // what is left of the way to the only value to write
 	fill    string // replaces that value if it is an empty string
+
+	written   []token // of out, for a fingerprint
+	describer *describer
 }
 
 var codecs = sync.Pool{New: func() any { return new(Codec) }}
@@ -49,7 +53,8 @@ func newCodec(m mode) *Codec {
 
 func (c *Codec) free() {
 	clear(c.tokens)
-	*c = Codec{path: c.path[:0], tokens: c.tokens[:0], out: c.out[:0]}
+	clear(c.written)
+	*c = Codec{path: c.path[:0], tokens: c.tokens[:0], out: c.out[:0], written: c.written[:0]}
 	codecs.Put(c)
 }
 
@@ -138,14 +143,20 @@ func (c *Codec) memberAmongFirst(name []byte, n int) bool {
 }
 
 // member returns the index of the named member's value in the current object, or 0 if it is
-// absent or null. Members mostly come in the order of the fields, so the search starts at the hint.
+// absent or null.
 func (c *Codec) member(name string) int {
+	if at := c.find(name); at > 0 && c.tokens[at].kind != 'n' {
+		return at
+	}
+	return 0
+}
+
+// find is member, but also finds a null. Members mostly come in the order of the fields, so the
+// search starts at the hint.
+func (c *Codec) find(name string) int {
 	for _, span := range [2][2]int{{c.hint, c.tokens[c.at].next}, {c.at + 1, c.hint}} {
 		for i := span[0]; i < span[1]; i = c.tokens[i+1].next {
 			if string(c.tokens[i].text) == name {
-				if c.tokens[i+1].kind == 'n' {
-					return 0
-				}
 				return i + 1
 			}
 		}

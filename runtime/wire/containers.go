@@ -52,6 +52,8 @@ func List[E any](item Type[E]) Container[[]E] {
 	return Container[[]E]{unit: "item", code: func(c *Codec, v *[]E) int {
 		if c.mode == decoding {
 			decodeList(c, v, item)
+		} else if c.mode == describing {
+			describeContainer(c, item)
 		} else if c.open('[') {
 			for i := 0; i < len(*v) && c.err == nil; i++ {
 				c.comma()
@@ -82,6 +84,8 @@ func Map[E any](item Type[E]) Container[map[string]E] {
 	return Container[map[string]E]{unit: "item", code: func(c *Codec, v *map[string]E) int {
 		if c.mode == decoding {
 			decodeMap(c, v, item)
+		} else if c.mode == describing {
+			describeContainer(c, item)
 		} else if c.open('{') {
 			for _, name := range slices.Sorted(maps.Keys(*v)) {
 				if !c.validName(name) {

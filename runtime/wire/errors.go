@@ -42,6 +42,15 @@ type step struct {
 	index int // -1 for a member
 }
 
+// describe returns p as an error shows it.
+func (p Path) describe() string {
+	var steps []step
+	for _, name := range p {
+		steps = append(steps, step{name, -1})
+	}
+	return formatPath(steps)
+}
+
 func formatPath(path []step) string {
 	var b strings.Builder
 	for _, s := range path {

@@ -7,17 +7,22 @@ func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
 	switch {
 	case c.err != nil:
 	case c.mode == decoding:
-		if at := c.member(name); at > 0 {
+		switch at := c.find(name); {
+		case at == 0:
+			c.failMember(name, c.at, "is required")
+		case c.tokens[at].kind == 'n':
+			c.failMember(name, at, nullButRequired)
+		default:
 			descend(c, step{name, -1}, at, v, t)
-		} else {
-			c.missing(name)
 		}
+	case c.mode == describing:
+		describeField[T](c, name, false, t)
 	case len(c.want) == 0:
 		c.writeName(name)
 		start := len(c.out)
 		descend(c, step{name, -1}, 0, v, t)
 		if isNull(c.out[start:]) { // only a json field can be
-			c.missing(name)
+			c.failMember(name, c.at, nullButRequired)
 		}
 	case c.want[0] == name:
 		want := c.want
@@ -27,16 +32,24 @@ func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
 	}
 }
 
-func (c *Codec) missing(name string) {
-	c.path = append(c.path, step{name, -1})
-	c.fail("is required")
-	c.path = c.path[:len(c.path)-1]
+const nullButRequired = "is null, but a value is required"
+
+// failMember fails for a member of the current object. When decoding, the token at is the place.
+func (c *Codec) failMember(name string, at int, problem string) {
+	parent := c.at
+	c.path, c.at = append(c.path, step{name, -1}), at
+	c.fail("%s", problem)
+	c.path, c.at = c.path[:len(c.path)-1], parent
 }
 
 func isNull(value []byte) bool { return string(value) == "null" }
 
 // Optional binds a member that is nil when absent or null.
 func Optional[T any, W Type[T]](c *Codec, name string, v **T, t W) {
+	if c.mode == describing {
+		describeField[T](c, name, true, t)
+		return
+	}
 	if c.mode == decoding && c.has(name) {
 		*v = new(T)
 	}
@@ -47,6 +60,10 @@ func Optional[T any, W Type[T]](c *Codec, name string, v **T, t W) {
 
 // OptionalSlice is [Optional] for a list, bytes or json, which need no pointer to be nil.
 func OptionalSlice[T ~[]E, E any, W Type[T]](c *Codec, name string, v *T, t W) {
+	if c.mode == describing {
+		describeField[T](c, name, true, t)
+		return
+	}
 	if raw, ok := any(v).(*json.RawMessage); ok && isNull(trimSpace(*raw)) {
 		return
 	}
@@ -57,6 +74,10 @@ func OptionalSlice[T ~[]E, E any, W Type[T]](c *Codec, name string, v *T, t W) {
 
 // OptionalMap is [Optional] for a map.
 func OptionalMap[E any, W Type[map[string]E]](c *Codec, name string, v *map[string]E, t W) {
+	if c.mode == describing {
+		describeField[map[string]E](c, name, true, t)
+		return
+	}
 	if *v != nil || c.mode == decoding && c.has(name) {
 		Required(c, name, v, t)
 	}
@@ -78,6 +99,8 @@ func (f Fields[T]) Code(c *Codec, v *T) {
 		if c.enterObject() {
 			f(v, c)
 		}
+	case c.mode == describing:
+		describeStruct(c, f)
 	case len(c.want) > 0:
 		f(v, c)
 	case c.open('{'):

@@ -1,106 +1,122 @@
 package wire
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"slices"
-	"strconv"
-	"strings"
 )
 
-// Conflict reports whether two fingerprints cover the same fields and differ in a value.
-func Conflict(a, b string) bool {
-	aFields, aValues, _ := strings.Cut(a, ":")
-	bFields, bValues, _ := strings.Cut(b, ":")
-	return aFields == bFields && aValues != bValues
-}
+// A fingerprint is stored with a claim, so no hash in it may ever change for the same input.
+// docs/formats.md describes its two forms.
+//
+// The short form is "<hash of the must_match paths>:<hash of their values>". The values of a struct
+// are those of the fields that the spec declares, so they change when it gains or loses a field.
+// The long form has more hashes, with which a program that has another spec can compare it.
 
-// CheckConflict returns an error if a body differs in its must_match fields from the message that
-// claimed its key. The fingerprint own is that of the body, and stored is that of the claim.
-func (m *Message[T]) CheckConflict(q *Queue, body []byte, own, stored string) error {
-	if Conflict(own, stored) {
-		return errors.New("the key was claimed with other values in its must_match fields")
-	}
-	return nil
-}
+const (
+	pathsHashSize  = 8
+	valuesHashSize = 16
+)
 
-// fingerprint returns "<hash of the must_match paths>:<hash of their values>". It is stored with
-// the claim, so neither hash may ever change for the same input.
+// fingerprint returns that of v, which c has just decoded.
 func (m *Message[T]) fingerprint(c *Codec, v *T) string {
 	if len(m.MustMatch) == 0 {
 		return ""
 	}
-	paths := m.MustMatch
-	if !slices.IsSortedFunc(paths, slices.Compare) {
-		paths = slices.SortedFunc(slices.Values(paths), slices.Compare)
-	}
-	fields, values := make([]byte, 0, 128), make([]byte, 0, 128)
-	for _, path := range paths {
-		for _, name := range path {
-			fields = appendQuoted(fields, name)
+	for _, path := range m.MustMatch {
+		if at := valueAt(c.tokens, path); at > 0 && isContainer(c.tokens[at]) && m.shapeAt(path).varies(c.tokens, at) {
+			return m.longForm(c, v).String()
 		}
-		if value := m.pick(c, fingerprinting, v, path); len(value) > 0 {
-			clear(c.tokens)
-			c.tokens, _ = tokenize(c.tokens[:0], value, maxDepth) // we have just written it, within the limit
-			values = appendNormal(values, c.tokens, 0)
-		}
-		fields, values = append(fields, ';'), append(values, ';')
 	}
-	fieldSum, valueSum := sha256.Sum256(fields), sha256.Sum256(values)
-	out := hex.AppendEncode(make([]byte, 0, 64), fieldSum[:8])
-	return string(hex.AppendEncode(append(out, ':'), valueSum[:16]))
+	return m.shortForm(c, v)
 }
 
-// appendNormal writes a value so that spacing, escapes, the order of members and the spelling of
-// numbers leave no trace.
-func appendNormal(out []byte, tokens []token, at int) []byte {
-	t := tokens[at]
-	out = append(out, t.kind)
-	switch t.kind {
-	case '"':
-		out = append(strconv.AppendInt(out, int64(len(t.text)), 10), ':')
-		out = append(out, t.text...)
-	case '0':
-		out = appendNormalNumber(out, string(t.text))
-	case '[':
-		for i := at + 1; i < t.next; i = tokens[i].next {
-			out = appendNormal(out, tokens, i)
+func (m *Message[T]) shortForm(c *Codec, v *T) string {
+	paths, values := make([]byte, 0, 128), make([]byte, 0, 128)
+	for _, path := range m.sortedMustMatch() {
+		paths = appendPath(paths, path)
+		if canonical := m.canonical(c, v, path); len(canonical) > 0 {
+			values = appendNormal(values, canonical, 0)
 		}
-	case '{':
-		var names []int
-		for i := at + 1; i < t.next; i = tokens[i+1].next {
-			names = append(names, i)
-		}
-		slices.SortStableFunc(names, func(a, b int) int { return bytes.Compare(tokens[a].text, tokens[b].text) })
-		for _, i := range names {
-			out = appendNormal(appendNormal(out, tokens, i), tokens, i+1)
-		}
+		values = append(values, ';')
 	}
-	return append(out, ',')
+	pathsSum, valuesSum := sha256.Sum256(paths), sha256.Sum256(values)
+	out := hex.AppendEncode(make([]byte, 0, 64), pathsSum[:pathsHashSize])
+	return string(hex.AppendEncode(append(out, ':'), valuesSum[:valuesHashSize]))
 }
 
-// appendNormalNumber writes a number as its significant digits and a power of ten. Zero has neither.
-func appendNormalNumber(out []byte, number string) []byte {
-	mantissa, power, scientific := strings.Cut(strings.ToLower(number), "e")
-	var exponent int64
-	if scientific {
-		var err error
-		if exponent, err = strconv.ParseInt(power, 10, 32); err != nil {
-			return append(out, number...)
+// varies reports whether a value of the shape s holds a struct with an optional field or an unknown
+// member. If it does not, adding or removing optional fields cannot change its hash.
+func (s *shape) varies(tokens []token, at int) bool {
+	if s == nil {
+		return false
+	}
+	isStruct := s.item == nil
+	if isStruct && slices.ContainsFunc(s.fields, func(f fieldShape) bool { return f.optional }) {
+		return true
+	}
+	for i := at + 1; i < tokens[at].next; i = tokens[i].next {
+		inner := s.item
+		if tokens[at].kind == '{' {
+			i++ // from the name to the value
+		}
+		if isStruct && tokens[i].kind != 'n' {
+			f := s.field(string(tokens[i-1].text))
+			if f == nil {
+				return true
+			}
+			inner = f.shape
+		}
+		if inner.varies(tokens, i) {
+			return true
 		}
 	}
-	mantissa, negative := strings.CutPrefix(mantissa, "-")
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	digits := strings.TrimLeft(whole+fraction, "0")
-	significant := strings.TrimRight(digits, "0")
-	if significant == "" {
-		return out
+	return false
+}
+
+func (m *Message[T]) sortedMustMatch() []Path {
+	if slices.IsSortedFunc(m.MustMatch, slices.Compare) {
+		return m.MustMatch
 	}
-	if negative {
-		out = append(out, '-')
+	return slices.SortedFunc(slices.Values(m.MustMatch), slices.Compare)
+}
+
+func appendPath(out []byte, path Path) []byte {
+	for _, name := range path {
+		out = appendQuoted(out, name)
 	}
-	out = append(append(out, significant...), 'e')
-	return strconv.AppendInt(out, exponent+int64(len(digits)-len(significant)-len(fraction)), 10)
+	return append(out, ';')
+}
+
+// canonical returns the tokens of one field of v, with canonical values, or none if it is absent.
+// They are valid until the next call.
+func (m *Message[T]) canonical(c *Codec, v *T, path Path) []token {
+	clear(c.written)
+	c.written = c.written[:0]
+	if value := m.pick(c, fingerprinting, v, path); len(value) > 0 {
+		c.written, _ = tokenize(c.written, value, maxDepth) // we have just written it, within the limit
+	}
+	return c.written
+}
+
+func isContainer(t token) bool { return t.kind == '{' || t.kind == '[' }
+
+// valueAt returns the index of the value that path leads to in a valid body, or 0 if it is absent or null.
+func valueAt(tokens []token, path Path) (at int) {
+	for _, name := range path {
+		if at = memberOf(tokens, at, name); at == 0 {
+			break
+		}
+	}
+	return at
+}
+
+// memberOf returns the index of the value of an object's member, or 0 if it is absent or null.
+func memberOf(tokens []token, object int, name string) int {
+	for i := object + 1; i < tokens[object].next; i = tokens[i+1].next {
+		if string(tokens[i].text) == name && tokens[i+1].kind != 'n' {
+			return i + 1
+		}
+	}
+	return 0
 }

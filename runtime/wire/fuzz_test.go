@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"github.com/qgen-go/qgen/runtime/wire"
 )
 
 // The oracle states the rules of sample a second time, with the standard library and none of
@@ -118,8 +120,15 @@ func agree(t *testing.T, body string) bool {
 	if err != nil {
 		t.Fatalf("%q cannot be sent again: %v", body, err)
 	}
-	if _, id2, err := decode(queue, m, string(again)); err != nil || id2 != id {
+	_, id2, err := decode(queue, m, string(again))
+	if err != nil || id2.Key != id.Key || wire.Conflict(id2.Fingerprint, id.Fingerprint) ||
+		m.ShortForm(queue, again) != m.ShortForm(queue, []byte(body)) {
 		t.Fatalf("%q became %q, with %v in place of %v: %v", body, again, id2, id, err)
+	}
+	// A claim of the first release for other values makes the search read the whole body.
+	_, other, _ := decode(queue, m, `{"id":1,"name":"never in a body"}`)
+	if len(body) < 200 && m.CheckConflict(queue, []byte(body), id.Fingerprint, other.Fingerprint) == nil {
+		t.Fatalf("%q has no conflict with another message", body)
 	}
 	return true
 }

@@ -43,11 +43,7 @@ func (m *Message[T]) emptyKey(i int) error {
 	if len(m.Key) == 0 {
 		return &Error{Problem: "the key is $id, and the broker gave the message no id"}
 	}
-	var path []step
-	for _, name := range m.Key[i] {
-		path = append(path, step{name, -1})
-	}
-	return &Error{Path: formatPath(path), Problem: "is part of the key, and must not be empty"}
+	return &Error{Path: m.Key[i].describe(), Problem: "is part of the key, and must not be empty"}
 }
 
 func appendEscaped[S string | []byte](key []byte, value S) []byte {

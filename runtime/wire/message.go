@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type Message[T any] struct {
 	Key       []Path // empty for the key $id
 	KeyFormat string // if set, the key, with {} for each value
 	MustMatch []Path
+
+	described atomic.Pointer[shape] // of Fields, from its first use
 }
 
 // An Identity tells a duplicate from a new message, and both from a conflict.

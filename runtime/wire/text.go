@@ -92,10 +92,12 @@ func UUID() Type[string] { return uuid{} }
 
 type uuid struct{}
 
+const uuidShape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+
 func (uuid) Code(c *Codec, v *string) {
 	const what = `a UUID, such as "123e4567-e89b-12d3-a456-426614174000"`
 	codeText(c, v, what, strings.ToLower)
-	if c.checking() && !hasShape(*v, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx") {
+	if c.checking() && !hasShape(*v, uuidShape) {
 		c.fail("must be %s", what)
 	}
 }

@@ -144,7 +144,7 @@ func TestDecodeErrors(t *testing.T) {
 		`{"id":1} x`:                       "the body is not JSON",
 		"{\"id\":1,\"x\":\"\xff\"}":        "the body is not valid UTF-8",
 		`{"ID":1}`:                         "id: is required",
-		`{"id":null}`:                      "id: is required",
+		`{"id":null}`:                      "id: is null",
 		`{"id":1,"\u0069d":2}`:             `the body has the member "id" twice`,
 		`{"id":1.0}`:                       "id: must be an integer of 64 bits",
 		`{"id":1,"name":"\ud800"}`:         "name: is not valid Unicode",
@@ -157,6 +157,26 @@ func TestDecodeErrors(t *testing.T) {
 		if _, _, err := decode(queue, message("name", ""), body); !errors.Is(err, wire.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s: got %v, want %q", body, err, want)
 		}
+	}
+}
+
+func TestANullIsReportedAtItsPlace(t *testing.T) {
+	for body, path := range map[string]string{
+		`{"name":"a", "id": null}`:                   "id",
+		`{"id":1,"next":{"name":"a","id":null}}`:     "next.id",
+		`{"id":1,"children":[{"id":1},{"id":null}]}`: "children[1].id",
+		`{"id":1,"children":[{"id":1},null]}`:        "children[1]",
+		`{"id":1,"labels":{"a":1,"b":null}}`:         "labels.b",
+	} {
+		_, _, err := decode(queue, message("id", ""), body)
+		e, ok := errors.AsType[*wire.Error](err)
+		if !ok || e.Path != path || e.Offset != strings.Index(body, "null") || !strings.Contains(e.Problem, "null") {
+			t.Errorf("%s: got %#v", body, err)
+		}
+	}
+	tagged := &wire.Queue{Name: "q", MaxMessageSize: 100, Discriminator: "type"}
+	if _, err := tagged.Parse([]byte(`{"type":null}`)); fmt.Sprint(err) != "type: is null, but a value is required" {
+		t.Error(err)
 	}
 }
 

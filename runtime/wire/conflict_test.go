@@ -1,0 +1,219 @@
+package wire_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+const upperUUID = `"123E4567-E89B-12D3-A456-426614174000"`
+
+// numbered repeats a format for the numbers from first to last.
+func numbered(format, separator string, first, last int) string {
+	var parts []string
+	for i := first; i <= last; i++ {
+		parts = append(parts, fmt.Sprintf(format, i))
+	}
+	return strings.Join(parts, separator)
+}
+
+// Each value has the member "n":1, which both specs compare.
+var changes = map[string]struct{ old, now, value string }{
+	"a first optional field": {"A; A = n:int", "A; A = n:int zip?:string", `{"n":1,"zip":"10115"}`},
+	"one more":               {"A; A = n?:int", "A; A = a?:string n?:int", `{"n":1,"a":"x"}`},
+	"beside unknown members": {"A; A = n:int", "A; A = n:int b?:int", `{"a":1,"b":2,"c":{"d":3},"n":1}`},
+	"one for another":        {"A; A = n:int a?:int", "A; A = n:int b?:int", `{"n":1,"a":2,"b":3}`},
+	"nested":                 {"A; A = b?:B; B = n:int", "A; A = b?:B; B = n:int z?:int", `{"b":{"n":1,"z":2}}`},
+	"in a list": {
+		"[]A; A = n:int", "[]A; A = n:int z?:int", `[{"n":1},` + numbered(`{"n":2,"z":%d}`, ",", 1, 500) + `]`,
+	},
+	"in a map": {
+		"{}[]A; A = n:int", "{}[]A; A = n:int z?:int", `{"z":[{"n":1}],` + numbered(`"k%d":[{"n":2,"z":3}]`, ",", 1, 50) + `}`,
+	},
+	"at each level of a tree": {
+		"A; A = n:int kid?:A", "A; A = n:int kid?:A z?:int",
+		strings.Repeat(`{"n":2,"z":3,"kid":`, 30) + `{"n":1}` + strings.Repeat("}", 30),
+	},
+	"a name that another struct has": {
+		"A; A = n:int z?:int b:B; B = m:int", "A; A = n:int z?:int b:B; B = m:int z?:int", `{"n":1,"z":2,"b":{"m":3,"z":4}}`,
+	},
+	"types with a canonical form": {
+		"A; A = n:int", "A; A = n:int a?:decimal b?:uuid c?:timestamp d?:float e?:string",
+		`{"n":1,"a":"1.50","b":` + upperUUID + `,"c":"2026-01-01T01:00:00+01:00","d":0.10000000000000001,"e":"1.10"}`,
+	},
+	"a struct": {
+		"A; A = n:int", "A; A = n:int b?:B; B = p:decimal q?:int r:string",
+		`{"n":1,"b":{"p":"2.50","q":null,"r":"1.0","unknown":true}}`,
+	},
+	"json": {"A; A = n:int", "A; A = n:int j?:json", `{"n":1,"j":{"a":null,"b":[null,"1.50"],"c":null}}`},
+	"many at the end of a wide struct": {
+		"A; A = n:int " + numbered("f%d?:int", " ", 1, 30), "A; A = n:int " + numbered("f%d?:int", " ", 1, 45),
+		`{"n":1,` + numbered(`"f%d":7`, ",", 1, 45) + `}`,
+	},
+	"two anywhere in a wide struct": {
+		"A; A = n:int " + numbered("f%d?:int", " ", 2, 59), "A; A = n:int " + numbered("f%d?:int", " ", 1, 60),
+		`{"n":1,` + numbered(`"f%d":7`, ",", 1, 60) + `}`,
+	},
+	"an optional field that becomes required": {"A; A = n:int z?:int", "A; A = n:int z:int", `{"n":1,"z":2}`},
+}
+
+func TestAChangedStructMakesNoFalseConflict(t *testing.T) {
+	for name, change := range changes {
+		for _, specs := range [][2]string{{change.old, change.now}, {change.now, change.old}} {
+			today, release := newProgram(specs[0], false), newProgram(specs[0], true)
+			checker, other := newProgram(specs[1], false), strings.Replace(change.value, `"n":1`, `"n":9`, 1)
+			for _, claimer := range []program{today, release} {
+				stored := claimer.fingerprint(t, change.value)
+				if checker.conflict(t, change.value, stored) {
+					t.Errorf("%s: a false conflict with %s, from %q", name, stored, specs[0])
+				}
+				if !checker.conflict(t, other, stored) {
+					t.Errorf("%s: missed a conflict with %s, from %q", name, stored, specs[0])
+				}
+			}
+			if newProgram(specs[1], true).conflict(t, change.value, today.fingerprint(t, change.value)) {
+				t.Errorf("%s: the first release sees a false conflict, from %q", name, specs[0])
+			}
+		}
+	}
+}
+
+func TestWhichFieldsAreCompared(t *testing.T) {
+	const old, now = "A; A = n:int a?:int", "A; A = n:int a?:int b?:int"
+	wide := "A; A = n:int a?:int " + numbered("f%d?:int", " ", 1, 20)
+	for _, tc := range []struct {
+		claimer, claimed, checker, checked string
+		conflict                           bool
+	}{
+		{old, `{"n":1}`, old, `{"n":1,"a":2}`, true},
+		{old, `{"n":1,"a":2}`, old, `{"n":1}`, true},
+		{wide, `{"n":1}`, wide, `{"n":1,"a":2}`, true},
+		{old, `{"n":1,"trace":1}`, old, `{"trace":2,"a":null,"n":1}`, false},
+		{"A; A = n:int", `{"n":1,"trace":1}`, "A; A = n:int", `{"n":1}`, false},
+		{"A; A = n:int", `{"n":1,"trace":1}`, "A; A = n:int", `{"n":2}`, true},
+		{"[]A; A = a?:int", `[{"a":1},{}]`, "[]A; A = a?:int b?:int", `[{},{"a":1}]`, true},
+		// Across specs, the fields that both have are compared.
+		{old, `{"n":1}`, now, `{"n":1,"a":2,"b":3}`, true},
+		{now, `{"n":1,"a":2,"b":3}`, old, `{"n":1}`, true},
+		{old, `{"n":1,"a":2}`, now, `{"n":1,"a":2,"b":3}`, false},
+		{now, `{"n":1,"a":2,"b":3}`, old, `{"n":1,"a":2}`, false},
+		{now, `{"n":1,"b":3}`, "A; A = n:int", `{"n":1}`, false},
+		{wide, `{"n":1,"a":2}`, wide + " b?:int", `{"n":1,"a":2,"b":3}`, false},
+		// One body, under a wider type or with a field that became required later.
+		{"A; A = u:uuid a?:int", `{"u":` + upperUUID + `}`, "A; A = u:string a?:int", `{"u":` + upperUUID + `}`, false},
+		{old, `{"n":1,"z":null,"y":2}`, "json", `{"n":1,"z":null,"y":2}`, false},
+		{"string", upperUUID, "uuid", upperUUID, false},
+		{"A; A = n:int z:int", `{"n":1,"z":2}`, "A; A = n:int", `{"n":1,"z":2}`, false},
+		// A string is compared as it is, whatever it looks like.
+		{"string", `"1.1"`, "string", `"1.10"`, true},
+		{"A; A = s:string", `{"s":"1.1"}`, "A; A = s:string a?:int", `{"s":"1.10"}`, true},
+	} {
+		stored := newProgram(tc.claimer, false).fingerprint(t, tc.claimed)
+		if got := newProgram(tc.checker, false).conflict(t, tc.checked, stored); got != tc.conflict {
+			t.Errorf("%s under %q, then %s under %q: conflict is %v", tc.claimed, tc.claimer, tc.checked, tc.checker, got)
+		}
+	}
+}
+
+// The two specs have any of the same optional fields, and a body has any of those.
+func TestRandomPairsOfSpecs(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	fields := [][2]string{
+		{"a?:int", `"a":1`}, {"b?:decimal", `"b":"1.50"`}, {"c?:[]uuid", `"c":[` + upperUUID + `]`}, {"d?:{}int", `"d":{"x":1}`},
+	}
+	some := func(column int, separator string) (text string) {
+		for _, f := range fields {
+			if random.IntN(3) > 0 {
+				text += separator + f[column]
+			}
+		}
+		return text
+	}
+	spec := func() string { return "A; A = items:[]B" + some(0, " ") + "; B = n?:int" + some(0, " ") }
+	for range 300 {
+		claimerSpec, checkerSpec := spec(), spec()
+		value := `{"items":[{"n":1` + some(1, ",") + `},{"n":2` + some(1, ",") + `}]` + some(1, ",") + `}`
+		checker := newProgram(checkerSpec, false)
+		for _, release := range []bool{false, true} {
+			stored := newProgram(claimerSpec, release).fingerprint(t, value)
+			if checker.conflict(t, value, stored) || !checker.conflict(t, strings.Replace(value, `"n":2`, `"n":3`, 1), stored) {
+				t.Fatalf("%s under %q (release: %v), then under %q", value, claimerSpec, release, checkerSpec)
+			}
+		}
+	}
+}
+
+func TestTheReleaseStillSeesConflictsWhereNoFieldIsOptional(t *testing.T) {
+	for spec, value := range map[string]string{
+		"decimal": `"1.50"`, "[]int": `[1]`, "{}json": `{"a":{"b":1}}`,
+		"[]A; A = n:int b:B; B = p:decimal": `[{"n":1,"b":{"p":"2.50"},"x":null}]`,
+	} {
+		release, stored := newProgram(spec, true), newProgram(spec, false).fingerprint(t, value)
+		if stored != release.fingerprint(t, value) || !release.conflict(t, strings.Replace(value, "1", "7", 1), stored) {
+			t.Errorf("%s: stored %s", spec, stored)
+		}
+	}
+}
+
+// Stored claims depend on these vectors. None may ever change.
+func TestStructVectors(t *testing.T) {
+	const body = `{"id":1,"count":2,"next":{"id":3,"price":"1.50","unknown":4}}`
+	if got := message("id", "next count").ShortForm(queue, []byte(body)); got != "c3cb6b793d52f610:dbde0e067867b98e6d9c0b4c236614e4" {
+		t.Errorf("the short form is %s", got)
+	}
+	if _, id, _ := decode(queue, message("id", "next count"), body); id.Fingerprint != "2.w8tredveDgZ4Z7mObZzEQQCsnpg470ofZTFHui51_w" {
+		t.Errorf("with too many optional fields, the long form is %s", id.Fingerprint)
+	}
+	p := newProgram("[]A; A = n:int a?:decimal b?:B; B = z?:int", false)
+	if got := p.fingerprint(t, `[{"n":1,"a":"1.50","x":2},{"n":2,"b":{"z":3}}]`); got != "2.VtrtkwOpVN46ZU3G_CCjs8fDgRcXXENokR4AVbhrA7WsTX7XYNwwXY48cg" {
+		t.Errorf("the long form is %s", got)
+	}
+}
+
+func TestAConflictNamesTheFieldsAndNoValue(t *testing.T) {
+	m := message("id", "next.name count")
+	const body = `{"id":1,"next":{"id":1,"name":"secret"}}`
+	_, first, _ := decode(queue, m, `{"id":1,"count":77}`)
+	_, second, _ := decode(queue, m, body)
+	err := m.CheckConflict(queue, []byte(body), second.Fingerprint, first.Fingerprint)
+	if fmt.Sprint(err) != "the key was claimed with other values in its must_match fields (count, next.name)" {
+		t.Error(err)
+	}
+}
+
+func TestOddStoredFingerprints(t *testing.T) {
+	p := newProgram("A; A = n?:int", false)
+	own := p.fingerprint(t, `{"n":1}`)
+	odd := []string{"", "x", ":", "x:y", "2.", "2.!", "3." + own[2:], own + "AAAA"}
+	for i := range own {
+		odd = append(odd, own[:i])
+	}
+	for _, stored := range odd {
+		if p.conflict(t, `{"n":1}`, stored) {
+			t.Errorf("a conflict with %q", stored)
+		}
+	}
+}
+
+// A true conflict with a fingerprint of the first release is the case that tries the most readings.
+func BenchmarkCheckConflict(b *testing.B) {
+	p := newProgram("[]A; A = n:int "+numbered("f%d?:int", " ", 1, 40), false)
+	item := `{"n":1,` + numbered(`"f%d":7`, ",", 1, 40) + `}`
+	for name, value := range map[string]string{"small": "[" + item + "]", "large": "[" + strings.Repeat(item+",", 380) + item + "]"} {
+		body, own := bodyOf(value), p.fingerprint(b, value)
+		for kind, stored := range map[string]string{
+			"duplicate": own,
+			"conflict":  p.fingerprint(b, `[{"n":2}]`),
+			"search":    p.message.ShortForm(queue, bodyOf(`[{"n":2}]`)),
+		} {
+			b.Run(name+"/"+kind, func(b *testing.B) {
+				for b.Loop() {
+					if err := p.message.CheckConflict(queue, body, own, stored); (err == nil) != (kind == "duplicate") {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
