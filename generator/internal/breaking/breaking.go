@@ -13,30 +13,37 @@ import (
 
 // The rules.
 const (
-	oldRefused = "old-messages-refused"
-	newRefused = "new-messages-refused"
-	keyChanged = "key-changed"
-	keyShared  = "key-shared"
-	keyExpires = "key-expires-sooner"
-	goChanged  = "go-source-changed"
+	oldRefused   = "old-messages-refused"
+	newRefused   = "new-messages-refused"
+	keyChanged   = "key-changed"
+	keyShared    = "key-shared"
+	keyExpires   = "key-expires-sooner"
+	goChanged    = "go-source-changed"
+	matchChanged = "must-match-changed"
+
+	// These two are warnings.
+	matchSearch = "must-match-many-fields"
+	brokerFirst = "change-broker-first"
 )
 
 var consequences = map[string]string{
-	oldRefused: "the new consumer would not handle messages in flight or from old producers",
-	newRefused: "old consumers would not handle new messages",
-	keyChanged: "stored claims stop protecting it, and a duplicate repeats its effect",
-	keyShared:  "one operation can be acked as a duplicate of the other",
-	keyExpires: "a late duplicate repeats its effect",
-	goChanged:  "code that uses it stops compiling",
+	oldRefused:   "the new consumer would not handle messages in flight or from old producers",
+	newRefused:   "old consumers would not handle new messages",
+	keyChanged:   "stored claims stop protecting it, and a duplicate repeats its effect",
+	keyShared:    "one operation can be acked as a duplicate of the other",
+	keyExpires:   "a late duplicate repeats its effect",
+	goChanged:    "code that uses it stops compiling",
+	matchChanged: "a duplicate can become a dead letter with the reason conflict",
 }
 
 var advice = map[string]string{
-	oldRefused: "change every producer first, let the queue and its dead letters drain, and then accept this",
-	newRefused: "deploy every consumer first, and accept this",
-	keyChanged: "keep the key, or accept this once no duplicate of an old message can arrive",
-	keyShared:  "give each a key_format of its own, or accept this if they are one operation",
-	keyExpires: "accept this if no duplicate arrives that late",
-	goChanged:  "keep the name with go_name where that helps, or update that code and accept this",
+	oldRefused:   "change every producer first, let the queue and its dead letters drain, and then accept this",
+	newRefused:   "deploy every consumer first, and accept this",
+	keyChanged:   "keep the key, or accept this once no duplicate of an old message can arrive",
+	keyShared:    "give each a key_format of its own, or accept this if they are one operation",
+	keyExpires:   "accept this if no duplicate arrives that late",
+	goChanged:    "keep the name with go_name where that helps, or update that code and accept this",
+	matchChanged: "keep the type, or accept this if no duplicate can arrive or producers send only the canonical form",
 }
 
 type comparison struct {
@@ -46,10 +53,20 @@ type comparison struct {
 
 // report records one finding for each rule and subject. An empty way takes the rule's advice.
 func (c *comparison) report(rule, subject string, at spec.Pos, way, format string, args ...any) {
+	text := fmt.Sprintf("%s, so %s; %s", fmt.Sprintf(format, args...), consequences[rule], cmp.Or(way, advice[rule]))
+	c.add(finding.Error, rule, subject, at, text)
+}
+
+// warn is report for a change that breaks nothing if the reader does what the text says.
+func (c *comparison) warn(rule, subject string, at spec.Pos, format string, args ...any) {
+	c.add(finding.Warning, rule, subject, at, fmt.Sprintf(format, args...))
+}
+
+func (c *comparison) add(severity finding.Severity, rule, subject string, at spec.Pos, text string) {
 	id := rule + ":" + (&url.URL{Path: subject}).EscapedPath() // one word, for a flag or a comment
 	if !c.reported[id] {
 		c.reported[id] = true
-		c.findings.Add(finding.Error, rule, at, "%s, so %s; %s [%s]", fmt.Sprintf(format, args...), consequences[rule], cmp.Or(way, advice[rule]), id)
+		c.findings.Add(severity, rule, at, "%s [%s]", text, id)
 		c.findings.Identify(id)
 	}
 }
@@ -74,6 +91,7 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 			c.report(oldRefused, a.Name, cmp.Or(b, now.Queues[0]).Pos, "keep it beside its successor until it has drained, and then accept this", "the queue %q is gone", a.Name)
 		} else {
 			c.queue(a, b)
+			c.brokerSettings(a, b)
 		}
 		if b == nil {
 			continue
@@ -83,6 +101,7 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 		}
 		for _, p := range pairs(a, b) {
 			c.key(p)
+			c.mustMatch(p)
 			if a.Name == b.Name && p.old.tag == p.now.tag {
 				backward.object(p.old.m.Named, p.now.m.Named, a.Discriminator)
 				forward.object(p.now.m.Named, p.old.m.Named, b.Discriminator)

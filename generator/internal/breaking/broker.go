@@ -1,0 +1,56 @@
+package breaking
+
+import (
+	"time"
+
+	"github.com/qgen-go/qgen/generator/internal/spec"
+)
+
+// The largest bodies that the brokers take, of which only the one for NATS can be raised.
+const (
+	cloudflareMaxBody  = 127_900
+	natsDefaultPayload = 1 << 20
+)
+
+// brokerSettings warns of settings that a broker must be given before the deploy. qgen changes no
+// stream or queue that exists, and refuses one that does not fit the spec. A spec does not say which
+// broker carries a queue, and an SQL queue needs none of this, so these are no errors.
+func (c *comparison) brokerSettings(old, now *spec.Queue) {
+	warn := func(setting, format string, args ...any) {
+		c.warn(brokerFirst, now.Name+"."+setting, now.Pos, format, args...)
+	}
+	if now.Retention > old.Retention {
+		warn("retention", "the retention of %q goes from %s to %s; before the deploy, raise the max age of its "+
+			"JetStream stream, or the retention of its Cloudflare queue and dead letter queue, to %[3]s, "+
+			"or the new version cannot use the queue",
+			now.Name, spec.FormatDuration(old.Retention), spec.FormatDuration(now.Retention))
+	}
+	switch size := now.MaxMessageSize; {
+	case size > old.MaxMessageSize && size >= natsDefaultPayload:
+		warn("max_message_size", "max_message_size of %q goes to %d; before the deploy, raise the NATS server's "+
+			"max_payload above that, as it is 1 MiB by default; Cloudflare takes no more than %d bytes",
+			now.Name, size, cloudflareMaxBody)
+	case size > cloudflareMaxBody && old.MaxMessageSize <= cloudflareMaxBody:
+		warn("max_message_size", "max_message_size of %q goes to %d, and Cloudflare takes no more than %d bytes; "+
+			"if it carries the queue, send a reference to larger data", now.Name, size, cloudflareMaxBody)
+	}
+	if old.Consumer == nil || now.Consumer == nil {
+		return
+	}
+	if now.Consumer.MaxRetries > old.Consumer.MaxRetries {
+		warn("max_retries", "max_retries of %q goes from %d to %d; on Cloudflare, raise max_retries of the queue's "+
+			"consumer before the deploy, or export a Worker's configuration again",
+			now.Name, old.Consumer.MaxRetries, now.Consumer.MaxRetries)
+	}
+	if now.DeadLetterQueue() != old.DeadLetterQueue() {
+		warn("dead_letter_queue", "the dead letter queue of %q goes from %q to %q; on Cloudflare, let the old one "+
+			"drain, create the new one, and name it in the queue's consumer before the deploy",
+			now.Name, old.DeadLetterQueue(), now.DeadLetterQueue())
+	}
+	// On Cloudflare's Free plan, a queue may keep messages for a day although the spec says more.
+	const day = 24 * time.Hour
+	if window := now.Consumer.RetryWindow(); window >= day && old.Consumer.RetryWindow() < day {
+		warn("backoff", "the retries of %q can now take %s; on Cloudflare, make sure before the deploy that the queue "+
+			"and its dead letter queue keep messages for longer", now.Name, spec.FormatDuration(window))
+	}
+}
