@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/qgen-go/qgen/internal/nearest"
 )
 
 // This file holds the ways out that findings offer.
@@ -134,37 +136,9 @@ func (l *loader) suggest(name string, known []string, fallback string) string {
 }
 
 // nearest returns the known name that is a likely typo away from name, if any.
-func (l *loader) nearest(name string, known []string) (best string) {
+func (l *loader) nearest(name string, known []string) string {
 	if len(name) > 80 || l.findings.Len() > 200 { // or a huge broken spec would take quadratic time
 		return ""
 	}
-	limit := 1 + len(name)/4
-	for _, candidate := range known {
-		if len(candidate) > len(name)+limit {
-			continue
-		}
-		if d := distance(strings.ToLower(name), strings.ToLower(candidate)); d <= limit {
-			best, limit = candidate, d-1
-		}
-	}
-	return best
-}
-
-// distance counts the insertions, deletions and changes that lead from a to b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
+	return nearest.Name(name, known)
 }

@@ -31,10 +31,14 @@ func (l *loader) parse(data []byte) *yaml.Node {
 	if !l.checkText(text) {
 		return nil
 	}
-	if json.Valid(text) {
+	isJSON := json.Valid(text)
+	if isJSON {
 		text = jsonAsYAML(text)
 	}
 	docs, err := documents(text)
+	if !isJSON && l.reportJSONFault(text, err == nil) {
+		return nil
+	}
 	switch {
 	case err != nil:
 		l.syntaxError(text, err)
@@ -118,6 +122,8 @@ func (l *loader) syntaxError(text []byte, err error) {
 		l.errorf(at, "a tab in the indentation; YAML indents with spaces")
 	case strings.HasPrefix(line, "```"):
 		l.errorf(at, "this line is a Markdown code fence, and no YAML; remove it, and the one at the end")
+	case strings.HasPrefix(line[len(indent):], "//"), strings.HasPrefix(line[len(indent):], "/*"):
+		l.errorf(at, "a comment in YAML starts with #")
 	case nbsp >= 0 && nbsp < ends[n]:
 		l.errorf(finding.PosOf(text, nbsp+1), "a no-break space after the colon, as pasted from a page; YAML needs an ordinary space")
 	case strings.Contains(problem, "max depth"):

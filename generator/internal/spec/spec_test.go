@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
 )
 
 var update = flag.Bool("update", false, "rewrite the schema")
@@ -33,6 +36,7 @@ func TestUnreadableSpecs(t *testing.T) {
 		"# nothing\n":                         "1:1: the spec is empty",
 		"```yaml\na: 1\n```\n":                "1:1: this line is a Markdown code fence",
 		"a:\u00a01\nb: 2\n":                   "1:3: a no-break space",
+		"a: 1\n// note\n":                     "2:1: a comment in YAML starts with #",
 		"- a\n":                               "1:1: the spec must be a mapping",
 		"version: 2\nnew: x\n":                "1:10: this qgen reads specs of version 1",
 		"version: 1\nqueues:\n\ta: b\n":       "3:1: a tab in the indentation",
@@ -50,6 +54,60 @@ func TestUnreadableSpecs(t *testing.T) {
 	} {
 		if s, findings := Load("f", []byte(spec)); s != nil || len(findings) != 1 || !strings.HasPrefix(findings[0].String(), "f:"+want) {
 			t.Errorf("%.40q: got %v, want %s", spec, findings, want)
+		}
+	}
+}
+
+func TestFaultsOfJSONAreExplainedAsJSON(t *testing.T) {
+	const valid = `{
+  "version": 1,
+  "messages": {"M": {"doc": "see http://x/*y*/ // z", "key": ["id"], "fields": {"id": "int64", "n": "int64"}}},
+  "queues": {"q": {"message": "M"}}
+}`
+	const comment = "JSON has no comments"
+	for _, tc := range []struct{ from, to, want string }{
+		{"", "", ""},
+		{`"M"}}`, `"M"},}`, ""},
+		{`"version": 1,`, `"version": 1, # as in YAML // or not`, ""},
+		{`"see http://x/*y*/ // z"`, `http://example.com/a`, ""},
+		{"{", "// The spec.\n{", "1:1: " + comment},
+		{"{", "/* The\nspec. */ {", "1:1: " + comment},
+		{"1,", "1, // always\n", "2:17: " + comment},
+		{"1,", "1 /* always */,", "2:16: " + comment},
+		{`"n"`, `/* "m" */ "n"`, "3:96: " + comment},
+		{`"M"}}`, `"M"},} // last`, "4:38: " + comment},
+		{"1,", "1 // and no comma", "2:16: " + comment},
+		{"1,", "1, /* never closed", "2:17: " + comment},
+		{`"M"}}`, `"M"}}}`, "5:1: not valid JSON"},
+		{`["id"],`, `["id"]`, "3:69: not valid JSON"},
+	} {
+		_, findings := Load("f", []byte(strings.Replace(valid, tc.from, tc.to, 1)))
+		if tc.want == "" && len(findings) == 0 {
+			continue
+		}
+		if tc.want == "" || len(findings) != 1 || !strings.HasPrefix(findings[0].String(), "f:"+tc.want) {
+			t.Errorf("%s: got %v, want %q", tc.to, findings, tc.want)
+		}
+	}
+}
+
+func TestANullInAnEnumIsAWarning(t *testing.T) {
+	const rest = "\nversion: 1\nmessages: {M: {key: id, fields: {id: E}}}\nqueues: {q: {message: M}}"
+	for _, tc := range []struct {
+		item, value string
+		warns       bool
+	}{
+		{"null", "null", true}, {"NULL", "NULL", true}, {"{value: ~, go_name: None}", "~", true},
+		{"{value: , go_name: None}", "", true}, {"'null'", "null", false}, {"nullable", "nullable", false},
+		{"~", "", true}, {"", "", true},
+	} {
+		s, findings := Load("f", []byte("types:\n  E:\n    enum:\n    - a\n    - "+tc.item+rest))
+		warned := slices.ContainsFunc(findings, func(f finding.Finding) bool {
+			return f.Rule == "null-in-enum" && f.Severity == finding.Warning && f.Line == 5
+		})
+		hasGoName := len(tc.item) > 1 // the others have always been refused for lacking one
+		if warned != tc.warns || hasGoName && (s == nil || s.Types[0].Enum[1].Name != tc.value) {
+			t.Errorf("%q: got %v", tc.item, findings)
 		}
 	}
 }

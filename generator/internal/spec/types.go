@@ -57,6 +57,10 @@ func (l *loader) defineEnum(t *Named, doc *typeDoc) {
 			continue
 		}
 		seen[v.Value] = at
+		if value := v.node.get("value"); value != nil && value.null {
+			l.warnf("null-in-enum", at, "this value of the enum %s is the string %s, and not JSON's null; "+
+				"quote it if that is meant, or else remove it and make the field optional", quote(t.Name), quote(v.Value))
+		}
 		if t.GoName == "" || !v.has("value") {
 			t.Enum = append(t.Enum, Decl{Name: v.Value})
 			continue
