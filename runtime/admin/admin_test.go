@@ -123,6 +123,26 @@ func (r *rig) count(from string) (n int) {
 	return n
 }
 
+// elsewhere returns the queues that another broker carries.
+func (r *rig) elsewhere() (queues []string) {
+	all, err := r.Status(r.ctx)
+	ok(r, err)
+	for _, s := range all {
+		if s.Elsewhere {
+			queues = append(queues, s.Queue)
+		}
+	}
+	return queues
+}
+
+// downgrade takes the tables back to version 1.
+func (r *rig) downgrade() {
+	for _, table := range []string{"qgen_attempts", "qgen_queues", "qgen_dead_letter_headers"} {
+		r.db.MustExec(`DROP TABLE ` + table)
+	}
+	r.db.MustExec(`DELETE FROM qgen_migrations WHERE version > 1`)
+}
+
 func charges(err error) runtime.Consumer {
 	return testspec.NewChargesConsumer(testspec.Transactional(func(context.Context, runtime.Tx, testspec.Order, runtime.Delivery) error { return err }))
 }
@@ -281,6 +301,43 @@ var tests = map[string]func(*rig){
 		})
 	},
 
+	"a redrive gives a message the header that was kept for it": func(r *rig) {
+		const header = `{"qgen-broker":"0123456789abcdef"}`
+		r.bury(2, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true}})
+		r.db.MustExec(`INSERT INTO qgen_dead_letter_headers (id, header)
+			SELECT id, '` + header + `' FROM qgen_dead_letters WHERE message_id = '1'`)
+		r.redrive(all, admin.Options{}, 2)
+		equal(r, r.count(`qgen_messages WHERE id = '1' AND header = '`+header+`'`), 1)
+		equal(r, r.count(`qgen_messages WHERE id = '0' AND header IS NULL`), 1)
+	},
+
+	"routes and names": func(r *rig) {
+		r.db.MustExec(`INSERT INTO qgen_queues (scope, queue, lane, header, updated_at)
+			VALUES ('a', 'emails', 'outbox:a', '{"qgen-broker":"01"}', 1), ('b', 'ticks', 'test-ticks', NULL, 1)`)
+		r.bury(1, driver.Origin{})
+		r.send("payouts", "{}")
+		routes, err := r.Routes(r.ctx)
+		ok(r, err)
+		equal(r, routes, []admin.Route{
+			{Scope: "a", Queue: "emails", Relayed: true, Header: map[string]string{"qgen-broker": "01"}},
+			{Scope: "b", Queue: "ticks", Name: "test-ticks"},
+		})
+		names, err := r.Names(r.ctx)
+		ok(r, err)
+		equal(r, names, admin.Names{Queues: []string{"charges", "emails", "payouts", "ticks"}, Scopes: []string{"a", "b", "shop"}})
+		equal(r, r.elsewhere(), []string{"emails"})
+	},
+
+	"tables of version 1": func(r *rig) {
+		r.bury(1, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true}})
+		r.downgrade()
+		_, err := r.Names(r.ctx)
+		ok(r, err)
+		r.redrive(all, admin.Options{}, 1)
+		r.db.MustExec(`DELETE FROM qgen_messages`)
+		equal(r, r.elsewhere(), []string{"charges"})
+	},
+
 	"imported keys are done": func(r *rig) {
 		var keys []string
 		for i := range 200 {
@@ -316,4 +373,53 @@ func TestARedriveReachesJetStream(t *testing.T) {
 	setup := acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
 	setup.NATS, setup.Prefix = testserver.NATS(t)
 	redriveKeepsBodyAndID(newRig(t, setup))
+}
+
+func TestJetStreamShowsInClaimsOfVersion1(t *testing.T) {
+	setup := acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
+	setup.NATS, setup.Prefix = testserver.NATS(t)
+	r := newRig(t, setup)
+	r.send("charges", `{"id":1}`)
+	equal(r, r.consume(charges(nil), 1), "done")
+	equal(r, r.elsewhere(), []string{"charges"})
+	r.downgrade()
+	equal(r, r.elsewhere(), []string{"charges"})
+}
+
+func TestLettersStopsAfterAnError(t *testing.T) {
+	r := newRig(t, acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")})
+	r.bury(100, driver.Origin{})
+	var ids []string
+	for _, l := range r.letters(admin.Filter{}) {
+		ids = append(ids, l.ID)
+	}
+	wantErrorLast := func(ctx context.Context, f admin.Filter, afterLetter func()) {
+		t.Helper()
+		var last error
+		for _, err := range r.Letters(ctx, f) {
+			if last != nil {
+				t.Fatalf("a value came after the error %v", last)
+			}
+			last = err
+			afterLetter()
+		}
+		if last == nil {
+			t.Error("no error")
+		}
+	}
+	for _, f := range []admin.Filter{{}, {IDs: ids}} {
+		ctx, cancel := context.WithCancel(r.ctx)
+		wantErrorLast(ctx, f, cancel)
+	}
+
+	// A row that cannot be read fails in the middle of a page, as a context does that ends there.
+	r.db.MustExec(`UPDATE qgen_dead_letters SET attempts = 'many' WHERE id = ?`, ids[40])
+	for _, f := range []admin.Filter{{}, {IDs: ids}} {
+		wantErrorLast(r.ctx, f, func() {})
+		for _, err := range r.Letters(r.ctx, f) {
+			if err != nil {
+				break // the loop panics if it is given another value
+			}
+		}
+	}
 }

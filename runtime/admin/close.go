@@ -70,6 +70,7 @@ type closing struct {
 	Options
 	redrive bool
 	now     time.Time
+	header  string // the SQL for the header of a redriven message
 }
 
 func (c *Client) close(ctx context.Context, f Filter, o Options, redrive bool) (result Result, err error) {
@@ -80,13 +81,22 @@ func (c *Client) close(ctx context.Context, f Filter, o Options, redrive bool) (
 	if err != nil {
 		return result, err
 	}
-	if f.Closed = false; f.Before.IsZero() || f.Before.After(now) { // or else we would chase messages that fail again
+	version, err := c.version(ctx)
+	if err != nil {
+		return result, err
+	}
+	call := closing{Client: c, Options: o, redrive: redrive, now: now, header: "NULL"}
+	if version >= 2 {
+		call.header = `(SELECT h.header FROM qgen_dead_letter_headers h WHERE h.id = qgen_dead_letters.id)`
+	}
+	f.Closed = false
+	if f.Before.IsZero() || f.Before.After(now) { // or else we would chase messages that fail again
 		f.Before = now.Add(time.Millisecond)
 	}
 	for page, err := range c.pages(ctx, f, "NULL") {
 		var skipped []error
 		if err == nil {
-			skipped, err = closing{c, o, redrive, now}.closePage(ctx, page)
+			skipped, err = call.closePage(ctx, page)
 		}
 		if err != nil {
 			return result, err
@@ -147,8 +157,10 @@ func (c closing) closePage(ctx context.Context, page []Letter) (skipped []error,
 	// The first statement locks the letters, so that the others see what a second operator has done.
 	statements := onOpen(`UPDATE qgen_dead_letters SET alert_at = NULL`, append(discarded, redriven...))
 	statements = append(statements, verdicts...)
-	statements = append(statements, onOpen(`INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at)
-		SELECT message_id, lane, queue, retention_seconds, body, {now}, {now} FROM qgen_dead_letters`, redriven)...)
+	statements = append(statements, onOpen(`INSERT INTO qgen_messages
+		(id, lane, queue, retention_seconds, header, body, sent_at, due_at)
+		SELECT message_id, lane, queue, retention_seconds, `+c.header+`, body, {now}, {now}
+		FROM qgen_dead_letters`, redriven)...)
 	statements = append(statements, onOpen(`UPDATE qgen_dead_letters SET open_as = NULL, redriven_at = {now}`, redriven)...)
 	statements = append(statements, onOpen(`UPDATE qgen_dead_letters SET open_as = NULL, discarded_at = {now}`, discarded)...)
 	return skipped, c.console.Commit(ctx, statements...)

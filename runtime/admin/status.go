@@ -24,19 +24,36 @@ type QueueStatus struct {
 	Outbox   int // waiting to be relayed to another broker
 	// Relayed says that a message or an open dead letter is bound for another broker.
 	Relayed bool
+	// Elsewhere says that another broker carries the queue, so that Ready, Delayed, InFlight and
+	// Oldest leave out its messages. Without a recorded [Route], this is a guess from what the
+	// queue has left in the tables.
+	Elsewhere bool
 	// Oldest is when the oldest of all these was sent. It is zero if there is none.
 	Oldest time.Time
 
 	DeadLetters map[driver.Reason]int // those that are open
 }
 
-// Status returns each queue that has a message, an open dead letter or a claim, by name.
+// Status returns each queue that has a message, an open dead letter, a claim or a route, by name.
 func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 	all := statuses{}
+	routes, err := c.Routes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	recorded := map[string]bool{}
+	for _, r := range routes {
+		s := all.of(r.Queue, cmp.Or(r.Name, r.Queue))
+		s.Elsewhere = s.Elsewhere || r.Relayed
+		recorded[r.Queue] = true
+	}
 	for _, add := range []func(context.Context, statuses) error{c.countMessages, c.countLetters, c.addIdleQueues} {
 		if err := add(ctx, all); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.guessBrokers(ctx, all, recorded); err != nil {
+		return nil, err
 	}
 	list := make([]QueueStatus, 0, len(all))
 	for s := range maps.Values(all) {

@@ -1,0 +1,54 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+)
+
+// A Route says where the consumer of a queue last read from, as runtime.Run has recorded it.
+type Route struct {
+	Scope, Queue string
+	// Relayed says that another broker carries the queue. A message reaches it through the outbox
+	// of the scope, and needs the Header there.
+	Relayed bool
+	Header  map[string]string
+	// Name is the queue's name in the database, unless it is relayed. WithQueueNames can change it.
+	Name string
+}
+
+// Routes returns the recorded route of each queue in each scope. Tables of version 1 have none.
+func (c *Client) Routes(ctx context.Context) ([]Route, error) {
+	version, err := c.version(ctx)
+	if err != nil || version < 2 {
+		return nil, err
+	}
+	type row struct{ scope, queue, lane, header string }
+	rows, err := sqlstore.Select(ctx, c.console, func(r *row) []any { return []any{&r.scope, &r.queue, &r.lane, &r.header} },
+		`SELECT scope, queue, lane, COALESCE(header, '') FROM qgen_queues ORDER BY queue, scope`)
+	if err != nil {
+		return nil, err
+	}
+	var routes []Route
+	for _, r := range rows {
+		route := Route{Scope: r.scope, Queue: r.queue, Relayed: strings.HasPrefix(r.lane, sqlstore.Outbox)}
+		if !route.Relayed {
+			route.Name = r.lane
+		}
+		_ = json.Unmarshal([]byte(r.header), &route.Header) // without one, any relay of the scope takes a message
+		routes = append(routes, route)
+	}
+	return routes, nil
+}
+
+// version returns that of the tables now. A service may have migrated them since the store was opened.
+func (c *Client) version(ctx context.Context) (int, error) {
+	rows, err := sqlstore.Select(ctx, c.console, func(n *int) []any { return []any{n} },
+		`SELECT COALESCE(MAX(version), 0) FROM qgen_migrations`)
+	if err != nil {
+		return 0, err
+	}
+	return rows[0], nil
+}
