@@ -58,6 +58,16 @@ func (b *broker) sentTo(queue string) (bodies [][]byte) {
 	return bodies
 }
 
+// queues returns the queue of each message that has been sent.
+func (b *broker) queues() (names []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, m := range b.sent {
+		names = append(names, m.Queue.Name)
+	}
+	return names
+}
+
 // put lets m wait behind those that are due no later.
 func (b *broker) put(m *message, delay time.Duration) {
 	b.mu.Lock()

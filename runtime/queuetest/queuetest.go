@@ -116,10 +116,17 @@ func (q *Queues) DeadLetters() []runtime.DeadLetter { return slices.Clone(q.lett
 
 // Sent returns each message that has been sent to a queue, by the test or by a transaction that
 // committed, as encoding/json decodes it. For a queue with several messages, T can be [json.RawMessage].
+//
+// It ends the test if no such queue exists. For a queue without a consumer or a message, it runs
+// `go list` once to find the generated code of the test, and reads the names there.
 func Sent[T any](q *Queues, queue string) (msgs []T) {
 	q.t.Helper()
 	q.relay()
-	for _, body := range q.broker.sentTo(queue) {
+	bodies := q.broker.sentTo(queue)
+	if len(bodies) == 0 {
+		q.checkExists(queue)
+	}
+	for _, body := range bodies {
 		var msg T
 		check(q.t, json.Unmarshal(body, &msg))
 		msgs = append(msgs, msg)
