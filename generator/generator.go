@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/generator/internal/textfile"
+	"github.com/qgen-go/qgen/internal/nearest"
 )
 
 // A Finding is one fault or risk in a file. It prints as "file:line:column: message".
@@ -111,6 +112,9 @@ func findQueue(s *spec.Spec, name string) (*spec.Queue, error) {
 	}
 	if name == "" {
 		return nil, usagef("name a queue with --queue; the spec has %s", strings.Join(names, ", "))
+	}
+	if near := nearest.Name(name, names); near != "" {
+		return nil, usagef("the spec has no queue %q; did you mean %q? It has %s", name, near, strings.Join(names, ", "))
 	}
 	return nil, usagef("the spec has no queue %q; it has %s", name, strings.Join(names, ", "))
 }

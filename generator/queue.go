@@ -29,6 +29,18 @@ func LoadQueue(specFile, name string) (*Queue, Report, error) {
 	return &Queue{q}, report, nil
 }
 
+// QueueNames returns the names of a spec's queues, or nil and what is wrong with the spec.
+func QueueNames(specFile string) (names []string, _ Report, _ error) {
+	s, report, err := load(specFile)
+	if s == nil {
+		return nil, report, err
+	}
+	for _, q := range s.Queues {
+		names = append(names, q.Name)
+	}
+	return names, report, nil
+}
+
 // Wire returns the queue as the runtime sees it.
 func (q *Queue) Wire() *wire.Queue { return q.queue.Wire() }
 

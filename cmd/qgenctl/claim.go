@@ -34,6 +34,8 @@ func defineClaimShow(flags *pflag.FlagSet, s *session) func([]string) error {
 		}
 		if !flags.Changed("scope") {
 			scope = nil
+		} else if err := s.refuseTypoInScope(*scope, ""); err != nil {
+			return err
 		}
 		key, err := s.storedKey(args[0])
 		if err != nil {

@@ -36,6 +36,7 @@ func defineClaimImport(flags *pflag.FlagSet, s *session) func([]string) error {
 	delimiters, delimiter := map[string]rune{"comma": ',', "semicolon": ';', "tab": '\t'}, "comma"
 	cli.Choice(flags, &delimiter, "delimiter", "what parts the file's columns", "comma", "semicolon", "tab")
 	scope := flags.String("scope", "", "the `NAME` in the consumer's Config.Scope")
+	allowNew := defineAllowNew(flags)
 	dryRun := flags.Bool("dry-run", false, "check the rows, show some keys, and change nothing")
 	return s.connected(flags, func(args []string) error {
 		if (*query == "") == (len(args) == 0) {
@@ -52,9 +53,12 @@ func defineClaimImport(flags *pflag.FlagSet, s *session) func([]string) error {
 			return err
 		}
 		if !flags.Changed("scope") {
-			if err := im.checkScope(); err != nil {
-				return err
-			}
+			err = im.checkScope()
+		} else if !*allowNew {
+			err = s.refuseTypoInScope(*scope, allowNewHint)
+		}
+		if err != nil {
+			return err
 		}
 		if im.fromFile = *query == ""; !im.fromFile {
 			err = im.readQuery(*query)

@@ -123,6 +123,9 @@ func defineList(flags *pflag.FlagSet, s *session) func([]string) error {
 		if table.flush(); n == 0 && err == nil && s.format != "json" {
 			s.notef("No dead letters.")
 		}
+		if sel.unknownQueue {
+			s.notef("The database holds nothing of a queue called %s. Is that its name in the spec?", sel.Queue)
+		}
 		return err
 	})
 }

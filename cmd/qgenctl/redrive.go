@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -110,14 +109,10 @@ func (c *closer) explainNone() error {
 	if c.sel.Key != "" {
 		return fmt.Errorf("no open dead letter fits the key %s", c.sel.Key)
 	}
-	if c.sel.Queue == "" {
-		return nil
-	}
-	queues, err := c.admin.Status(c.ctx)
-	if err == nil && !slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Queue == c.sel.Queue }) {
+	if c.sel.unknownQueue {
 		return fmt.Errorf("the database holds nothing of a queue called %s", c.sel.Queue)
 	}
-	return err
+	return nil
 }
 
 type closedJSON struct {

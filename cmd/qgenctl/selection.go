@@ -15,19 +15,23 @@ import (
 type selection struct {
 	admin.Filter
 	flags        *pflag.FlagSet
-	scope        string
+	scope, spec  string
 	older, newer age
 	now          time.Time
+	// unknownQueue says that nothing knows the name in --queue, and that it may still be a real one.
+	unknownQueue bool
 }
 
 func defineSelection(flags *pflag.FlagSet) *selection {
 	sel := &selection{flags: flags}
 	flags.StringVar(&sel.Queue, "queue", "", "only the queue with this `NAME` in the spec")
-	cli.Choice(flags, (*string)(&sel.Reason), "reason", "only this reason", "invalid", "conflict", "in_doubt", "exhausted", "permanent")
+	cli.Choice(flags, (*string)(&sel.Reason), "reason", "only this reason",
+		"invalid", "conflict", "in_doubt", "exhausted", "permanent", "undeliverable")
 	flags.StringVar(&sel.Key, "key", "", "only this `KEY`")
 	flags.StringVar(&sel.scope, "scope", "", "only the Config.Scope with this `NAME`; by default all")
 	flags.Var(&sel.older, "older-than", "only those that failed longer ago, such as 90s, 1h30m or 4d")
 	flags.Var(&sel.newer, "newer-than", "only those that failed since")
+	flags.StringVar(&sel.spec, "spec", defaultSpec, "a spec `FILE` with queues that the database may not know yet")
 	return sel
 }
 
@@ -47,14 +51,17 @@ func (sel *selection) open(s *session, ids []string, mustPick string) (err error
 	if err := s.open(); err != nil {
 		return err
 	}
+	if sel.flags.Changed("scope") {
+		sel.Scope = &sel.scope
+	}
+	if err := sel.checkNames(s); err != nil {
+		return err
+	}
 	if sel.Key, err = s.storedKey(sel.Key); err != nil {
 		return err
 	}
 	if sel.now, err = s.admin.Now(s.ctx); len(ids) > 0 {
 		sel.IDs = ids
-	}
-	if sel.flags.Changed("scope") {
-		sel.Scope = &sel.scope
 	}
 	if sel.older > 0 {
 		sel.Before = sel.now.Add(-time.Duration(sel.older))

@@ -10,14 +10,15 @@ import (
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
 	"github.com/qgen-go/qgen/generator"
-	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
+const defaultSpec = "queues.yaml"
+
 // defineQueue declares the flags that name a queue of a spec, and returns what loads it.
 func defineQueue(flags *pflag.FlagSet, s *session) func() (*generator.Queue, error) {
-	spec := flags.String("spec", "queues.yaml", "the spec's `FILE`")
+	spec := flags.String("spec", defaultSpec, "the spec's `FILE`")
 	name := flags.String("queue", "", "the `NAME` of the queue, unless the spec has only one")
 	return func() (*generator.Queue, error) {
 		q, report, err := generator.LoadQueue(*spec, *name)
@@ -27,23 +28,17 @@ func defineQueue(flags *pflag.FlagSet, s *session) func() (*generator.Queue, err
 
 func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 	loadQueue := defineQueue(flags, s)
-	broker := "db"
-	cli.Choice(flags, &broker, "broker", "what carries the queue; another than the database is reached through the outbox", "db", "jetstream", "cloudflare")
-	scope := flags.String("scope", "", "the `NAME` in the Config.Scope of the service that relays the outbox")
-	as := flags.String("as", "", "the queue's `NAME` in the database, if WithQueueNames has changed it")
+	to := defineDestination(flags)
 	var delay age
 	flags.Var(&delay, "delay", "keep the messages from their consumer for this long, at most 24h")
 	skip := flags.Uint("skip", 0, "leave out the first `N` messages, which an interrupted run has sent")
 	dryRun := flags.Bool("dry-run", false, "check the messages, and send nothing")
 	return s.connected(flags, func(args []string) error {
-		route := driver.Route{Scope: *scope, Relay: broker != "db", NoIDs: broker == "cloudflare"}
-		switch {
-		case time.Duration(delay) > driver.MaxDelay:
+		if time.Duration(delay) > driver.MaxDelay {
 			return cli.Usagef("--delay is %v, and the limit is 24h", delay)
-		case route.Relay && *as != "":
-			return cli.Usagef("--as is for --broker db; the service that relays the outbox names the queue")
-		case !route.Relay && *scope != "":
-			return cli.Usagef("--scope names an outbox, which only --broker jetstream and cloudflare use")
+		}
+		if err := to.checkFlags(); err != nil {
+			return err
 		}
 		q, err := loadQueue()
 		if err != nil {
@@ -52,7 +47,7 @@ func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 		w := q.Wire()
 		queue := driver.Queue{Name: w.Name, Retention: w.Retention, KeyedByID: w.KeyedByID}
 		name, file, err := s.input(args)
-		if err = cmp.Or(err, route.Check(queue)); err != nil {
+		if err = cmp.Or(err, to.route().Check(queue)); err != nil {
 			return err
 		}
 		bodies, report, err := q.Bodies(name, file)
@@ -62,15 +57,13 @@ func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 		sent := int(min(*skip, uint(len(bodies))))
 		format := "Dry run. To send to %s: %d.\n"
 		if !*dryRun {
-			if err := s.open(sqlite.WithQueueNames(func(name string) string { return cmp.Or(*as, name) })); err != nil {
+			if err := s.open(sqlite.WithQueueNames(func(name string) string { return cmp.Or(to.as, name) })); err != nil {
 				return err
 			}
-			if !flags.Changed("broker") {
-				if err := s.refuseIfRelayed(w.Name); err != nil {
-					return err
-				}
+			if err := to.resolve(s, queue); err != nil {
+				return err
 			}
-			if err := s.send(route, queue, bodies, sent, time.Duration(delay)); err != nil {
+			if err := s.send(to, queue, bodies, sent, time.Duration(delay)); err != nil {
 				return err
 			}
 			format = "Sent to %s: %d.\n"
@@ -79,19 +72,10 @@ func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 	})
 }
 
-// refuseIfRelayed keeps messages out of a queue in the database that nobody reads.
-func (s *session) refuseIfRelayed(queue string) error {
-	queues, err := s.admin.Status(s.ctx)
-	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Queue == queue && q.Relayed }) {
-		return cli.Usagef("another broker seems to carry the queue %s; name it with --broker, and the service's --scope if it has one", queue)
-	}
-	return err
-}
-
 // send commits a part at a time, so that consumers on SQLite get their turn.
-func (s *session) send(route driver.Route, q driver.Queue, bodies [][]byte, sent int, delay time.Duration) error {
+func (s *session) send(to *destination, q driver.Queue, bodies [][]byte, sent int, delay time.Duration) error {
 	for part := range slices.Chunk(bodies[sent:], driver.MaxBatchCount) {
-		if err := s.sendPart(route, q, part, delay); err != nil {
+		if err := s.sendPart(to, q, part, delay); err != nil {
 			return fmt.Errorf("%w; the first %d of %d messages were sent, and --skip %[2]d sends the rest", err, sent, len(bodies))
 		}
 		sent += len(part)
@@ -100,7 +84,7 @@ func (s *session) send(route driver.Route, q driver.Queue, bodies [][]byte, sent
 	return nil
 }
 
-func (s *session) sendPart(route driver.Route, q driver.Queue, bodies [][]byte, delay time.Duration) error {
+func (s *session) sendPart(to *destination, q driver.Queue, bodies [][]byte, delay time.Duration) error {
 	tx, err := s.db.Pool().BeginTx(s.ctx, nil)
 	if err != nil {
 		return err
@@ -109,9 +93,10 @@ func (s *session) sendPart(route driver.Route, q driver.Queue, bodies [][]byte, 
 	for len(bodies) > 0 {
 		var batch []driver.Outgoing
 		for size := 0; len(bodies) > 0 && (size == 0 || size+len(bodies[0]) <= driver.MaxBatchBytes); bodies = bodies[1:] {
-			batch, size = append(batch, driver.Outgoing{Body: bodies[0], Delay: delay}), size+len(bodies[0])
+			batch = append(batch, driver.Outgoing{Body: bodies[0], Delay: delay, Header: to.header})
+			size += len(bodies[0])
 		}
-		if err := s.db.SendIn(s.ctx, tx, route, q, batch); err != nil {
+		if err := s.db.SendIn(s.ctx, tx, to.route(), q, batch); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
@@ -23,6 +25,7 @@ type queueJSON struct {
 	Outbox        int                   `json:"outbox"`
 	OldestSeconds float64               `json:"oldest_age_seconds"`
 	DeadLetters   map[driver.Reason]int `json:"dead_letters"`
+	OtherBroker   bool                  `json:"other_broker"` // whose messages the counts and the age leave out
 }
 
 func defineStatus(flags *pflag.FlagSet, s *session) func([]string) error {
@@ -43,17 +46,14 @@ func defineStatus(flags *pflag.FlagSet, s *session) func([]string) error {
 		}
 		list, rows := []queueJSON{}, [][]string{{"QUEUE", "READY", "DELAYED", "IN FLIGHT", "OUTBOX", "OLDEST", "DEAD LETTERS"}}
 		for _, q := range queues {
-			j, name, oldest := queueJSON{q.Queue, q.As, q.Ready, q.Delayed, q.InFlight, q.Outbox, 0, q.DeadLetters}, q.Queue, "-"
-			if q.As != "" {
-				name += " (as " + q.As + ")"
+			j := queueJSON{
+				Queue: q.Queue, As: q.As, Ready: q.Ready, Delayed: q.Delayed, InFlight: q.InFlight, Outbox: q.Outbox,
+				DeadLetters: q.DeadLetters, OtherBroker: q.Elsewhere,
 			}
-			if waited := now.Sub(q.Oldest); !q.Oldest.IsZero() {
-				j.OldestSeconds, oldest = waited.Seconds(), age(max(waited, 1)).String()
+			if !q.Oldest.IsZero() {
+				j.OldestSeconds = now.Sub(q.Oldest).Seconds()
 			}
-			list = append(list, j)
-			rows = append(rows, []string{
-				name, strconv.Itoa(q.Ready), strconv.Itoa(q.Delayed), strconv.Itoa(q.InFlight), strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-"),
-			})
+			list, rows = append(list, j), append(rows, statusRow(q, now))
 		}
 		return s.result(list, func() {
 			if len(queues) == 0 {
@@ -61,8 +61,32 @@ func defineStatus(flags *pflag.FlagSet, s *session) func([]string) error {
 			} else {
 				s.table(rows...)
 			}
+			if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
+				s.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
+			}
 		})
 	})
+}
+
+func statusRow(q admin.QueueStatus, now time.Time) []string {
+	name, oldest := q.Queue, "-"
+	if q.As != "" {
+		name += " (as " + q.As + ")"
+	}
+	if !q.Oldest.IsZero() {
+		oldest = age(max(now.Sub(q.Oldest), 1)).String()
+	} else if q.Elsewhere {
+		oldest = "?"
+	}
+	counts := []string{"?", "?", "?"}
+	// Messages that wait in the database although another broker carries their queue must be seen.
+	if !q.Elsewhere || q.Ready+q.Delayed+q.InFlight > 0 {
+		counts = []string{strconv.Itoa(q.Ready), strconv.Itoa(q.Delayed), strconv.Itoa(q.InFlight)}
+		if q.Elsewhere {
+			oldest += " (and ? elsewhere)"
+		}
+	}
+	return slices.Concat([]string{name}, counts, []string{strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-")})
 }
 
 // tally returns counts as "2 exhausted, 1 invalid".
