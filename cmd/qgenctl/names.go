@@ -40,7 +40,8 @@ func (sel *selection) checkNames(s *session) error {
 	}
 	for _, r := range routes {
 		if r.Name == sel.Queue {
-			return fmt.Errorf("%s is a name in the database, and --queue takes the one in the spec; did you mean %q?", r.Name, r.Queue)
+			return fmt.Errorf("%s is a name in the database, and --queue takes the one in the spec; did you mean %q?",
+				r.Name, r.Queue)
 		}
 	}
 	inSpec, report, err := generator.QueueNames(sel.spec)

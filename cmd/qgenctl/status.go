@@ -86,7 +86,8 @@ func statusRow(q admin.QueueStatus, now time.Time) []string {
 			oldest += " (and ? elsewhere)"
 		}
 	}
-	return slices.Concat([]string{name}, counts, []string{strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-")})
+	rest := []string{strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-")}
+	return slices.Concat([]string{name}, counts, rest)
 }
 
 // tally returns counts as "2 exhausted, 1 invalid".

@@ -324,7 +324,8 @@ var tests = map[string]func(*rig){
 		})
 		names, err := r.Names(r.ctx)
 		ok(r, err)
-		equal(r, names, admin.Names{Queues: []string{"charges", "emails", "payouts", "ticks"}, Scopes: []string{"a", "b", "shop"}})
+		equal(r, names.Queues, []string{"charges", "emails", "payouts", "ticks"})
+		equal(r, names.Scopes, []string{"a", "b", "shop"})
 		equal(r, r.elsewhere(), []string{"emails"})
 	},
 

@@ -26,7 +26,8 @@ func (c *Client) Routes(ctx context.Context) ([]Route, error) {
 		return nil, err
 	}
 	type row struct{ scope, queue, lane, header string }
-	rows, err := sqlstore.Select(ctx, c.console, func(r *row) []any { return []any{&r.scope, &r.queue, &r.lane, &r.header} },
+	rows, err := sqlstore.Select(ctx, c.console,
+		func(r *row) []any { return []any{&r.scope, &r.queue, &r.lane, &r.header} },
 		`SELECT scope, queue, lane, COALESCE(header, '') FROM qgen_queues ORDER BY queue, scope`)
 	if err != nil {
 		return nil, err

@@ -29,14 +29,16 @@ var changes = map[string]struct{ old, now, value string }{
 		"[]A; A = n:int", "[]A; A = n:int z?:int", `[{"n":1},` + numbered(`{"n":2,"z":%d}`, ",", 1, 500) + `]`,
 	},
 	"in a map": {
-		"{}[]A; A = n:int", "{}[]A; A = n:int z?:int", `{"z":[{"n":1}],` + numbered(`"k%d":[{"n":2,"z":3}]`, ",", 1, 50) + `}`,
+		"{}[]A; A = n:int", "{}[]A; A = n:int z?:int",
+		`{"z":[{"n":1}],` + numbered(`"k%d":[{"n":2,"z":3}]`, ",", 1, 50) + `}`,
 	},
 	"at each level of a tree": {
 		"A; A = n:int kid?:A", "A; A = n:int kid?:A z?:int",
 		strings.Repeat(`{"n":2,"z":3,"kid":`, 30) + `{"n":1}` + strings.Repeat("}", 30),
 	},
 	"a name that another struct has": {
-		"A; A = n:int z?:int b:B; B = m:int", "A; A = n:int z?:int b:B; B = m:int z?:int", `{"n":1,"z":2,"b":{"m":3,"z":4}}`,
+		"A; A = n:int z?:int b:B; B = m:int", "A; A = n:int z?:int b:B; B = m:int z?:int",
+		`{"n":1,"z":2,"b":{"m":3,"z":4}}`,
 	},
 	"types with a canonical form": {
 		"A; A = n:int", "A; A = n:int a?:decimal b?:uuid c?:timestamp d?:float e?:string",
@@ -120,7 +122,8 @@ func TestWhichFieldsAreCompared(t *testing.T) {
 func TestRandomPairsOfSpecs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	fields := [][2]string{
-		{"a?:int", `"a":1`}, {"b?:decimal", `"b":"1.50"`}, {"c?:[]uuid", `"c":[` + upperUUID + `]`}, {"d?:{}int", `"d":{"x":1}`},
+		{"a?:int", `"a":1`}, {"b?:decimal", `"b":"1.50"`},
+		{"c?:[]uuid", `"c":[` + upperUUID + `]`}, {"d?:{}int", `"d":{"x":1}`},
 	}
 	some := func(column int, separator string) (text string) {
 		for _, f := range fields {
@@ -137,7 +140,8 @@ func TestRandomPairsOfSpecs(t *testing.T) {
 		checker := newProgram(checkerSpec, false)
 		for _, release := range []bool{false, true} {
 			stored := newProgram(claimerSpec, release).fingerprint(t, value)
-			if checker.conflict(t, value, stored) || !checker.conflict(t, strings.Replace(value, `"n":2`, `"n":3`, 1), stored) {
+			other := strings.Replace(value, `"n":2`, `"n":3`, 1)
+			if checker.conflict(t, value, stored) || !checker.conflict(t, other, stored) {
 				t.Fatalf("%s under %q (release: %v), then under %q", value, claimerSpec, release, checkerSpec)
 			}
 		}
@@ -159,14 +163,16 @@ func TestTheReleaseStillSeesConflictsWhereNoFieldIsOptional(t *testing.T) {
 // Stored claims depend on these vectors. None may ever change.
 func TestStructVectors(t *testing.T) {
 	const body = `{"id":1,"count":2,"next":{"id":3,"price":"1.50","unknown":4}}`
-	if got := message("id", "next count").ShortForm(queue, []byte(body)); got != "c3cb6b793d52f610:dbde0e067867b98e6d9c0b4c236614e4" {
+	m := message("id", "next count")
+	if got := m.ShortForm(queue, []byte(body)); got != "c3cb6b793d52f610:dbde0e067867b98e6d9c0b4c236614e4" {
 		t.Errorf("the short form is %s", got)
 	}
-	if _, id, _ := decode(queue, message("id", "next count"), body); id.Fingerprint != "2.w8tredveDgZ4Z7mObZzEQQCsnpg470ofZTFHui51_w" {
+	if _, id, _ := decode(queue, m, body); id.Fingerprint != "2.w8tredveDgZ4Z7mObZzEQQCsnpg470ofZTFHui51_w" {
 		t.Errorf("with too many optional fields, the long form is %s", id.Fingerprint)
 	}
 	p := newProgram("[]A; A = n:int a?:decimal b?:B; B = z?:int", false)
-	if got := p.fingerprint(t, `[{"n":1,"a":"1.50","x":2},{"n":2,"b":{"z":3}}]`); got != "2.VtrtkwOpVN46ZU3G_CCjs8fDgRcXXENokR4AVbhrA7WsTX7XYNwwXY48cg" {
+	got := p.fingerprint(t, `[{"n":1,"a":"1.50","x":2},{"n":2,"b":{"z":3}}]`)
+	if got != "2.VtrtkwOpVN46ZU3G_CCjs8fDgRcXXENokR4AVbhrA7WsTX7XYNwwXY48cg" {
 		t.Errorf("the long form is %s", got)
 	}
 }
@@ -200,7 +206,8 @@ func TestOddStoredFingerprints(t *testing.T) {
 func BenchmarkCheckConflict(b *testing.B) {
 	p := newProgram("[]A; A = n:int "+numbered("f%d?:int", " ", 1, 40), false)
 	item := `{"n":1,` + numbered(`"f%d":7`, ",", 1, 40) + `}`
-	for name, value := range map[string]string{"small": "[" + item + "]", "large": "[" + strings.Repeat(item+",", 380) + item + "]"} {
+	for name, items := range map[string]int{"small": 1, "large": 380} {
+		value := "[" + strings.Repeat(item+",", items-1) + item + "]"
 		body, own := bodyOf(value), p.fingerprint(b, value)
 		for kind, stored := range map[string]string{
 			"duplicate": own,

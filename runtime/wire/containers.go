@@ -50,11 +50,12 @@ func (t Container[T]) Code(c *Codec, v *T) { t.check(c, t.code(c, v), t.unit) }
 // List returns the type list<item>.
 func List[E any](item Type[E]) Container[[]E] {
 	return Container[[]E]{unit: "item", code: func(c *Codec, v *[]E) int {
-		if c.mode == decoding {
+		switch {
+		case c.mode == decoding:
 			decodeList(c, v, item)
-		} else if c.mode == describing {
+		case c.mode == describing:
 			describeContainer(c, item)
-		} else if c.open('[') {
+		case c.open('['):
 			for i := 0; i < len(*v) && c.err == nil; i++ {
 				c.comma()
 				descend(c, step{index: i}, 0, &(*v)[i], item)
@@ -82,11 +83,12 @@ func decodeList[E any](c *Codec, v *[]E, item Type[E]) {
 // Map returns the type map<item>.
 func Map[E any](item Type[E]) Container[map[string]E] {
 	return Container[map[string]E]{unit: "item", code: func(c *Codec, v *map[string]E) int {
-		if c.mode == decoding {
+		switch {
+		case c.mode == decoding:
 			decodeMap(c, v, item)
-		} else if c.mode == describing {
+		case c.mode == describing:
 			describeContainer(c, item)
-		} else if c.open('{') {
+		case c.open('{'):
 			for _, name := range slices.Sorted(maps.Keys(*v)) {
 				if !c.validName(name) {
 					break

@@ -118,7 +118,8 @@ func keepsSpelling(t *spec.Type) bool {
 	if t.Item != nil {
 		return keepsSpelling(t.Item)
 	}
-	return !slices.Contains([]spec.Kind{spec.UUID, spec.Timestamp, spec.Decimal, spec.Bytes, spec.Float64, spec.Struct}, t.Kind)
+	canonical := []spec.Kind{spec.UUID, spec.Timestamp, spec.Decimal, spec.Bytes, spec.Float64, spec.Struct}
+	return !slices.Contains(canonical, t.Kind)
 }
 
 // exactAsFloat reports whether f is an integer that a float64 never rounds.
