@@ -2,7 +2,9 @@ package cloudflare
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,18 +13,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 const (
 	tries          = 4
-	requestTimeout = 30 * time.Second
-	maxReply       = 100 << 20 // a hundred of the largest bodies, each byte of them escaped
+	silenceTimeout = 30 * time.Second // how long the API may send nothing
+	maxReply       = 100 << 20        // a hundred of the largest bodies, each byte of them escaped
 )
 
 type request struct {
 	method, path string // below /queues
 	body         any
 	repeatable   bool // whether it may be made again when its outcome is unknown
+	sends        bool // whether it holds messages, which can be the cause of its failure
 }
 
 type reply struct {
@@ -51,6 +57,7 @@ func (b *Broker) call(ctx context.Context, r request, result any) (reply, error)
 			return got, nil
 		}
 		err = b.withoutToken(fmt.Errorf("cloudflare: %s /queues%s: %w", r.method, r.path, err))
+		err = driver.Mark(err, kindOf(r, got, err))
 		unknown := got.status == 0 || got.status >= http.StatusInternalServerError
 		if try == tries || got.status != http.StatusTooManyRequests && (!unknown || !r.repeatable) {
 			return got, err
@@ -63,9 +70,50 @@ func (b *Broker) call(ctx context.Context, r request, result any) (reply, error)
 	}
 }
 
+// kindOf returns the kind of failure that a request has met.
+func kindOf(r request, got reply, err error) error {
+	var kind error
+	for _, e := range got.Errors {
+		kind = cmp.Or(kind, cflimits.KindOfCode(e.Code))
+	}
+	if kind == nil && got.status == http.StatusRequestEntityTooLarge {
+		kind = driver.ErrRejected
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted, errors.Is(kind, driver.ErrRejected) && !r.sends:
+		return driver.ErrMisconfigured
+	case kind != nil:
+		return kind
+	case got.status == http.StatusRequestTimeout, got.status == http.StatusTooManyRequests:
+		return driver.ErrUnavailable
+	case got.status >= http.StatusMultipleChoices && got.status < http.StatusInternalServerError:
+		// No message is blamed for an unknown refusal, as that could make a dead letter of each.
+		return driver.ErrMisconfigured
+	}
+	return driver.ErrUnavailable
+}
+
+// A watchedReader restarts a timer whenever it is read from.
+type watchedReader struct {
+	reader  io.Reader
+	silence *time.Timer
+}
+
+func (w watchedReader) Read(p []byte) (int, error) {
+	w.silence.Reset(silenceTimeout)
+	return w.reader.Read(p)
+}
+
+var errSilent = fmt.Errorf("the API sent nothing for %v: %w", silenceTimeout, context.DeadlineExceeded)
+
+// once makes one request. A reply may take any time while it keeps coming: the messages of a pull are
+// leased already, and on a slow link a second pull would be no faster.
 func (b *Broker) once(ctx context.Context, r request) (got reply, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(silenceTimeout, func() { cancel(errSilent) })
+	defer silence.Stop()
 	var body bytes.Buffer
 	if r.body != nil {
 		enc := json.NewEncoder(&body)
@@ -85,7 +133,7 @@ func (b *Broker) once(ctx context.Context, r request) (got reply, _ error) {
 		return got, err
 	}
 	defer func() { _ = resp.Body.Close() }() // only read from
-	text, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	text, err := io.ReadAll(io.LimitReader(watchedReader{resp.Body, silence}, maxReply))
 	if err != nil {
 		return got, err
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/brokerid"
 )
 
 // A Broker is the Broker of a runtime.Config, and a producer's sender.
@@ -29,7 +30,11 @@ type Broker struct {
 	zeroBased atomic.Bool // whether the API has been seen to count attempts from 0
 }
 
-var _ driver.Broker = (*Broker)(nil)
+var (
+	_ driver.Broker     = (*Broker)(nil)
+	_ driver.Checker    = (*Broker)(nil)
+	_ driver.Identified = (*Broker)(nil)
+)
 
 // An Option changes how a broker is opened.
 type Option func(*Broker)
@@ -61,7 +66,7 @@ func WithEndpoint(base string, client *http.Client) Option {
 func Open(ctx context.Context, accountID, token string, opts ...Option) (*Broker, error) {
 	token = strings.TrimSpace(token) // as it comes from a file
 	if accountID == "" || token == "" {
-		return nil, errors.New("cloudflare: an account id and an API token are needed")
+		return nil, misconfigured("an account id and an API token are needed")
 	}
 	b := &Broker{
 		base: "https://api.cloudflare.com/client/v4", account: url.PathEscape(accountID), token: func() string { return token },
@@ -79,9 +84,16 @@ func Open(ctx context.Context, accountID, token string, opts ...Option) (*Broker
 // Anonymous implements [driver.Anonymous].
 func (b *Broker) Anonymous() {}
 
+// BrokerID implements [driver.Identified].
+func (b *Broker) BrokerID() string { return brokerid.New("cloudflare", b.account, b.rename) }
+
 type queueInfo struct {
-	ID        string `json:"queue_id"`
-	Name      string `json:"queue_name"`
+	ID       string `json:"queue_id"`
+	Name     string `json:"queue_name"`
+	Settings struct {
+		RetentionSeconds float64 `json:"message_retention_period"` // 0 if the API does not say
+		DelaySeconds     float64 `json:"delivery_delay"`
+	} `json:"settings"`
 	Consumers []struct {
 		Type            string `json:"type"`
 		DeadLetterQueue string `json:"dead_letter_queue"`
@@ -114,7 +126,11 @@ func (b *Broker) list(ctx context.Context) (map[string]queueInfo, error) {
 var errNoQueue = errors.New("cloudflare: the account has no queue")
 
 func noSuchQueue(name string) error {
-	return fmt.Errorf("%w %s; create it, as Provision does", errNoQueue, name)
+	return driver.Mark(fmt.Errorf("%w %s; create it, as Provision does", errNoQueue, name), driver.ErrMisconfigured)
+}
+
+func misconfigured(format string, args ...any) error {
+	return driver.Mark(fmt.Errorf("cloudflare: "+format, args...), driver.ErrMisconfigured)
 }
 
 // post calls a path below the queue that has the given name at Cloudflare.

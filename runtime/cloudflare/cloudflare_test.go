@@ -65,7 +65,9 @@ func fetch(t *testing.T, b *cloudflare.Broker, c driver.Consumer) (driver.Subscr
 	t.Helper()
 	sub, err := b.Subscribe(t.Context(), c)
 	ok(t, err)
-	msgs, err := sub.Fetch(t.Context(), 100)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	msgs, err := sub.Fetch(ctx, 100)
 	ok(t, err)
 	return sub, msgs
 }
@@ -142,7 +144,10 @@ func TestPartialAck(t *testing.T) {
 	b := open(t, api)
 	ok(t, b.Send(t.Context(), queue, make([]driver.Outgoing, 3)))
 	sub, msgs := fetch(t, b, consumer)
-	acks := []driver.Settlement{{Message: &driver.Message{Receipt: "unknown"}, Action: driver.Ack}}
+	other := open(t, withQueue())
+	ok(t, other.Send(t.Context(), queue, make([]driver.Outgoing, 1)))
+	_, unknown := fetch(t, other, consumer)
+	acks := []driver.Settlement{{Message: unknown[0], Action: driver.Ack}}
 	for _, m := range msgs {
 		acks = append(acks, driver.Settlement{Message: m, Action: driver.Ack})
 	}

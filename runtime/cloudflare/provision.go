@@ -12,15 +12,10 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
-// A dead letter queue holds the last copy of a message, so its consumer outlasts days without a store.
-const (
-	deadRetries    = 100
-	deadRetryDelay = time.Hour
-)
-
 // Provision creates what consumers need and the account lacks: each queue and its dead letter
-// queue, with the spec's retention, and a pull consumer for both. It changes nothing that exists,
-// and returns an error if that could lose messages.
+// queue, with the spec's retention, and a pull consumer for both. On the Free plan, the default
+// retention of 4 days becomes 24 hours. Provision changes nothing that exists, and returns an error
+// if that could lose messages.
 func (b *Broker) Provision(ctx context.Context, consumers ...runtime.Consumer) error {
 	queues, err := b.list(ctx)
 	if err != nil {
@@ -28,56 +23,69 @@ func (b *Broker) Provision(ctx context.Context, consumers ...runtime.Consumer) e
 	}
 	for _, consumer := range consumers {
 		c := consumer.Describe(runtime.Config{})
-		dead := driver.Consumer{
-			Queue: driver.Queue{Name: c.DeadLetterQueue, Retention: c.Queue.Retention},
-			Lease: deadRetryDelay, BatchSize: c.BatchSize, MaxRetries: deadRetries, RetryDelay: deadRetryDelay,
+		deadErr := b.provision(ctx, deadLetterConsumer(c, cflimits.DeadRetries), queues)
+		if _, exists := queues[b.rename(c.DeadLetterQueue)]; !exists {
+			err = errors.Join(err, deadErr) // A queue's consumer cannot be made without its dead letter queue.
+			continue
 		}
-		for _, each := range []driver.Consumer{dead, c} {
-			err = errors.Join(err, b.provision(ctx, each, queues))
-		}
+		err = errors.Join(err, deadErr, b.provision(ctx, c, queues))
 	}
 	return err
 }
 
+// provision makes or checks one queue and its pull consumer. It adds a new queue to queues.
 func (b *Broker) provision(ctx context.Context, c driver.Consumer, queues map[string]queueInfo) error {
 	name := b.rename(c.Queue.Name)
 	q, exists := queues[name]
 	if !exists {
-		if _, err := b.call(ctx, request{method: http.MethodPost, body: map[string]any{
-			"queue_name": name, "settings": map[string]any{"message_retention_period": int(c.Queue.Retention / time.Second)},
-		}}, &q); err != nil {
+		var err error
+		if q, err = b.create(ctx, name, c); err != nil {
 			return err
 		}
+		queues[name] = q
 		b.ids.Store(name, q.ID)
 	}
 	if len(q.Consumers) > 0 {
-		return b.check(c, q)
+		return errors.Join(b.checkConsumer(c, q), checkRetention(c, q))
 	}
-	body := map[string]any{"type": "http_pull", "settings": map[string]any{
+	if err := checkRetention(c, q); err != nil {
+		return err
+	}
+	settings := map[string]any{
 		"batch_size": c.BatchSize, "max_retries": c.MaxRetries,
-		"retry_delay": cflimits.Seconds(c.RetryDelay), "visibility_timeout_ms": visibility(c),
-	}}
+		"retry_delay": cflimits.Seconds(c.RetryDelay), "visibility_timeout_ms": visibility(c).Milliseconds(),
+	}
+	body := map[string]any{"type": "http_pull", "settings": settings}
 	if c.DeadLetterQueue != "" {
 		body["dead_letter_queue"] = b.rename(c.DeadLetterQueue)
+	} else { // This is the dead letter queue.
+		settings["retry_delay"] = cflimits.Seconds(cflimits.DeadPause(retention(q, c)))
 	}
 	return b.post(ctx, name, request{path: "/consumers", body: body}, nil)
 }
 
-// check refuses a pull consumer under which Cloudflare would delete a message before qgen is done with it.
-func (b *Broker) check(c driver.Consumer, q queueInfo) error {
-	var problem string
-	switch {
-	case len(q.Consumers) == 0 || q.Consumers[0].Type != "http_pull":
-		problem = "has no pull consumer"
-	case q.Consumers[0].Settings.MaxRetries < c.MaxRetries:
-		problem = fmt.Sprintf("allows %d retries, and needs %d", q.Consumers[0].Settings.MaxRetries, c.MaxRetries)
-	case c.DeadLetterQueue != "" && q.Consumers[0].DeadLetterQueue != b.rename(c.DeadLetterQueue):
-		problem = "needs the dead letter queue " + b.rename(c.DeadLetterQueue)
-	default:
-		return nil
+// create makes a queue. The API does not tell an account's plan, so the Free plan shows as a refusal.
+func (b *Broker) create(ctx context.Context, name string, c driver.Consumer) (queueInfo, error) {
+	var q queueInfo
+	wanted := c.Queue.Retention
+	if wanted > 0 && c.RetryWindow >= wanted {
+		return q, misconfigured("the queue %s would keep a message for %v, and its retries can take %v; "+
+			"in the spec, shorten the back-off or raise retention", name, wanted, c.RetryWindow)
 	}
-	return fmt.Errorf("cloudflare: the queue %s %s; Provision creates a consumer that is missing, and never changes one", q.Name, problem)
+	try := func(retention time.Duration) (refused bool, err error) {
+		settings := map[string]any{"message_retention_period": int(retention / time.Second)}
+		body := map[string]any{"queue_name": name, "settings": settings}
+		got, err := b.call(ctx, request{method: http.MethodPost, body: body}, &q)
+		return got.status == http.StatusBadRequest, err
+	}
+	refused, err := try(wanted)
+	if !refused || wanted <= cflimits.FreeRetention {
+		return q, err
+	}
+	if leastRetention(c) > cflimits.FreeRetention || c.RetryWindow >= cflimits.FreeRetention {
+		return q, fmt.Errorf("%w; the queue %s needs a retention of %v, and the Free plan allows 24h; "+
+			"on that plan, set retention: 24h in the spec, with retries that take less", err, name, wanted)
+	}
+	_, err = try(cflimits.FreeRetention)
+	return q, err
 }
-
-// visibility returns a lease in milliseconds. It cannot be extended, so it covers a whole batch.
-func visibility(c driver.Consumer) int64 { return min(c.Lease+c.Hold, 12*time.Hour).Milliseconds() }

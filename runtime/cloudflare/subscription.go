@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -12,30 +11,33 @@ import (
 )
 
 type subscription struct {
-	*Broker
-	driver.Consumer
-	deadDue time.Time // when the dead letter queue is next pulled
+	broker   *Broker
+	consumer driver.Consumer
+	policy   cflimits.Policy
+	deadDue  time.Time // when the dead letter queue is next pulled
 }
 
-// Subscribe implements [driver.Broker].
+// Subscribe implements [driver.Broker]. It refuses queues whose settings could lose messages.
 func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
 	queues, err := b.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, each := range []driver.Consumer{c, {Queue: driver.Queue{Name: c.DeadLetterQueue}}} {
-		if each.Queue.Name == "" {
-			continue
-		}
-		q, exists := queues[b.rename(each.Queue.Name)]
-		if !exists {
-			return nil, noSuchQueue(b.rename(each.Queue.Name))
-		}
-		if err := b.check(each, q); err != nil {
+	main, err := b.usable(c, queues)
+	if err != nil {
+		return nil, err
+	}
+	policy := cflimits.Policy{Consumer: c, Retention: retention(main, c)}
+	if c.DeadLetterQueue != "" {
+		dead, err := b.usable(deadLetterConsumer(c, fewestDeadRetries(c)), queues)
+		if err != nil {
 			return nil, err
 		}
+		policy.DeadRetention = retention(dead, c)
+		policy.DeadRetries = dead.Consumers[0].Settings.MaxRetries
+		policy.DeadPause = cflimits.DeadPause(policy.DeadRetention)
 	}
-	return &subscription{Broker: b, Consumer: c}, nil
+	return &subscription{broker: b, consumer: c, policy: policy}, nil
 }
 
 func (s *subscription) Close() error { return nil }
@@ -45,19 +47,20 @@ func (s *subscription) Extend(context.Context, []*driver.Message) error { return
 
 func (s *subscription) queueName(dead bool) string {
 	if dead {
-		return s.rename(s.DeadLetterQueue)
+		return s.broker.rename(s.consumer.DeadLetterQueue)
 	}
-	return s.rename(s.Queue.Name)
+	return s.broker.rename(s.consumer.Queue.Name)
 }
 
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
-	for idle := s.maxIdle / 64; ctx.Err() == nil; idle = min(2*idle, s.maxIdle) {
-		if s.DeadLetterQueue != "" && !time.Now().Before(s.deadDue) {
+	for idle := s.broker.maxIdle / 64; ctx.Err() == nil; idle = min(2*idle, s.broker.maxIdle) {
+		if s.consumer.DeadLetterQueue != "" && !time.Now().Before(s.deadDue) {
 			msgs, err := s.pull(ctx, true, limit)
 			if len(msgs) > 0 {
 				return msgs, nil
 			}
-			if s.deadDue = time.Now().Add(6 * s.maxIdle); err != nil {
+			s.deadDue = time.Now().Add(min(6*s.broker.maxIdle, s.policy.DeadRetention/10))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -87,23 +90,25 @@ func (s *subscription) pull(ctx context.Context, dead bool, limit int) (msgs []*
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, cancel) })()
 
-	lease := visibility(s.Consumer)
+	lease := visibility(s.consumer)
 	if dead {
-		lease = max(lease, deadRetryDelay.Milliseconds())
+		lease = max(lease, s.policy.DeadPause)
 	}
 	var result struct{ Messages []incoming }
-	err := s.post(pulling, s.queueName(dead), request{
-		path: "/messages/pull", body: map[string]any{"batch_size": limit, "visibility_timeout_ms": lease}, repeatable: true,
+	err := s.broker.post(pulling, s.queueName(dead), request{
+		path: "/messages/pull", repeatable: true,
+		body: map[string]any{"batch_size": limit, "visibility_timeout_ms": lease.Milliseconds()},
 	}, &result)
 	for _, m := range result.Messages {
 		if m.Attempts == 0 {
-			s.zeroBased.Store(true)
+			s.broker.zeroBased.Store(true)
 		}
-		if s.zeroBased.Load() {
+		if s.broker.zeroBased.Load() {
 			m.Attempts++
 		}
 		msgs = append(msgs, &driver.Message{
-			ID: m.ID, Body: m.body(), Attempt: m.Attempts, Timestamp: time.UnixMilli(m.TimestampMs).UTC(), Dead: dead, Receipt: m.LeaseID,
+			ID: m.ID, Body: m.body(), Attempt: m.Attempts, Timestamp: time.UnixMilli(m.TimestampMs).UTC(),
+			Dead: dead, Receipt: &receipt{leaseID: m.LeaseID},
 		})
 	}
 	return msgs, err
@@ -122,76 +127,4 @@ func (m incoming) body() []byte {
 		}
 	}
 	return []byte(text)
-}
-
-type lease struct {
-	ID           string `json:"lease_id"`
-	DelaySeconds *int   `json:"delay_seconds,omitempty"`
-}
-
-type verdicts struct {
-	Acks    []lease `json:"acks"`
-	Retries []lease `json:"retries"`
-}
-
-func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
-	// Cloudflare counts each delivery, so a shutdown would spend attempts, and could spend the last.
-	// A message that is handed back is therefore sent anew, unless its key is its id.
-	resent := func(each driver.Settlement) bool {
-		return each.Action == driver.HandBack && each.Delay == 0 && !each.Message.Dead && !s.Queue.KeyedByID
-	}
-	var copies []driver.Outgoing
-	for _, each := range settlements {
-		if resent(each) {
-			copies = append(copies, driver.Outgoing{Body: each.Message.Body})
-		}
-	}
-	copied := len(copies) > 0 && s.Send(ctx, s.Queue, copies) == nil
-
-	for _, dead := range []bool{false, true} {
-		v := verdicts{[]lease{}, []lease{}}
-		for _, each := range settlements {
-			switch id := each.Message.Receipt.(string); {
-			case each.Message.Dead != dead:
-			case each.Action == driver.Ack || resent(each) && copied:
-				v.Acks = append(v.Acks, lease{ID: id})
-			case dead:
-				v.Retries = append(v.Retries, lease{id, new(cflimits.Seconds(deadRetryDelay))})
-			default:
-				v.Retries = append(v.Retries, lease{id, new(cflimits.Seconds(each.Delay))})
-			}
-		}
-		if err := s.acknowledge(ctx, s.queueName(dead), v); err != nil && !errors.Is(err, errNoQueue) { // leases go with their queue
-			return err
-		}
-	}
-	return nil
-}
-
-// acknowledge repeats what the API did not count, but not for ever: a lease that it does not know
-// will not become known, and the message's next delivery finds the claim.
-func (s *subscription) acknowledge(ctx context.Context, queue string, v verdicts) error {
-	for try := 1; try <= 3 && len(v.Acks)+len(v.Retries) > 0; try++ {
-		var result struct {
-			AckCount, RetryCount int
-			Warnings             any // by lease, or in older replies a list
-		}
-		if err := s.post(ctx, queue, request{path: "/messages/ack", body: v, repeatable: true}, &result); err != nil {
-			return err
-		}
-		warned, _ := result.Warnings.(map[string]any)
-		left := verdicts{[]lease{}, []lease{}}
-		for _, l := range v.Acks {
-			if warned[l.ID] != nil || len(warned) == 0 && result.AckCount < len(v.Acks) {
-				left.Acks = append(left.Acks, l)
-			}
-		}
-		for _, l := range v.Retries { // only by name: a second retry could hit the next delivery
-			if warned[l.ID] != nil {
-				left.Retries = append(left.Retries, l)
-			}
-		}
-		v = left
-	}
-	return nil
 }

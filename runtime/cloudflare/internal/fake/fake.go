@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // The only account, and its token.
@@ -24,6 +25,7 @@ const (
 type API struct {
 	ZeroBased bool // count attempts from 0, as users report
 	PlainJSON bool // deliver the content type json without base64, as users report
+	FreePlan  bool // keep messages for 24 hours at most
 	// Drop, if set, is asked about each lease in an ack request. If true, the lease is not counted.
 	Drop func(lease string) bool
 
@@ -37,7 +39,8 @@ type queue struct {
 	Name      string     `json:"queue_name"`
 	Consumers []consumer `json:"consumers"`
 	Settings  struct {
-		Retention int `json:"message_retention_period"`
+		Retention     int `json:"message_retention_period"`
+		DeliveryDelay int `json:"delivery_delay"`
 	} `json:"settings"`
 
 	messages []*message
@@ -135,9 +138,16 @@ func (a *API) list(r *http.Request, _ *queue, _ struct{}) (object, *failure) {
 var queueName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
 func (a *API) create(_ *http.Request, _ *queue, q queue) (object, *failure) {
-	q.Settings.Retention = cmp.Or(q.Settings.Retention, 4*86400)
-	if !queueName.MatchString(q.Name) || a.queues[q.Name] != nil || q.Settings.Retention < 60 || q.Settings.Retention > 14*86400 {
-		return nil, invalid("the name is invalid or taken, or the retention is out of range")
+	longest := 14 * 86400
+	if a.FreePlan {
+		longest = 86400
+	}
+	q.Settings.Retention = cmp.Or(q.Settings.Retention, min(4*86400, longest))
+	if !queueName.MatchString(q.Name) || a.queues[q.Name] != nil {
+		return nil, invalid("the name is invalid or taken")
+	}
+	if q.Settings.Retention < 60 || q.Settings.Retention > longest {
+		return nil, &failure{http.StatusBadRequest, 100128, "the queue's settings are invalid"}
 	}
 	q.ID, q.Consumers, q.leases = fmt.Sprintf("%032x", len(a.queues)+1), []consumer{}, map[string]*message{}
 	a.queues[q.Name] = &q
@@ -162,4 +172,38 @@ func (a *API) AddQueue(name string, maxRetries int, deadLetterQueue string) {
 	c.Settings.MaxRetries = maxRetries
 	_, _ = a.create(nil, nil, queue{Name: name}) // a bad name shows on the next line
 	a.queues[name].Consumers = []consumer{c}
+}
+
+// Configure changes the settings of a queue.
+func (a *API) Configure(name string, retention, deliveryDelay time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	settings := &a.queues[name].Settings
+	settings.Retention, settings.DeliveryDelay = int(retention/time.Second), int(deliveryDelay/time.Second)
+}
+
+// Describe returns how long a queue keeps a message, and how long the retries of its consumer take.
+// Both are zero if there is no such queue.
+func (a *API) Describe(name string) (retention, retries time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	q := a.queues[name]
+	if q == nil {
+		return 0, 0
+	}
+	for _, c := range q.Consumers {
+		retries = time.Duration(c.Settings.MaxRetries*c.Settings.RetryDelay) * time.Second
+	}
+	return time.Duration(q.Settings.Retention) * time.Second, retries
+}
+
+// Skip lets time pass for the messages that the queues hold. Their timestamps stay true to their age.
+func (a *API) Skip(d time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, q := range a.queues {
+		for _, m := range q.messages {
+			m.sent, m.due = m.sent.Add(-d), m.due.Add(-d)
+		}
+	}
 }

@@ -23,6 +23,7 @@ type message struct {
 	id, contentType string
 	body            []byte
 	attempts        int
+	delay           int // in seconds
 	sent, due       time.Time
 	gone            bool
 }
@@ -35,7 +36,7 @@ type outgoing struct {
 
 type batch struct {
 	Messages     []outgoing `json:"messages"`
-	DelaySeconds int        `json:"delay_seconds"`
+	DelaySeconds *int       `json:"delay_seconds"`
 }
 
 func after(seconds int) time.Time { return time.Now().Add(time.Duration(seconds) * time.Second) }
@@ -44,7 +45,8 @@ func (a *API) publish(_ *http.Request, q *queue, b batch) (object, *failure) {
 	var msgs []*message
 	size := 0
 	for _, m := range b.Messages {
-		delay, contentType := *cmp.Or(m.DelaySeconds, &b.DelaySeconds), cmp.Or(m.ContentType, "json")
+		delay := *cmp.Or(m.DelaySeconds, b.DelaySeconds, &q.Settings.DeliveryDelay) // Even a 0 overrides the queue's.
+		contentType := cmp.Or(m.ContentType, "json")
 		body, _ := json.Marshal(m.Body) // it came from JSON
 		if text, ok := m.Body.(string); ok && contentType == "text" {
 			body = []byte(text)
@@ -57,7 +59,9 @@ func (a *API) publish(_ *http.Request, q *queue, b batch) (object, *failure) {
 		if size += len(body) + metadata; len(body)+metadata > maxMessage || size > maxBatchBytes || len(b.Messages) > maxBatch {
 			return nil, &failure{http.StatusRequestEntityTooLarge, 10204, "too large"}
 		}
-		msgs = append(msgs, &message{id: rand.Text(), contentType: contentType, body: body, sent: time.Now(), due: after(delay)})
+		msgs = append(msgs, &message{
+			id: rand.Text(), contentType: contentType, body: body, sent: time.Now(), delay: delay, due: after(delay),
+		})
 	}
 	q.messages = append(q.messages, msgs...)
 	return nil, nil
@@ -71,6 +75,14 @@ func (a *API) SendBytes(queue string, body []byte) {
 	q.messages = append(q.messages, &message{id: rand.Text(), contentType: "bytes", body: body, sent: time.Now()})
 }
 
+// SendDead adds a text message to a dead letter queue, as one that was delivered from it before.
+func (a *API) SendDead(queue, body string, deliveries int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	m := &message{id: rand.Text(), contentType: "text", body: []byte(body), attempts: deliveries, sent: time.Now()}
+	a.queues[queue].messages = append(a.queues[queue].messages, m)
+}
+
 // Backlog returns the number of messages in a queue.
 func (a *API) Backlog(queue string) (n int) {
 	a.mu.Lock()
@@ -81,6 +93,19 @@ func (a *API) Backlog(queue string) (n int) {
 		}
 	}
 	return n
+}
+
+// Delays returns the delay that each message of a queue was last sent, leased or retried with.
+func (a *API) Delays(queue string) []time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var delays []time.Duration
+	for _, m := range a.queues[queue].messages {
+		if !m.gone {
+			delays = append(delays, time.Duration(m.delay)*time.Second)
+		}
+	}
+	return delays
 }
 
 type pull struct {
@@ -104,7 +129,8 @@ func (a *API) pull(_ *http.Request, q *queue, p pull) (object, *failure) {
 			}
 			m.gone = true
 		case len(pulled) < cmp.Or(p.BatchSize, 5):
-			m.due = now.Add(time.Duration(cmp.Or(p.VisibilityMs, 30_000)) * time.Millisecond)
+			lease := time.Duration(cmp.Or(p.VisibilityMs, 30_000)) * time.Millisecond
+			m.delay, m.due = int(lease/time.Second), now.Add(lease)
 			pulled = append(pulled, a.deliver(q, m))
 		}
 	}
@@ -155,7 +181,8 @@ func (a *API) ack(_ *http.Request, q *queue, v struct{ Acks, Retries []verdict }
 	}
 	acked := apply(v.Acks, func(m *message, _ verdict) { m.gone = true })
 	retried := apply(v.Retries, func(m *message, r verdict) {
-		m.due = after(*cmp.Or(r.DelaySeconds, &q.Consumers[0].Settings.RetryDelay))
+		m.delay = *cmp.Or(r.DelaySeconds, &q.Consumers[0].Settings.RetryDelay)
+		m.due = after(m.delay)
 	})
 	return object{"result": object{"ackCount": acked, "retryCount": retried, "warnings": warnings}}, nil
 }
