@@ -94,10 +94,7 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 		}
 	}
 	if !check {
-		report.Text = "Create the queues once:\n"
-		for _, command := range wrangler.Commands(s) {
-			report.Text += "  " + command + "\n"
-		}
+		report.Text = wrangler.Instructions(s)
 	}
 	return report, nil
 }

@@ -19,9 +19,10 @@ type Queues struct {
 
 // A Producer is a queue binding.
 type Producer struct {
-	Binding string `json:"binding"`
-	Queue   string `json:"queue"`
-	at      spec.Pos
+	Binding       string  `json:"binding"`
+	Queue         string  `json:"queue"`
+	DeliveryDelay float64 `json:"delivery_delay,omitempty"`
+	at            spec.Pos
 }
 
 // A Consumer makes the Worker read a queue. Nil stands for Cloudflare's default.
@@ -39,10 +40,19 @@ type Consumer struct {
 
 const (
 	defaultRetries = 3
-	// A dead letter queue holds the last copy of a message, so its consumer outlasts days without a store.
-	deadRetries    = 100
-	deadRetryDelay = 3600
+	// A dead letter queue holds the last copy of a message, so its consumer gets the most that Cloudflare allows.
+	deadRetries = 100
 )
+
+// deadRetryDelay returns the seconds with which the retries of q's dead letter queue fit its retention.
+func deadRetryDelay(q *spec.Queue) int {
+	return int(min(q.Retention/deadRetries, time.Hour) / time.Second)
+}
+
+func (c Consumer) retryDelay() time.Duration { return seconds(*cmp.Or(c.RetryDelay, new(0.0))) }
+
+// seconds converts a setting, of which no more than a day is valid.
+func seconds(n float64) time.Duration { return time.Duration(min(n, 86_400)) * time.Second }
 
 func (c Consumer) retries() int { return int(*cmp.Or(c.MaxRetries, new(float64(defaultRetries)))) }
 
@@ -62,22 +72,33 @@ func FromSpec(s *spec.Spec) (out Queues) {
 		if c.MaxConcurrency > 0 {
 			main.MaxConcurrency = new(float64(c.MaxConcurrency))
 		}
-		out.Consumers = append(out.Consumers, main,
-			Consumer{Queue: main.DeadLetterQueue, MaxRetries: new(float64(deadRetries)), RetryDelay: new(float64(deadRetryDelay))})
+		out.Consumers = append(out.Consumers, main, Consumer{
+			Queue: main.DeadLetterQueue, MaxRetries: new(float64(deadRetries)), RetryDelay: new(float64(deadRetryDelay(q))),
+		})
 	}
 	return out
 }
 
-// Commands returns the shell commands that create the queues of s. Retention is no part of a wrangler file.
-func Commands(s *spec.Spec) (commands []string) {
+// Instructions returns the shell commands that create the queues of s, as a text for a person.
+// Retention is no part of a wrangler file.
+func Instructions(s *spec.Spec) string {
+	text, needsPaidPlan := "Create the queues once:\n", false
 	for _, q := range s.Queues {
 		names := []string{q.Name}
 		if q.Consumer != nil {
 			names = append(names, q.DeadLetterQueue())
 		}
+		flag := "" // Cloudflare's own default is the spec's, or on the Free plan the most that it allows.
+		if q.Retention != defaultRetention {
+			flag = fmt.Sprintf(" --message-retention-period-secs %d", q.Retention/time.Second)
+			needsPaidPlan = needsPaidPlan || q.Retention > freeRetention
+		}
 		for _, name := range names {
-			commands = append(commands, fmt.Sprintf("npx wrangler queues create %s --message-retention-period-secs %d", name, q.Retention/time.Second))
+			text += "  npx wrangler queues create " + name + flag + "\n"
 		}
 	}
-	return commands
+	if needsPaidPlan {
+		text += "On the Free plan, set retention: 24h in the spec first; Cloudflare refuses a longer one.\n"
+	}
+	return text
 }

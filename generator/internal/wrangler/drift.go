@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	freeRetention = 24 * time.Hour
-	maxBody       = 127_000
-	wallTime      = 15 * time.Minute
+	maxBody  = 127_000
+	wallTime = 15 * time.Minute
 )
 
 var queueName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
@@ -29,10 +28,7 @@ func CheckSpec(s *spec.Spec, findings *finding.List) {
 		if c == nil {
 			continue
 		}
-		if window := c.RetryWindow(); window >= freeRetention {
-			findings.Add(finding.Warning, "retries-outlast-free-retention", q.Pos,
-				"the retries of the queue %q can take %s, and on the Free plan Cloudflare deletes a message after 24h; shorten the back-off", q.Name, spec.FormatDuration(window))
-		}
+		checkRetryWindow(q, findings)
 		if c.Timeout > wallTime {
 			findings.Add(finding.Warning, "timeout-outlasts-worker", q.Pos, "Cloudflare ends a batch after 15m, before the timeout of the queue %q; shorten it", q.Name)
 		}
@@ -72,6 +68,7 @@ func Drift(s *spec.Spec, f *File, findings *finding.List) {
 			d.errorf("missing-binding", d.consumers[name].at, "the queue %q has no producer binding; add %s%s", name, binding, f.EnvHint())
 		}
 		if q.Consumer != nil {
+			d.checkDeliveryDelay(q, p)
 			d.checkConsumer(q, name)
 		}
 	}
@@ -130,15 +127,16 @@ func (d drift) checkConsumer(q *spec.Queue, name string) {
 	if size := *cmp.Or(c.MaxBatchSize, new(10.0)); int(size) > q.Consumer.MaxBatchSize {
 		d.findings.Add(finding.Warning, "larger-batches", c.at, "the queue %q has batches of %v here and %d in the spec; make them agree", name, size, q.Consumer.MaxBatchSize)
 	}
+	d.checkCrashRetries(q, c, min(c.retries(), q.Consumer.MaxRetries+crashRetries), q.Consumer.Backoff.Initial)
 	dead, drained := d.consumers[c.DeadLetterQueue]
 	switch {
 	case c.DeadLetterQueue == "":
 		d.errorf("no-dead-letter-queue", c.at, "the queue %q has no dead letter queue, so a message that crashes the Worker is deleted in the end; set dead_letter_queue to %q", name, q.DeadLetterQueue())
 	case !drained:
-		d.errorf("undrained-dead-letter-queue", c.at, "the dead letter queue %q has no consumer, so its messages expire without an alert; add one with max_retries %d and retry_delay %d", c.DeadLetterQueue, deadRetries, deadRetryDelay)
+		d.errorf("undrained-dead-letter-queue", c.at, "the dead letter queue %q has no consumer, so its messages expire without an alert; add one with max_retries %d and retry_delay %d", c.DeadLetterQueue, deadRetries, deadRetryDelay(q))
 	case name == q.Name && c.DeadLetterQueue != q.DeadLetterQueue():
 		d.errorf("other-dead-letter-queue", c.at, "the dead letter queue of %q is %q here and %q in the spec; make them agree", name, c.DeadLetterQueue, q.DeadLetterQueue())
-	case dead.retries() < deadRetries || *cmp.Or(dead.RetryDelay, new(0.0)) < deadRetryDelay:
-		d.findings.Add(finding.Warning, "short-dead-letter-retries", dead.at, "an outage of the store could use up the retries of %q, and delete a message's last copy; set max_retries %d and retry_delay %d", dead.Queue, deadRetries, deadRetryDelay)
+	default:
+		d.checkDeadLetterQueue(q, dead)
 	}
 }

@@ -1,0 +1,78 @@
+package wrangler
+
+import (
+	"time"
+
+	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+)
+
+// This file reports retries that could end in Cloudflare deleting a message. A wrangler file does not
+// hold a queue's retention, so the spec's is assumed, with which the exported commands create it.
+
+const (
+	defaultRetention = 4 * 24 * time.Hour
+	freeRetention    = 24 * time.Hour
+	// crashRetries is how often a message that crashes the Worker comes back before it is a dead letter.
+	crashRetries = 3
+	// spareDeadRetries is what package worker counts on in a dead letter queue, beyond the spec's max_retries.
+	spareDeadRetries = 5
+)
+
+func checkRetryWindow(q *spec.Queue, findings *finding.List) {
+	switch window := q.Consumer.RetryWindow(); {
+	case window >= q.Retention:
+		findings.Add(finding.Error, "short-retention", q.Pos,
+			"Cloudflare deletes a message of the queue %q after %s, and its retries can take %s; "+
+				"shorten the back-off, or raise retention",
+			q.Name, spec.FormatDuration(q.Retention), spec.FormatDuration(window))
+	case window >= freeRetention:
+		findings.Add(finding.Warning, "retries-outlast-free-retention", q.Pos,
+			"the retries of the queue %q can take %s, and on the Free plan Cloudflare deletes a message after 24h; "+
+				"shorten the back-off", q.Name, spec.FormatDuration(window))
+	}
+}
+
+func (d drift) checkDeliveryDelay(q *spec.Queue, p Producer) {
+	window := q.Consumer.RetryWindow()
+	if total := seconds(p.DeliveryDelay) + window; total >= q.Retention && window < q.Retention {
+		d.errorf("short-retention", p.at,
+			"the delivery_delay and the retries of %q can take %s, and Cloudflare deletes a message after %s; "+
+				"shorten either, or raise the spec's retention",
+			p.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention))
+	}
+}
+
+// checkCrashRetries checks the consumer's own retry_delay, which a message waits for after a crash.
+// It reports whether that many retries fit the retention.
+func (d drift) checkCrashRetries(q *spec.Queue, c Consumer, retries int, advised time.Duration) bool {
+	total := time.Duration(retries) * c.retryDelay()
+	if total >= q.Retention {
+		d.errorf("short-retention", c.at,
+			"the retries of %q after crashes can take %s, and Cloudflare deletes a message after %s; "+
+				"set retry_delay to %d, or raise the spec's retention",
+			c.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention), advised/time.Second)
+	}
+	return total < q.Retention
+}
+
+func (d drift) checkDeadLetterQueue(q *spec.Queue, dead Consumer) {
+	advised := time.Duration(deadRetryDelay(q)) * time.Second
+	needed := min(q.Consumer.MaxRetries+spareDeadRetries, deadRetries)
+	total := time.Duration(min(dead.retries(), deadRetries)) * dead.retryDelay()
+	fits := d.checkCrashRetries(q, dead, crashRetries, advised)
+	switch {
+	case dead.retries() < needed:
+		d.errorf("fewer-retries", dead.at,
+			"the dead letter queue %q gets %d retries, and a message can need %d there; set max_retries to %d",
+			dead.Queue, dead.retries(), needed, deadRetries)
+	case dead.retries() < deadRetries || dead.retryDelay() < advised:
+		d.findings.Add(finding.Warning, "short-dead-letter-retries", dead.at,
+			"an outage of the store could use up the retries of %q, and delete a message's last copy; "+
+				"set max_retries %d and retry_delay %d", dead.Queue, deadRetries, deadRetryDelay(q))
+	case fits && total > q.Retention+q.Retention/10: // It does no harm if only the last few never come.
+		d.findings.Add(finding.Warning, "dead-letter-retries-outlast-retention", dead.at,
+			"the retries of %q take %s, and Cloudflare deletes a message after %s; set retry_delay to %d",
+			dead.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention), deadRetryDelay(q))
+	}
+}
