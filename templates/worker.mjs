@@ -7,6 +7,7 @@ import program from "./build/app.wasm";
 
 /**
  * @typedef {{ sql: string, args: (null | number | string | [string])[] }} Statement
+ * @typedef {string | { text: string, blobs: ArrayBuffer[] }} Reply
  * @typedef {(error: string | null, result?: any) => void} Callback
  * @typedef {object} Instance A running copy of the program, which serves one event at a time.
  * @property {(kind: string, event: unknown, env: unknown, done: Callback) => void} serve
@@ -26,43 +27,61 @@ let instances = [];
 const parse = (text) =>
   /** @type {Statement[]} */ (JSON.parse(text)).map(({ sql, args }) => ({
     sql,
-    args: args.map((v) => (Array.isArray(v) ? Uint8Array.from(v[0].match(/../g) ?? [], (h) => parseInt(h, 16)).buffer : v)),
+    args: args.map((v) => (Array.isArray(v) ? Uint8Array.fromHex(v[0]).buffer : v)),
   }));
 
-/** A blob is an array from D1, and an ArrayBuffer from a Durable Object. @param {any[][]} rows */
-const cells = (rows) =>
-  rows.map((row) => row.map((v) => (v && typeof v === "object" ? [Array.from(new Uint8Array(v), (b) => b.toString(16).padStart(2, "0")).join("")] : v)));
+/**
+ * Encodes a result as JSON. With apart, each blob travels beside the text and its cell holds its index.
+ * Otherwise the cell holds its hex, for a program that was built with an earlier qgen.
+ * @param {object} result @param {any[][]} rows @param {boolean} [apart] @returns {Reply}
+ */
+function encode(result, rows, apart) {
+  /** @type {ArrayBuffer[]} */
+  const blobs = [];
+  /** A blob is an array from D1, and an ArrayBuffer from a Durable Object. @param {any} value */
+  const cell = (value) => {
+    if (!value || typeof value !== "object") return value;
+    const blob = new Uint8Array(value);
+    return [apart ? blobs.push(blob.buffer) - 1 : blob.toHex()];
+  };
+  const text = JSON.stringify({ ...result, rows: rows.map((row) => row.map(cell)) });
+  return blobs.length > 0 ? { text, blobs } : text;
+}
 
 /** A claim store, for worker.Env.DurableObject. */
 export class QgenStore extends DurableObject {
-  /** @param {string} statements */
-  run(statements) {
+  /** @param {string} statements @param {boolean} [blobsApart] */
+  run(statements, blobsApart) {
     const { storage } = this.ctx;
     return storage.transactionSync(() => {
-      let reply = {};
+      let last = { rows: /** @type {any[][]} */ ([]), names: /** @type {string[]} */ ([]) };
       for (const { sql, args } of parse(statements)) {
         const cursor = storage.sql.exec(sql, ...args);
-        reply = { rows: cells([...cursor.raw()]), names: cursor.columnNames };
+        last = { rows: [...cursor.raw()], names: cursor.columnNames };
       }
-      return JSON.stringify({ ...reply, ...storage.sql.exec("SELECT changes() AS changes, last_insert_rowid() AS lastId").one() });
+      const counts = storage.sql.exec("SELECT changes() AS changes, last_insert_rowid() AS lastId").one();
+      return encode({ names: last.names, ...counts }, last.rows, blobsApart);
     });
   }
 }
 
 /** What Go calls. */
 const services = {
-  /** @param {D1Database} db @param {string} text @param {boolean} wantRows */
-  async d1(db, text, wantRows) {
+  /** @param {D1Database} db @param {string} text @param {boolean} wantRows @param {boolean} [blobsApart] */
+  async d1(db, text, wantRows, blobsApart) {
     const statements = parse(text).map(({ sql, args }) => db.prepare(sql).bind(...args));
     if (wantRows) {
       const [names = [], ...rows] = await statements[0].raw({ columnNames: true });
-      return JSON.stringify({ names, rows: cells(rows) });
+      return encode({ names }, rows, blobsApart);
     }
     const meta = (await db.batch(statements)).at(-1)?.meta;
     return JSON.stringify({ changes: meta?.changes, lastId: meta?.last_row_id });
   },
-  /** @param {DurableObjectNamespace<QgenStore>} objects @param {string} name @param {string} text */
-  object: (objects, name, text) => objects.get(objects.idFromName(name)).run(text),
+  /**
+   * @param {DurableObjectNamespace<QgenStore>} objects @param {string} name @param {string} text
+   * @param {boolean} [blobsApart]
+   */
+  object: (objects, name, text, blobsApart) => objects.get(objects.idFromName(name)).run(text, blobsApart),
   /** @param {string} url @param {string} method @param {[string, string][]} headers @param {Uint8Array} body @param {AbortSignal} signal */
   async fetch(url, method, headers, body, signal) {
     const response = await fetch(url, { method, headers, body: body.length > 0 ? body : null, signal });

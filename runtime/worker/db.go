@@ -62,20 +62,25 @@ func (d database) Driver() driver.Driver                        { return d }
 
 // run commits statements as one, and returns the reply to the last.
 func (d database) run(ctx context.Context, statements []statement, rows bool) (reply, error) {
-	b, err := binding(d.binding)
+	what, method := "D1 database", "prepare"
+	if d.isObject {
+		what, method = "Durable Object namespace", "idFromName"
+	}
+	b, err := binding(d.binding, what, method)
 	if err != nil {
 		return reply{}, err
 	}
+	const blobsApart = true // An earlier loader ignores this, and answers with hex.
 	var v js.Value
 	if d.isObject {
-		v, err = await(ctx, host, "object", b, d.name, encode(statements))
+		v, err = await(ctx, host, "object", b, d.name, encode(statements), blobsApart)
 	} else {
-		v, err = await(ctx, host, "d1", b, encode(statements), rows)
+		v, err = await(ctx, host, "d1", b, encode(statements), rows, blobsApart)
 	}
 	if err != nil {
-		return reply{}, err
+		return reply{}, markStoreError(err)
 	}
-	return decode(v.String())
+	return decode(v)
 }
 
 type conn struct {
@@ -172,7 +177,7 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 		return io.EOF
 	}
 	for i, v := range r.Rows[0] {
-		if dest[i], err = value(v); err != nil {
+		if dest[i], err = r.value(v); err != nil {
 			return fmt.Errorf("worker: the column %s %w", r.Names[i], err)
 		}
 	}

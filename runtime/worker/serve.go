@@ -11,7 +11,6 @@ import (
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // An App is what a Worker does.
@@ -82,7 +81,9 @@ func (app App) queue(ctx context.Context, batch js.Value) error {
 	for _, c := range app.Consumers {
 		described := c.Describe(app.Config)
 		if dead := rename(described.DeadLetterQueue) == name; dead || rename(described.Queue.Name) == name {
-			err := runtime.Process(ctx, app.Config, c, messages(batch.Get("messages"), dead), settle)
+			s := newSettler(described, app.Config.Store)
+			err := runtime.Process(ctx, app.Config, c, messages(batch.Get("messages"), dead), s.settle)
+			s.finish(ctx)
 			return errors.Join(err, runtime.Maintain(ctx, app.Config)) // relays what the handlers sent
 		}
 	}
@@ -99,14 +100,4 @@ func messages(list js.Value, dead bool) []*driver.Message {
 		}
 	}
 	return msgs
-}
-
-// settle leaves a hand-back to the loader, which retries it after the consumer's own retry_delay.
-func settle(s driver.Settlement) {
-	switch m := s.Message.Receipt.(js.Value); s.Action {
-	case driver.Ack:
-		m.Call("ack")
-	case driver.Retry:
-		m.Call("retry", cflimits.Seconds(s.Delay))
-	}
 }

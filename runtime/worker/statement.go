@@ -11,35 +11,43 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"syscall/js"
 	"time"
 	"unicode/utf8"
 )
 
-// A statement crosses to JavaScript as JSON. An argument is null, a number, a string, or a blob as
-// an array that holds its hex.
+// A statement is ready for the loader. Its text is kept in JavaScript, so that the statements which a
+// transaction collects take no Wasm memory. That never shrinks.
 type statement struct {
-	SQL    string `json:"sql"`
-	Args   []any  `json:"args"`
+	text   js.Value // JSON with the members sql and args
 	writes bool
 }
+
+// A blob is an argument that crosses to JavaScript as an array that holds its hex. Any other
+// argument is null, a number or a string.
+type blob []byte
+
+func (b blob) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, b), nil }
 
 // bind readies a query for JavaScript, whose numbers are floats: 42 would land in a text column as
 // 42.0, and 2^53+1 would be rounded. So an integer goes as a string, and its ? becomes (?+0).
 func bind(query string, args []driver.NamedValue) (statement, error) {
-	s, integer := statement{Args: make([]any, len(args))}, make([]bool, len(args)+1)
+	var s statement
+	values, integer := make([]any, len(args)), make([]bool, len(args)+1)
 	for i, arg := range args {
-		s.Args[i] = arg.Value
+		values[i] = arg.Value
 		switch v := arg.Value.(type) {
 		case int64:
-			s.Args[i], integer[i+1] = strconv.FormatInt(v, 10), true
+			values[i], integer[i+1] = strconv.FormatInt(v, 10), true
 		case bool:
-			s.Args[i], integer[i+1] = map[bool]string{false: "0", true: "1"}[v], true
+			values[i], integer[i+1] = map[bool]string{false: "0", true: "1"}[v], true
 		case []byte:
-			if s.Args[i] = nil; v != nil {
-				s.Args[i] = []string{hex.EncodeToString(v)}
+			values[i] = nil
+			if v != nil {
+				values[i] = []blob{v}
 			}
 		case time.Time:
-			s.Args[i] = v.Format("2006-01-02 15:04:05.999999999-07:00") // as package sqlite writes it
+			values[i] = v.Format("2006-01-02 15:04:05.999999999-07:00") // as package sqlite writes it
 		case float64:
 			if math.IsNaN(v) || math.IsInf(v, 0) {
 				return s, fmt.Errorf("worker: argument %d is not a finite number", i+1)
@@ -75,8 +83,12 @@ func bind(query string, args []driver.NamedValue) (statement, error) {
 		}
 		out.WriteString(token)
 	}
-	s.SQL = out.String()
-	return s, nil
+	text, err := json.Marshal(struct {
+		SQL  string `json:"sql"`
+		Args []any  `json:"args"`
+	}{out.String(), values})
+	s.text = js.ValueOf(string(text))
+	return s, err
 }
 
 // nextToken returns the literal, comment, word or placeholder that starts query, or else one byte.
@@ -98,38 +110,12 @@ func isWordByte(c byte) bool {
 	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c >= utf8.RuneSelf
 }
 
-func encode(statements []statement) string {
-	text, _ := json.Marshal(statements) // bind has checked each argument
-	return string(text)
-}
-
-type reply struct {
-	Names   []string `json:"names"`
-	Rows    [][]any  `json:"rows"`
-	Changes int64    `json:"changes"`
-	LastID  int64    `json:"lastId"`
-}
-
-func (r reply) LastInsertId() (int64, error) { return r.LastID, nil }
-func (r reply) RowsAffected() (int64, error) { return r.Changes, nil }
-
-func decode(text string) (r reply, err error) {
-	err = json.Unmarshal([]byte(text), &r)
-	return r, err
-}
-
-func value(v any) (driver.Value, error) {
-	switch v := v.(type) {
-	case []any:
-		text, _ := v[0].(string)
-		return hex.DecodeString(text)
-	case float64:
-		if math.Abs(v) >= 1<<53 {
-			return nil, errors.New("has a number that JavaScript may have rounded; select it as CAST(… AS TEXT)")
-		}
-		if v == math.Trunc(v) {
-			return int64(v), nil
-		}
+// encode returns a JavaScript string with the JSON array of statements, of which there is at least one.
+func encode(statements []statement) js.Value {
+	var parts []any
+	for _, s := range statements {
+		parts = append(parts, ",", s.text)
 	}
-	return v, nil
+	parts[0] = "["
+	return js.ValueOf(append(parts, "]")).Call("join", "")
 }

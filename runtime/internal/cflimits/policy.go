@@ -61,7 +61,8 @@ func (p Policy) retentionOf(m *driver.Message) time.Duration {
 	return p.Retention
 }
 
-func (p Policy) wantsCopy(s driver.Settlement, now time.Time) bool {
+// WantsCopy reports whether a message should be sent again, and not be retried in its place.
+func (p Policy) WantsCopy(s driver.Settlement, now time.Time) bool {
 	m := s.Message
 	expiresSoon := now.Sub(m.Timestamp)+p.RetryDelay(s) > p.retentionOf(m)*9/10
 	switch {
@@ -86,7 +87,7 @@ func (p Policy) Resend(
 	var copies []driver.Outgoing
 	for _, s := range settlements {
 		out := driver.Outgoing{Body: s.Message.Body, Delay: min(s.Delay, p.Retention/2)}
-		if p.wantsCopy(s, now) && check([]driver.Outgoing{out}) == nil {
+		if p.WantsCopy(s, now) && check([]driver.Outgoing{out}) == nil {
 			originals, copies = append(originals, s.Message), append(copies, out)
 		}
 	}

@@ -1,15 +1,35 @@
-// Prints the size of the test Worker, its time for a batch, and its memory over 10,000 messages.
+// Prints the size of the test Worker, its time for a batch, and its memory over 10,000 messages
+// and for large bodies.
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { charge, testWorker } from "./rig.mjs";
+import { charge, largeOutbox, testWorker } from "./rig.mjs";
 
 const megabytes = (n) => `${(n / 1e6).toFixed(1)} MB`;
 const wasm = readFileSync(`${process.env.QGEN_WORKER}/build/app.wasm`);
 console.log(`module: ${megabytes(wasm.length)}, ${megabytes(gzipSync(wasm).length)} gzipped`);
 
 for (const store of ["d1", "object"]) {
-  const { mf, deliver, count } = await testWorker(store);
-  const memory = async () => megabytes(await (await mf.dispatchFetch("http://worker/memory")).json());
+  /** Prints the memory of a new Worker after a job, which must send 100 bodies. */
+  const large = async (name, job) => {
+    const w = await testWorker(store);
+    await w.rig({ holdSends: true });
+    const start = performance.now();
+    await job(w);
+    const time = performance.now() - start;
+    const { memory, sent } = await w.rig();
+    console.log(`${store}: ${name} ${sent.length} bodies of 127 KB: ${megabytes(memory)}, ${time.toFixed(0)} ms`);
+    await w.mf.dispose();
+  };
+  await large("the schedule relays", async ({ sql, worker }) => {
+    await sql(largeOutbox(100));
+    await worker.scheduled();
+  });
+  await large("a handler sends and relays", ({ deliver }) => deliver("emails", [charge(1, "send large", 100)]));
+}
+
+for (const store of ["d1", "object"]) {
+  const { mf, deliver, count, rig } = await testWorker(store, { bindings: { WATCH: false } });
+  const memory = async () => megabytes((await rig()).memory);
   let order = 0;
   const median = async (queue, size, rounds) => {
     const times = [];

@@ -1,19 +1,26 @@
 // Starts a built Worker on workerd. The folder holds worker.mjs, build/app.wasm and build/wasm_exec.js.
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 
 const { Miniflare } = createRequire(new URL("../../../examples/worker/", import.meta.url))("miniflare");
 
-export function start(dir, options) {
+/** Reads a file, by its path from this folder. @param {string} path */
+export const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
+
+/** @param {string} dir @param {object} options @param {string} [loader] The text of another loader than the folder's. */
+export function start(dir, options, loader) {
   const file = (type, path, contents) => ({ type, path: join(dir, path), contents });
-  // The entry adds one route to the loader, for its memory.
-  const entry = `import loader, { wasmMemory } from "./worker.mjs"; export { QgenStore } from "./worker.mjs";
-    export default { ...loader, fetch: (r, env) => r.url.endsWith("/memory") ? Response.json(wasmMemory()) : loader.fetch(r, env) };`;
   return new Miniflare({
     cf: false,
     host: "127.0.0.1",
     modulesRoot: dir,
-    modules: [file("ESModule", "entry.mjs", entry), file("ESModule", "worker.mjs"), file("ESModule", "build/wasm_exec.js"), file("CompiledWasm", "build/app.wasm")],
+    modules: [
+      file("ESModule", "entry.mjs", read("entry.mjs")),
+      file("ESModule", "worker.mjs", loader),
+      file("ESModule", "build/wasm_exec.js"),
+      file("CompiledWasm", "build/app.wasm"),
+    ],
     compatibilityDate: "2026-07-01",
     compatibilityFlags: ["service_binding_extra_handlers"],
     d1Databases: ["DB"],
@@ -24,40 +31,72 @@ export function start(dir, options) {
   });
 }
 
-/** Starts the test Worker, with its tables. */
-export async function testWorker(store, bindings = {}) {
+/**
+ * Starts the test Worker, with its tables. Only the queue emails has a consumer, unless others are given.
+ * @param {"d1" | "object"} store
+ * @param {object} [options]
+ * @param {object} [options.bindings]
+ * @param {object} [options.consumers] Miniflare's queueConsumers.
+ * @param {string} [options.loader]
+ * @param {string[]} [options.before] Statements to run before Go first opens the store.
+ */
+export async function testWorker(store, { bindings, consumers, loader, before } = {}) {
+  const queues = ["emails", "payments", "ticks", "once", "hourly"];
   const mf = start(process.env.QGEN_WORKER, {
-    bindings: { STORE: store, ...bindings },
-    queueProducers: { QUEUE_EMAILS: "emails" },
-    queueConsumers: { emails: { maxBatchTimeout: 0, maxBatchSize: 100 } },
-  });
-  const sql = async (body) => {
-    const response = await mf.dispatchFetch("http://worker/", { method: "POST", body });
+    bindings: { STORE: store, WATCH: true, ...bindings },
+    queueProducers: Object.fromEntries(queues.map((name) => [`QUEUE_${name.toUpperCase()}`, name])),
+    queueConsumers: consumers ?? { emails: { maxBatchTimeout: 0, maxBatchSize: 100 } },
+  }, loader);
+  const request = async (method, path, body) => {
+    const response = await mf.dispatchFetch(`http://worker/${path}`, { method, body });
     if (!response.ok) throw new Error(`${response.status} ${await response.text()}`);
-    return response.json();
+    return response;
   };
+  const sql = async (body) => (await request("POST", "", body)).json();
+  /** Gives orders to entry.mjs, and returns what it has seen. */
+  const rig = async (orders = {}) => (await request("POST", "rig", JSON.stringify(orders))).json();
+  /** Makes one call of a driver, and returns "ok", or "error" and the kinds that it is marked with. */
+  const call = async (what) => (await request("DELETE", "", JSON.stringify(what))).text();
+
   const worker = await mf.getWorker();
   let ids = 0;
-  /** Delivers a batch, and returns "ack", "retry" or the delay for each message. */
-  const deliver = async (queue, bodies, attempts = 1) => {
-    const messages = bodies.map((body) => ({ id: `m${++ids}`, timestamp: new Date(), attempts, body }));
+  /** Returns a message that can be delivered several times. */
+  const message = (body, more) => ({ id: `m${++ids}`, timestamp: new Date(), attempts: 0, body, ...more });
+  /** Delivers messages once more, and returns "ack", "retry" or the delay for each. */
+  const redeliver = async (queue, messages) => {
+    for (const m of messages) m.attempts++;
     const result = await worker.queue(queue, messages);
     return messages.map(({ id }) => {
       const retry = result.retryMessages.find((r) => r.msgId === id);
       return retry ? (retry.delaySeconds ?? "retry") : result.explicitAcks.includes(id) ? "ack" : "unsettled";
     });
   };
+  /** Delivers a new message for each body. */
+  const deliver = (queue, bodies) => redeliver(queue, bodies.map((body) => message(body)));
+
   try {
+    if (before && store === "d1") {
+      const db = await mf.getD1Database("DB");
+      await db.batch(before.map((statement) => db.prepare(statement)));
+    } else if (before) {
+      await request("POST", "object", JSON.stringify(before.map((statement) => ({ sql: statement, args: [] }))));
+    }
     await sql("CREATE TABLE charges (order_id INTEGER, amount INTEGER, label TEXT)");
     await sql("CREATE TABLE alerts (reason TEXT, body BLOB)");
   } catch (error) {
     await mf.dispose();
     throw error;
   }
-  return { mf, worker, sql, deliver, count: async (from) => (await sql(`SELECT COUNT(*) FROM ${from}`))[0][0] };
+  const count = async (from) => (await sql(`SELECT COUNT(*) FROM ${from}`))[0][0];
+  return { mf, worker, sql, count, rig, call, message, deliver, redeliver };
 }
 
 export const charge = (order, act, amount = 1) => `{"order_id":${order},"amount":${amount}${act ? `,"act":"${act}"` : ""}}`;
+
+/** Returns a statement that puts n bodies of 127 KB for the queue emails into the outbox. @param {number} n */
+export const largeOutbox = (n) => `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${n})
+  INSERT INTO qgen_messages (id, lane, queue, retention_seconds, sent_at, due_at, body)
+  SELECT 'large' || i, 'outbox:', 'emails', 345600, 1, 1, CAST(hex(randomblob(63500)) AS BLOB) FROM n`;
 
 /** Waits for what a consumer does in the background. The test's timeout bounds it. */
 export async function eventually(t, holds) {

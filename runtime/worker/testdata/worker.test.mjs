@@ -21,10 +21,10 @@ const cases = {
     equal(await count("charges"), 2);
   },
 
-  async "a batch whose last message fails acks nine, and retries one after 30 s, then 60 s"({ deliver, count, sql }) {
-    deepEqual(await deliver("payments", [...orders(9), charge(9, "fail")]), [...acks(9), 30]);
-    deepEqual(await deliver("payments", [charge(9, "fail")], 2), [60]);
-    deepEqual(await deliver("payments", [charge(9, "fail")], 6), ["ack"]);
+  async "a batch whose last message fails acks nine, and retries one after 30 s, then 60 s"({ message, redeliver, count, sql }) {
+    const batch = [...orders(9), charge(9, "fail")].map((body) => message(body));
+    deepEqual(await redeliver("payments", batch), [...acks(9), 30]);
+    for (const next of [60, 120, 240, 480, "ack"]) deepEqual(await redeliver("payments", batch.slice(9)), [next]);
     deepEqual([await count("charges"), await count("qgen_processed_messages")], [9, 9]);
     deepEqual(await sql("SELECT reason, attempts, last_error FROM qgen_dead_letters"), [["exhausted", 6, "planned failure"]]);
   },
@@ -57,7 +57,7 @@ const cases = {
 
   async "a collected write cannot be asked about"({ deliver, sql, count }) {
     for (const [act, error] of [["read back", /would not see it/], ["count", /no count yet/], ["returning", /returns no rows/], ["bad write", /no such table/], ["tick", /\$id/]]) {
-      await deliver("payments", [charge(1, act)], 6);
+      await deliver("once", [charge(1, act)]);
       match((await sql("DELETE FROM qgen_dead_letters RETURNING last_error"))[0][0], error);
     }
     deepEqual([await count("charges"), await count("qgen_processed_messages")], [0, 0]);
@@ -117,7 +117,7 @@ const cases = {
 for (const store of ["d1", "object"]) {
   for (const [name, run] of Object.entries(cases)) {
     test(`${store}: ${name}`, { timeout: 60_000 }, async (t) => {
-      const rig = await testWorker(store, name.includes("an exit") ? { SERIAL: "yes" } : {});
+      const rig = await testWorker(store, { bindings: name.includes("an exit") ? { SERIAL: "yes" } : {} });
       t.after(() => rig.mf.dispose());
       await run(rig, t);
     });

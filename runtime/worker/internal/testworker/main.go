@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/admin"
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/worker"
 )
 
@@ -39,11 +41,18 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 		cfg.Workers = 1
 	}
 	return worker.App{
-		Config: cfg, Consumers: []runtime.Consumer{NewPaymentsConsumer(payments{}), NewEmailsConsumer(emails{})},
+		Config: cfg,
+		Consumers: []runtime.Consumer{
+			NewPaymentsConsumer(payments{}), NewEmailsConsumer(emails{}), NewTicksConsumer(ticks{}),
+			NewOnceConsumer(payments{}), NewHourlyConsumer(payments{}), NewSingleConsumer(payments{}),
+		},
 		Fetch: func(ctx context.Context, r worker.Request) (worker.Response, error) {
 			if r.Method == "PUT" { // sends in a transaction of the application's own, and leaves the relay to the schedule
 				tx := db.Pool().MustBeginTx(ctx, nil)
 				return worker.Response{}, cmp.Or(NewEmailsProducer(cfg.Sender(tx)).SendRaw(ctx, r.Body), tx.Commit())
+			}
+			if r.Method == "DELETE" {
+				return try(ctx, env, db, r.Body)
 			}
 			if r.Method == "PATCH" {
 				return operate(ctx, cfg, string(r.Body))
@@ -51,6 +60,41 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 			return query(ctx, db, string(r.Body))
 		},
 	}, err
+}
+
+// try makes one call of a driver, and answers with the kinds that its error is marked with.
+func try(ctx context.Context, env worker.Env, db *worker.DB, request []byte) (worker.Response, error) {
+	var call struct {
+		Send, Check, Open, SQL string
+		Size, DelayMs          int
+	}
+	if err := json.Unmarshal(request, &call); err != nil {
+		return worker.Response{}, err
+	}
+	batch := []driver.Outgoing{{Body: bytes.Repeat([]byte("x"), call.Size), Delay: time.Duration(call.DelayMs) * time.Millisecond}}
+	var err error
+	switch checker, isChecker := any(env.Queues()).(driver.Checker); {
+	case call.Send != "":
+		err = env.Queues().Send(ctx, driver.Queue{Name: call.Send}, batch)
+	case call.Check != "" && isChecker:
+		err = checker.Check(driver.Queue{Name: call.Check}, batch)
+	case call.Open != "":
+		_, err = env.D1(ctx, call.Open)
+	case call.SQL != "":
+		_, err = db.Pool().ExecContext(ctx, call.SQL)
+	}
+	answer := "ok"
+	if err != nil {
+		answer = "error"
+	}
+	for name, kind := range map[string]error{
+		"unavailable": driver.ErrUnavailable, "rejected": driver.ErrRejected, "misconfigured": driver.ErrMisconfigured,
+	} {
+		if errors.Is(err, kind) {
+			answer += " " + name
+		}
+	}
+	return worker.Response{Body: []byte(answer)}, nil
 }
 
 // operate does an operator's job, and answers with its result.
@@ -106,6 +150,12 @@ func (payments) HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, _ r
 	return charge(ctx, tx, msg)
 }
 
+type ticks struct{}
+
+func (ticks) HandleTick(context.Context, runtime.Tx, Tick, runtime.Delivery) error {
+	return errors.New("planned failure")
+}
+
 type emails struct{}
 
 func (emails) HandleCharge(ctx context.Context, msg Charge, d runtime.Delivery) error {
@@ -142,6 +192,11 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 		js.Global().Get("Map").Get("prototype").Get("size")
 	case "slow":
 		time.Sleep(30 * time.Millisecond)
+	case "send large":
+		body := bytes.Repeat([]byte("x"), 127_000)
+		for i := int64(0); i < msg.Amount && err == nil; i++ {
+			err = NewEmailsProducer(tx).SendRaw(ctx, body)
+		}
 	case "read back":
 		return tx.GetContext(ctx, new(int), `SELECT COUNT(*) FROM charges`)
 	case "count":

@@ -207,3 +207,201 @@ func (p TicksProducer) SendTickBatch(ctx context.Context, msgs []Tick, opts ...r
 func (p TicksProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
 	return runtime.SendRaw(ctx, p.sender, queueTicks, body, opts)
 }
+
+// TicksHandler handles the messages of the queue ticks, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type TicksHandler interface {
+	HandleTick(ctx context.Context, tx runtime.Tx, msg Tick, d runtime.Delivery) error
+}
+
+// NewTicksConsumer returns the consumer of the queue ticks, for [runtime.Run].
+func NewTicksConsumer(h TicksHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueTicks,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageTick, h.HandleTick),
+	)
+}
+
+var queueOnce = &wire.Queue{
+	Name:           "once",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// OnceProducer sends to the queue once.
+type OnceProducer struct {
+	sender runtime.Sender
+}
+
+// NewOnceProducer returns a producer that sends through a broker, or in a transaction.
+func NewOnceProducer(sender runtime.Sender) OnceProducer {
+	return OnceProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p OnceProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOnce, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OnceProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOnce, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p OnceProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueOnce, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OnceProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOnce, body, opts)
+}
+
+// OnceHandler handles the messages of the queue once, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type OnceHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewOnceConsumer returns the consumer of the queue once, for [runtime.Run].
+func NewOnceConsumer(h OnceHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOnce,
+		runtime.Settings{
+			MaxRetries:      0,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueHourly = &wire.Queue{
+	Name:           "hourly",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// HourlyProducer sends to the queue hourly.
+type HourlyProducer struct {
+	sender runtime.Sender
+}
+
+// NewHourlyProducer returns a producer that sends through a broker, or in a transaction.
+func NewHourlyProducer(sender runtime.Sender) HourlyProducer {
+	return HourlyProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p HourlyProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueHourly, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p HourlyProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueHourly, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p HourlyProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueHourly, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p HourlyProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueHourly, body, opts)
+}
+
+// HourlyHandler handles the messages of the queue hourly, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type HourlyHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewHourlyConsumer returns the consumer of the queue hourly, for [runtime.Run].
+func NewHourlyConsumer(h HourlyHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueHourly,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			RateInterval:    time.Hour,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueSingle = &wire.Queue{
+	Name:           "single",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// SingleProducer sends to the queue single.
+type SingleProducer struct {
+	sender runtime.Sender
+}
+
+// NewSingleProducer returns a producer that sends through a broker, or in a transaction.
+func NewSingleProducer(sender runtime.Sender) SingleProducer {
+	return SingleProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p SingleProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueSingle, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p SingleProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueSingle, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p SingleProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueSingle, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p SingleProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueSingle, body, opts)
+}
+
+// SingleHandler handles the messages of the queue single, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type SingleHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewSingleConsumer returns the consumer of the queue single, for [runtime.Run].
+func NewSingleConsumer(h SingleHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueSingle,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			MaxConcurrency:  1,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}

@@ -16,4 +16,15 @@ queues:
   emails:
     message: Charge
     consumer: {effect: external, in_doubt: hold}
-  ticks: {message: Tick}
+  ticks:
+    message: Tick
+    consumer: {effect: transactional}
+  once:
+    message: Charge
+    consumer: {effect: transactional, max_retries: 0}
+  hourly:
+    message: Charge
+    consumer: {effect: transactional, rate_limit: 1/h}
+  single:
+    message: Charge
+    consumer: {effect: transactional, max_concurrency: 1}
