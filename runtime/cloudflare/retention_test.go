@@ -45,7 +45,9 @@ func TestRetentionIsCheckedAtTheStart(t *testing.T) {
 			want: "wrangler queues update q --message-retention-period-secs 1209600",
 		},
 		"less than any plan allows": {spec: 4 * day, main: time.Hour, dead: day, want: "queue q keeps a message for 1h"},
-		"a short dead letter queue": {spec: 4 * day, main: day, dead: time.Minute, want: "queue q-dlq keeps a message for 1m"},
+		"a short dead letter queue": {
+			spec: 4 * day, main: day, dead: time.Minute, want: "queue q-dlq keeps a message for 1m",
+		},
 		"less than the retries": {
 			spec: 4 * day, retryDelay: 5 * time.Hour, main: day, dead: 4 * day, want: "retries can take 25h",
 		},
@@ -150,7 +152,9 @@ func TestALeaseFromTheDeadLetterQueueFitsItsRetention(t *testing.T) {
 		msgs, _ := sub.Fetch(ctx, 1) // An error leaves the list empty.
 		fetched <- msgs
 	}()
-	storetest.Eventually(t, "it is fetched or expired", func() bool { return len(fetched) > 0 || api.Backlog("q-dlq") == 0 })
+	storetest.Eventually(t, "it is fetched or expired", func() bool {
+		return len(fetched) > 0 || api.Backlog("q-dlq") == 0
+	})
 	cancel()
 	storetest.Equal(t, len(<-fetched), 1)
 }

@@ -133,7 +133,9 @@ func (d drift) checkConsumer(q *spec.Queue, name string) {
 	case c.DeadLetterQueue == "":
 		d.errorf("no-dead-letter-queue", c.at, "the queue %q has no dead letter queue, so a message that crashes the Worker is deleted in the end; set dead_letter_queue to %q", name, q.DeadLetterQueue())
 	case !drained:
-		d.errorf("undrained-dead-letter-queue", c.at, "the dead letter queue %q has no consumer, so its messages expire without an alert; add one with max_retries %d and retry_delay %d", c.DeadLetterQueue, deadRetries, deadRetryDelay(q))
+		d.errorf("undrained-dead-letter-queue", c.at,
+			"the dead letter queue %q has no consumer, so its messages expire without an alert; "+
+				"add one with max_retries %d and retry_delay %d", c.DeadLetterQueue, deadRetries, deadRetryDelay(q))
 	case name == q.Name && c.DeadLetterQueue != q.DeadLetterQueue():
 		d.errorf("other-dead-letter-queue", c.at, "the dead letter queue of %q is %q here and %q in the spec; make them agree", name, c.DeadLetterQueue, q.DeadLetterQueue())
 	default:

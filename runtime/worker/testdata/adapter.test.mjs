@@ -1,15 +1,9 @@
 // Tests of what the Worker does with its bindings: sends, hand-backs, errors, old tables and old loaders.
 import { deepEqual, equal } from "node:assert/strict";
 import { test } from "node:test";
-import { charge, eventually, largeOutbox, read, testWorker } from "./rig.mjs";
+import { charge, eventually, largeOutbox, open, read } from "./rig.mjs";
 
 const timeout = 60_000;
-
-async function open(t, store, options) {
-  const w = await testWorker(store, options);
-  t.after(() => w.mf.dispose());
-  return w;
-}
 
 test("a send without a delay passes none", { timeout }, async (t) => {
   const { call, rig } = await open(t, "d1");
@@ -42,7 +36,7 @@ test("errors are marked with their kind", { timeout }, async (t) => {
   await marked({ sql: "INSERT INTO charges VALUES (1, 1, '')" }, "");
   await marked({ sql: "SELECT * FROM qgen_nowhere" }, "misconfigured");
   await marked({ sql: "SELECT zeroblob(2000000000)" }, "rejected");
-  for (const storeError of ["D1_ERROR: Network connection lost.", "D1_ERROR: D1 DB is overloaded. Too many requests queued."]) {
+  for (const storeError of ["D1_ERROR: Network connection lost.", "D1_ERROR: D1 DB is overloaded."]) {
     await rig({ storeError });
     await marked({ sql: "SELECT 1" }, "unavailable");
   }
@@ -92,7 +86,7 @@ for (const store of ["d1", "object"]) {
   test(`${store}: tables of version 1 open with all their rows`, { timeout }, async (t) => {
     const { mf, worker, sql, count, deliver } = await open(t, store, { before: version1 });
     deepEqual(await sql("SELECT version, oldest_version FROM qgen_migrations"), [[1, 1], [2, 1]]);
-    deepEqual([await count("qgen_attempts"), await count("qgen_messages"), await count("qgen_dead_letters")], [0, 1, 1]);
+    deepEqual(await Promise.all(["qgen_attempts", "qgen_messages", "qgen_dead_letters"].map(count)), [0, 1, 1]);
     deepEqual(await deliver("emails", [charge(1)]), ["ack"]);
     await worker.scheduled();
     const redriven = await mf.dispatchFetch("http://worker/", { method: "PATCH", body: "redrive" });
@@ -105,7 +99,8 @@ for (const store of ["d1", "object"]) {
     test(`${store}: ${which} loader carries blobs, sends and settlements`, { timeout }, async (t) => {
       const { worker, sql, count, rig, deliver } = await open(t, store, { loader });
       const everyByte = Uint8Array.from({ length: 256 }, (_, i) => i);
-      deepEqual(await deliver("payments", [everyByte.buffer, "", charge(1, "fail"), charge(2)]), ["ack", "ack", 30, "ack"]);
+      const bodies = [everyByte.buffer, "", charge(1, "fail"), charge(2)];
+      deepEqual(await deliver("payments", bodies), ["ack", "ack", 30, "ack"]);
       deepEqual(await sql("SELECT body, NULL, x'01' FROM alerts ORDER BY length(body)"),
         [["", null, "AQ=="], [Buffer.from(everyByte).toString("base64"), null, "AQ=="]]);
 

@@ -8,7 +8,7 @@ const { Miniflare } = createRequire(new URL("../../../examples/worker/", import.
 /** Reads a file, by its path from this folder. @param {string} path */
 export const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 
-/** @param {string} dir @param {object} options @param {string} [loader] The text of another loader than the folder's. */
+/** @param {string} dir @param {object} options @param {string} [loader] In place of the folder's. */
 export function start(dir, options, loader) {
   const file = (type, path, contents) => ({ type, path: join(dir, path), contents });
   return new Miniflare({
@@ -89,6 +89,13 @@ export async function testWorker(store, { bindings, consumers, loader, before } 
   }
   const count = async (from) => (await sql(`SELECT COUNT(*) FROM ${from}`))[0][0];
   return { mf, worker, sql, count, rig, call, message, deliver, redeliver };
+}
+
+/** Starts the test Worker for one test. It takes the arguments of testWorker. */
+export async function open(t, store, options) {
+  const w = await testWorker(store, options);
+  t.after(() => w.mf.dispose());
+  return w;
 }
 
 export const charge = (order, act, amount = 1) => `{"order_id":${order},"amount":${amount}${act ? `,"act":"${act}"` : ""}}`;

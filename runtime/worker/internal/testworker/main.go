@@ -71,7 +71,8 @@ func try(ctx context.Context, env worker.Env, db *worker.DB, request []byte) (wo
 	if err := json.Unmarshal(request, &call); err != nil {
 		return worker.Response{}, err
 	}
-	batch := []driver.Outgoing{{Body: bytes.Repeat([]byte("x"), call.Size), Delay: time.Duration(call.DelayMs) * time.Millisecond}}
+	delay := time.Duration(call.DelayMs) * time.Millisecond
+	batch := []driver.Outgoing{{Body: bytes.Repeat([]byte("x"), call.Size), Delay: delay}}
 	var err error
 	switch checker, isChecker := any(env.Queues()).(driver.Checker); {
 	case call.Send != "":
