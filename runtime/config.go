@@ -40,6 +40,11 @@ type Config struct {
 	// the letter is stored, and has half a Lease to return. If it fails, or the process dies
 	// first, it is called again a Lease later.
 	OnDeadLetter func(context.Context, DeadLetter) error
+	// OnError is called for what needs a person and is no dead letter: an error of the store or the
+	// broker that one message or the configuration causes, and an outage that has lasted a minute.
+	// It is called at most once a minute for each queue and operation, and has 5 seconds to return.
+	// The same is logged at the error level.
+	OnError func(context.Context, error)
 	// Logger defaults to [slog.Default]. Keys and error texts are logged, bodies never.
 	Logger *slog.Logger
 	// Observer, such as that of package otelqgen, sees each delivery, and each send that is made
@@ -73,7 +78,11 @@ func (c Config) withDefaults() Config {
 
 func (c Config) route() driver.Route {
 	_, anonymous := c.Broker.(driver.Anonymous)
-	return driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store), NoIDs: anonymous}
+	route := driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store), NoIDs: anonymous}
+	if broker, ok := c.Broker.(driver.Identified); ok && route.Relay {
+		route.Broker = broker.BrokerID()
+	}
+	return route
 }
 
 // same is a == b without the panic for values that cannot be compared.
@@ -99,6 +108,9 @@ type txSender struct {
 
 func (s txSender) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	if err := s.cfg.check(); err != nil {
+		return err
+	}
+	if err := checkRelayed(s.cfg.Broker, q, batch); err != nil {
 		return err
 	}
 	return s.cfg.Store.SendIn(ctx, s.tx, s.cfg.route(), q, batch)

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -21,66 +22,49 @@ const (
 	ReasonUndeliverable driver.Reason = "undeliverable"
 )
 
-// bury stores a dead letter, and only then lets the message be acked.
-func (d *delivery) bury(reason driver.Reason, cause error) driver.Settlement {
+// storeDeadLetter stores a letter, through any outage. If the store cannot hold the letter's texts,
+// as for its character set, it stores them in ASCII.
+func storeDeadLetter(ctx context.Context, store driver.Store, r *retrier, letter DeadLetter, from driver.Origin) error {
+	try := func() error {
+		return r.throughOutage(ctx, "store a dead letter", func() error { return store.Bury(ctx, letter, from) })
+	}
+	err := try()
+	if err == nil || ctx.Err() != nil || errors.Is(err, driver.ErrMisconfigured) {
+		return err
+	}
+	letter.LastError = asciiText(letter.LastError)
+	letter.Key, letter.MessageID = asciiName(letter.Key), asciiName(letter.MessageID)
+	return try()
+}
+
+// deadLetter stores a dead letter, and only then lets the message be acked.
+func (d *delivery) deadLetter(reason driver.Reason, cause error) driver.Settlement {
+	q := d.runner
 	letter := DeadLetter{
-		Scope: d.Scope, Queue: d.queue.Name, MessageID: d.msg.ID, Key: d.job.Key, Body: d.msg.Body,
-		Attempts: d.msg.Attempt, Reason: reason, LastError: errorText(cause), SentAt: d.msg.Timestamp,
+		Scope: q.cfg.Scope, Queue: q.consumer.queue.Name, MessageID: d.msg.ID, Key: d.job.Key, Body: d.msg.Body,
+		Attempts: d.history.attempt(), Reason: reason, LastError: errorText(cause), SentAt: d.msg.Timestamp,
 	}
-	if d.msg.Dead { // where the count has started again
-		letter.Attempts = d.settings.MaxRetries + 1
+	if d.pastLastAttempt() && (d.msg.Dead || q.attempts.isKept()) { // this delivery is no attempt
+		letter.Attempts = d.history.failures
 	}
-	from := driver.Origin{Queue: driverQueue(d.queue), Route: d.route, External: d.job.external}
-	if !d.persist(d.final, "store a dead letter", func() error { return d.Store.Bury(d.final, letter, from) }) {
-		return d.handBack(0)
+	from := driver.Origin{Queue: driverQueue(q.consumer.queue), Route: q.route, External: d.job.external}
+	if err := storeDeadLetter(d.phases.final, d.store, q.retrier, letter, from); err != nil {
+		return d.postpone()
 	}
 	d.log(slog.LevelError, "stored a dead letter", "reason", string(reason), "error", letter.LastError)
-	select {
-	case d.buried <- struct{}{}:
-	default:
-	}
+	q.alerter.notify()
 	d.result.Reason = reason
 	return d.end(driver.OutcomeDeadLetter, driver.Settlement{Action: driver.Ack}, cause)
 }
 
-// buryUnlessDone spares an operator the letter if a twin, or a commit that seemed to fail, has
-// done the work meanwhile.
-func (d *delivery) buryUnlessDone(reason driver.Reason, cause error) driver.Settlement {
-	var claim driver.Claim
-	if d.bid.Key != "" && d.lookUp(d.final, &claim) &&
-		claim.State == driver.Done && d.job.conflict(claim.Fingerprint) == nil {
-		return d.duplicate()
-	}
-	return d.bury(reason, cause)
-}
-
-// alertUntil fires the alerts of new dead letters, and those that another process did not finish.
-// Once done has ended it fires what is left, and returns.
-func (s *station) alertUntil(done context.Context) {
-	for last := false; ; last = !wait(done, s.Lease/2, s.buried) {
-		if err := s.alert(s.abort); err != nil && s.abort.Err() == nil {
-			s.Logger.WarnContext(s.final, "cannot read or record alerts", "error", errorText(err))
-		}
-		if last {
-			return
+// deadLetterUnlessDone spares an operator the letter if a duplicate, or a commit that seemed to
+// fail, has done the work meanwhile.
+func (d *delivery) deadLetterUnlessDone(reason driver.Reason, cause error) driver.Settlement {
+	if d.bid.Key != "" {
+		claim, err := d.lookUp(d.phases.final)
+		if err == nil && claim.State == driver.Done && d.job.conflict(claim.Fingerprint) == nil {
+			return d.duplicate()
 		}
 	}
-}
-
-// alert calls the hook for each dead letter whose alert is due.
-func (s *station) alert(ctx context.Context) error {
-	for {
-		letter, err := s.Store.NextAlert(ctx, s.Scope, s.queue.Name, s.Lease)
-		if letter == nil || err != nil {
-			return err
-		}
-		hook, cancel := context.WithTimeout(ctx, s.Lease/2)
-		err = s.supervise(hook, func() error { return s.OnDeadLetter(hook, *letter) }, nil)
-		cancel()
-		if err != nil {
-			s.Logger.ErrorContext(ctx, "the alert hook failed, and will be called again", "dead_letter", letter.ID, "error", errorText(err))
-		} else if err := s.Store.Alerted(s.final, letter.ID); err != nil {
-			return err
-		}
-	}
+	return d.deadLetter(reason, cause)
 }

@@ -20,7 +20,7 @@ type Delivery struct {
 	// Key is the idempotency key. It is safe as an HTTP header, and at most 200 bytes.
 	// An external handler passes it on to the system that it calls.
 	Key       string
-	Attempt   int       // 1 for the first
+	Attempt   int       // 1 for the first; a crash or an outage mostly does not count
 	ID        string    // the broker's id for the message; a duplicate has another
 	Timestamp time.Time // when the message was sent
 	Body      []byte    // as it arrived
@@ -33,6 +33,9 @@ type Delivery struct {
 //
 // Call it once, after the effect. When it returns nil the message will be acked, and when it
 // fails the attempt has failed, whatever the handler goes on to return.
+//
+// The effect has happened by then, so Commit and the calls on its tx go on when the handler's context
+// has ended. It waits out an outage, and calls fn again if one has ended the transaction.
 func (d Delivery) Commit(ctx context.Context, fn func(tx Tx) error) error {
 	if d.commit == nil {
 		return errors.New("qgen: Delivery.Commit is for a handler with effect: external, called by the runtime")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -43,6 +44,11 @@ type retryAfter struct {
 
 func (e retryAfter) Unwrap() error { return e.notDone }
 
+// An interruption is a failure that an outage has caused, and not the handler.
+type interruption struct{ error }
+
+func (e interruption) Unwrap() error { return e.error }
+
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
@@ -57,3 +63,20 @@ func errorText(err error) string {
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
+
+// asciiText returns text with Go's escapes for all that is not printable ASCII, for a store or a
+// broker that has rejected it as it was.
+func asciiText(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if ' ' <= r && r <= '~' || r == '\n' {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// asciiName is asciiText for a key or a message id, which may have 200 bytes.
+func asciiName(name string) string { return fmt.Sprintf("%.200s", asciiText(name)) }

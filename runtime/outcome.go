@@ -8,7 +8,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// Each delivery ends in exactly one of the methods below, or in bury.
+// Each delivery ends in exactly one of the methods below, or in deadLetter.
 
 func (d *delivery) done() driver.Settlement {
 	d.log(slog.LevelDebug, "handled a message")
@@ -25,14 +25,39 @@ func (d *delivery) drop(level slog.Level, event string, cause error) driver.Sett
 	return d.end(driver.OutcomeDropped, driver.Settlement{Action: driver.Ack}, cause)
 }
 
-func (d *delivery) retry(cause error) driver.Settlement {
-	delay := d.settings.Backoff.Delay(d.msg.Attempt)
+// retry has the message delivered again after its back-off, with the history next.
+func (d *delivery) retry(cause error, next history) driver.Settlement {
+	delay := d.settings.Backoff.Delay(d.history.attempt())
 	if asked, ok := errors.AsType[retryAfter](cause); ok {
 		delay = asked.delay
 	}
+	// If this fails, the error has been reported, and the message gets an attempt more.
+	_ = d.runner.attempts.save(d.phases.final, d.msg, next, false)
 	text := errorText(cause)
 	d.log(slog.LevelWarn, "attempt failed", "retry_in", delay, "error", text)
 	return d.end(driver.OutcomeRetry, driver.Settlement{Action: driver.Retry, Delay: delay, Error: text}, cause)
+}
+
+// maxHandBackDelay is the longest delay of a message that waits for a key or for a person.
+const maxHandBackDelay = 30 * time.Second
+
+// handBackToWait lets the broker keep a message that is expected to wait for about the given time.
+func (d *delivery) handBackToWait(expected time.Duration) driver.Settlement {
+	if d.phases.stop.Err() != nil { // another process may be able to take it at once
+		return d.handBack(0)
+	}
+	return d.handBack(min(max(expected, time.Second), maxHandBackDelay))
+}
+
+// postpone hands back a message for which a call to the store has failed: at shutdown, or with an
+// error that has been reported. Other messages go on, and this one spends no attempt.
+func (d *delivery) postpone() driver.Settlement {
+	// If the error strikes every message, this pause keeps the workers from racing through the queue.
+	sleep(d.phases.stop, 100*time.Millisecond)
+	if d.phases.stop.Err() == nil {
+		d.log(slog.LevelWarn, "postponed a message, as a call to the store has failed for it")
+	}
+	return d.handBackToWait(d.runner.cfg.Lease / 2)
 }
 
 func (d *delivery) handBack(delay time.Duration) driver.Settlement {
@@ -50,7 +75,11 @@ func (d *delivery) end(outcome driver.Outcome, s driver.Settlement, cause error)
 
 // log passes the delivery's context, so that a log handler can add the id of its trace.
 func (d *delivery) log(level slog.Level, event string, args ...any) {
-	if d.Logger.Enabled(d.ctx, level) {
-		d.Logger.Log(d.ctx, level, event, append([]any{"key", d.job.Key, "id", d.msg.ID, "attempt", d.msg.Attempt}, args...)...)
+	if d.runner.cfg.Logger.Enabled(d.ctx, level) {
+		d.runner.cfg.Logger.Log(d.ctx, level, event, append(d.logAttrs(), args...)...)
 	}
+}
+
+func (d *delivery) logAttrs() []any {
+	return []any{"key", d.job.Key, "id", d.msg.ID, "attempt", d.history.attempt()}
 }

@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -13,81 +12,59 @@ import (
 // of msgs, as soon as that one is decided, and then fires the alerts of new dead letters. The end of
 // ctx is a shutdown. It is for adapters.
 func Process(ctx context.Context, cfg Config, c Consumer, msgs []*driver.Message, settle func(driver.Settlement)) error {
-	if err := errors.Join(cfg.check(), checkConsumers([]Consumer{c})); err != nil {
+	r, err := newRun(ctx, cfg, []Consumer{c})
+	if err != nil {
 		return err
 	}
-	cfg = cfg.withDefaults()
-	p, cancel := newPhases(ctx, cfg.ShutdownGrace)
-	defer cancel()
-	s := newStation(cfg, p, c)
+	defer r.close()
+	c.settings.GroupCommit = false
+	q := newQueueRunner(r, c)
+	q.limiter.pushed = true
 
-	var workers sync.WaitGroup
-	busy := make(chan struct{}, s.Workers)
-	for _, msg := range msgs {
-		busy <- struct{}{}
-		workers.Go(func() {
-			settle(s.process(msg))
-			<-busy
-		})
-	}
-	workers.Wait()
-	if s.OnDeadLetter == nil || len(s.buried) == 0 {
-		return nil
-	}
-	return s.alert(s.abort)
+	var mu sync.Mutex
+	var settled []driver.Settlement
+	dispatcher := &dispatcher{runner: q, settle: func(s driver.Settlement) {
+		settle(s)
+		mu.Lock()
+		defer mu.Unlock()
+		settled = append(settled, s)
+	}}
+	dispatcher.dispatch(msgs)
+	dispatcher.wait()
+	q.attempts.forgetAcked(r.phases.final, settled)
+	return q.alerter.fireNew(r.phases.abort)
 }
 
 // Maintain does once what [Run] does in the background: it relays the outbox, and for each of
 // consumers fires the alerts that are due and sweeps old claims. It is for adapters.
 func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
-	if err := errors.Join(cfg.check(), checkConsumers(consumers)); err != nil {
+	r, err := newRun(ctx, cfg, consumers)
+	if err != nil {
 		return err
 	}
-	cfg = cfg.withDefaults()
-	p, cancel := newPhases(ctx, cfg.ShutdownGrace)
-	defer cancel()
+	defer r.close()
 
-	var err error
-	if cfg.route().Relay {
-		err = newRelay(cfg, p).drain()
-	}
-	var stations []*station
-	for _, c := range consumers {
-		s := newStation(cfg, p, c)
-		if stations = append(stations, s); s.OnDeadLetter != nil {
-			err = errors.Join(err, s.alert(ctx))
+	if r.route.Relay {
+		relay := newRelay(r)
+		err = relay.drain()
+		if len(consumers) > 0 {
+			err = errors.Join(err, relay.alerter.fireDue(ctx))
+		} else { // as after each batch in a Worker, which must not pay for a search
+			err = errors.Join(err, relay.alerter.fireNew(ctx))
 		}
 	}
-	for _, s := range stations { // last, as a long sweep may use up what the platform allows
-		for n := 1; n > 0 && s.settings.KeepClaims > 0; {
+	var runners []*queueRunner
+	for _, c := range consumers {
+		q := newQueueRunner(r, c)
+		runners = append(runners, q)
+		err = errors.Join(err, q.alerter.fireDue(ctx))
+	}
+	for _, q := range runners { // last, as a long sweep may use up what the platform allows
+		for swept := 1; swept > 0 && q.consumer.settings.KeepClaims > 0; {
 			var sweepErr error
-			n, sweepErr = s.Store.Sweep(ctx, s.Scope, s.queue.Name, s.settings.KeepClaims)
+			swept, sweepErr = q.sweep(ctx)
 			err = errors.Join(err, sweepErr)
 		}
 	}
 	return err
-}
-
-// drain relays until the outbox has nothing due, or the broker refuses a message.
-func (r *relay) drain() error {
-	outbox, err := r.Store.Outbox(r.stop, r.Scope, r.Lease)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = outbox.Close() }() // everything is settled by then
-	poller, ok := outbox.(driver.Poller)
-	if !ok {
-		return errors.New("qgen: this store's outbox can be relayed only by Run")
-	}
-	for {
-		batch, err := poller.Poll(r.stop, driver.MaxBatchCount)
-		if len(batch) == 0 {
-			return err
-		}
-		settlements := r.forwardAll(batch)
-		refused := slices.ContainsFunc(settlements, func(s driver.Settlement) bool { return s.Action != driver.Ack })
-		if err := outbox.Settle(r.final, settlements); err != nil || refused || len(batch) < driver.MaxBatchCount {
-			return err
-		}
-	}
 }

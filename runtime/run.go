@@ -6,38 +6,55 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // Run consumes the given queues, and relays the outbox if the Broker is not the Store, until ctx
 // ends. It then stops fetching, hands back what has not started, lets running handlers finish within
 // the grace period, settles them, and returns nil.
 //
-// It returns an error if it cannot start. After that it outlasts any outage of broker or store.
+// It returns an error if it cannot start. After that it outlasts any outage of broker or store, and
+// tells [Config.OnError] of what needs a person.
 func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
-	if err := errors.Join(cfg.check(), checkConsumers(consumers)); err != nil {
+	r, err := newRun(ctx, cfg, consumers)
+	if err != nil {
 		return err
 	}
-	cfg = cfg.withDefaults()
-	p, cancel := newPhases(ctx, cfg.ShutdownGrace)
-	defer cancel()
+	defer r.close()
+
+	ready := func(context.Context) error { return nil }
+	if store, ok := r.cfg.Store.(driver.Attacher); ok {
+		var queues []driver.Queue
+		for _, c := range consumers {
+			queues = append(queues, driverQueue(c.queue))
+		}
+		attachment, err := store.Attach(ctx, r.route, queues)
+		if err != nil {
+			return unlessStopped(ctx, fmt.Errorf("qgen: attach to the store: %w", err))
+		}
+		defer func() { _ = attachment.Close() }() // nothing uses it by then
+		ready = attachment.Ready
+	}
 
 	var loops []func()
 	for _, c := range consumers {
-		sub, err := cfg.Broker.Subscribe(ctx, c.Describe(cfg))
+		sub, err := r.cfg.Broker.Subscribe(ctx, c.Describe(r.cfg))
 		if err != nil {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to %s: %w", c.queue.Name, err))
 		}
 		defer func() { _ = sub.Close() }() // everything is settled by then
-		s := newStation(cfg, p, c)
-		loops = append(loops, func() { s.run(sub) })
+		runner := newQueueRunner(r, c)
+		loops = append(loops, func() { runner.run(sub, ready) })
 	}
-	if cfg.route().Relay {
-		sub, err := cfg.Store.Outbox(ctx, cfg.Scope, cfg.Lease)
+	if r.route.Relay {
+		relay := newRelay(r)
+		outbox, err := relay.subscribe(ctx)
 		if err != nil {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to the outbox: %w", err))
 		}
-		defer func() { _ = sub.Close() }()
-		loops = append(loops, func() { newRelay(cfg, p).run(sub) })
+		defer func() { _ = outbox.Close() }()
+		loops = append(loops, func() { relay.run(outbox) })
 	}
 
 	var wg sync.WaitGroup
@@ -54,6 +71,32 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
+}
+
+// A run is what the queues and the relay of one call of Run, Process or Maintain share.
+type run struct {
+	cfg        Config
+	route      driver.Route
+	phases     phases
+	endPhases  func()
+	supervisor *supervisor
+	isolation  isolation
+	background sync.WaitGroup // goroutines that end with phases.final
+}
+
+func newRun(ctx context.Context, cfg Config, consumers []Consumer) (*run, error) {
+	if err := errors.Join(cfg.check(), checkConsumers(consumers)); err != nil {
+		return nil, err
+	}
+	r := &run{cfg: cfg.withDefaults(), route: cfg.route()}
+	r.phases, r.endPhases = newPhases(ctx, r.cfg.ShutdownGrace)
+	r.supervisor = newSupervisor(r.phases)
+	return r, nil
+}
+
+func (r *run) close() {
+	r.endPhases()
+	r.background.Wait()
 }
 
 // phases are the steps of a shutdown. Each context has the values of Run's.

@@ -93,12 +93,45 @@ func send(ctx context.Context, s Sender, q *wire.Queue, out []driver.Outgoing, o
 	for i := range out {
 		out[i].Delay = o.delay
 	}
+	var sentBy *delivery // if the send is in the transaction of a handler
+	if _, isTx := s.(Tx); isTx {
+		sentBy = deliveryOf(ctx)
+	}
 	if observer != nil && len(out) > 0 {
 		var end func(error)
-		ctx, end = observer.Send(ctx, driverQueue(q), out)
+		ctx, end = observeSend(ctx, observer, sentBy, driverQueue(q), out)
 		defer func() { end(err) }()
 	}
+	if sentBy != nil {
+		if err := checkRelayed(sentBy.runner.cfg.Broker, driverQueue(q), out); err != nil {
+			return 0, err
+		}
+	}
 	return sendInBatches(ctx, s, driverQueue(q), out)
+}
+
+// observeSend tells the observer of a send, and if it can, of the commit that makes the send final.
+func observeSend(ctx context.Context, o driver.Observer, sentBy *delivery, q driver.Queue, out []driver.Outgoing,
+) (context.Context, func(error)) {
+	txObserver, ok := o.(driver.TxObserver)
+	if !ok || sentBy == nil {
+		return o.Send(ctx, q, out)
+	}
+	ctx, end, committed := txObserver.SendInTx(ctx, q, out)
+	return ctx, func(err error) {
+		end(err)
+		if err == nil {
+			sentBy.afterCommit.add(committed)
+		}
+	}
+}
+
+// checkRelayed keeps out of the outbox what the broker is known never to accept.
+func checkRelayed(broker driver.Broker, q driver.Queue, batch []driver.Outgoing) error {
+	if checker, ok := broker.(driver.Checker); ok {
+		return checker.Check(q, batch)
+	}
+	return nil
 }
 
 // unwrap returns what a send through s goes to, and who observes it.
@@ -116,8 +149,8 @@ func unwrap(ctx context.Context, s Sender) (Sender, driver.Observer) {
 	case txSender:
 		return s, s.cfg.Observer
 	}
-	if d, handler := ctx.Value(deliveryKey{}).(*delivery); handler {
-		return s, d.Observer
+	if d := deliveryOf(ctx); d != nil {
+		return s, d.runner.cfg.Observer
 	}
 	return s, nil
 }
@@ -140,9 +173,9 @@ func sendInBatches(ctx context.Context, s Sender, q driver.Queue, out []driver.O
 
 // blocksItself reports whether ctx belongs to a handler whose open transaction s would wait for.
 func blocksItself(ctx context.Context, s Sender) bool {
-	d, handler := ctx.Value(deliveryKey{}).(*delivery)
+	d := deliveryOf(ctx)
 	_, single := s.(driver.SingleWriter)
-	return handler && single && d.inTx.Load() && same(s, d.Store)
+	return d != nil && single && d.inTx.Load() && same(s, d.store)
 }
 
 func driverQueue(q *wire.Queue) driver.Queue {

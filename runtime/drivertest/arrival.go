@@ -13,13 +13,32 @@ func (r *rig) tagged() {
 	r.queue.Discriminator, r.queue.Tags = "type", map[string][]string{"Charge": {"charge"}}
 }
 
-// spendAttempts delivers the queue's message n times to a consumer that records nothing.
-func (r *rig) spendAttempts(n int) {
+// loseDeliveries delivers the queue's message n times to a consumer that records nothing, as one
+// that crashes would not. It returns the last delivery.
+func (r *rig) loseDeliveries(n int) (last *driver.Message) {
 	sub := r.subscribe(r.config.Lease)
 	for range n {
-		r.settle(sub, r.fetch(sub), driver.Retry, 0)
+		last = r.fetch(sub)
+		r.settle(sub, last, driver.Retry, 0)
 	}
 	r.ok(sub.Close())
+	return last
+}
+
+// spendAttempts is loseDeliveries for a message that is itself to blame: it ran alone in the last.
+func (r *rig) spendAttempts(n int) {
+	msg := r.loseDeliveries(n)
+	if log, ok := r.Store.(driver.AttemptLog); ok {
+		record := driver.Attempts{Delivery: n, Interruptions: n - 1, Running: true, Alone: true}
+		r.ok(log.RecordAttempts(r.ctx, r.config.Scope, r.queue.Name, msg.ID, record))
+	}
+}
+
+// needAttemptLog skips a test of what only a store with that log can do.
+func (r *rig) needAttemptLog() {
+	if _, ok := r.Store.(driver.AttemptLog); !ok {
+		r.notApplicable("the store is not a driver.AttemptLog")
+	}
 }
 
 var arrivalTests = map[string]func(*rig){

@@ -90,8 +90,24 @@ var bothEffects = map[string]func(*rig){
 		r.send("1")
 		r.spendAttempts(3)
 		r.start(r.effect)
-		r.wantLetter(runtime.ReasonExhausted, 4)
+		r.wantAcks(1)
+		r.equal("the reason", await(r, r.letters).Reason, runtime.ReasonExhausted)
 		r.wantCalls(0)
+	},
+
+	"deliveries that left no result cost no attempt": func(r *rig) {
+		r.needAttemptLog()
+		r.send("1")
+		r.loseDeliveries(4)
+		stop := r.start(r.failAfterWriting(3, returns(errInjected)))
+		r.wantRetry(5, 30*time.Second)
+		r.wantRetry(6, time.Minute)
+		id := await(r, r.settled).Message.ID
+		stop()
+		r.wantNoLetter()
+		r.wantEffects("1")
+		record := must(r.Store.(driver.AttemptLog).Attempts(r.ctx, "", r.queue.Name, id))(r)
+		r.equal("the record after the ack", record, driver.Attempts{})
 	},
 
 	"an error, a panic or an exit is undone and retried": func(r *rig) {

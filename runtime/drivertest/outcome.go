@@ -95,6 +95,9 @@ var externalTests = map[string]func(*rig){
 		r.start(func(c call) error { <-c.ctx.Done(); return c.ctx.Err() })
 		r.send("1")
 		r.equal("whether the lease is named", strings.Contains(await(r, r.letters).LastError, "lost the lease"), true)
+		if _, ok := r.Store.(driver.AttemptLog); ok { // An outage is to blame twice, and then the message is.
+			r.wantCalls(3)
+		}
 	},
 
 	"success is recorded whoever holds the claim, through an outage": func(r *rig) {

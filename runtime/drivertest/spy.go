@@ -113,3 +113,44 @@ func (s *spiedSubscription) Settle(ctx context.Context, settlements []driver.Set
 	}
 	return nil
 }
+
+// The spy passes on each optional interface, and answers for an adapter that lacks it as that allows.
+
+func (s *spy) Attempts(ctx context.Context, scope, queue, id string) (driver.Attempts, error) {
+	log, ok := s.Store.(driver.AttemptLog)
+	if !ok {
+		return driver.Attempts{}, errors.ErrUnsupported
+	}
+	return around(s.rig, "Attempts", func() (driver.Attempts, error) { return log.Attempts(ctx, scope, queue, id) })
+}
+
+func (s *spy) RecordAttempts(ctx context.Context, scope, queue, id string, a driver.Attempts) error {
+	log, ok := s.Store.(driver.AttemptLog)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	_, err := around(s.rig, "RecordAttempts", func() (any, error) {
+		return nil, log.RecordAttempts(ctx, scope, queue, id, a)
+	})
+	return err
+}
+
+func (s *spy) ForgetAttempts(ctx context.Context, scope, queue string, ids []string) error {
+	log, ok := s.Store.(driver.AttemptLog)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	return log.ForgetAttempts(ctx, scope, queue, ids)
+}
+
+func (s *spy) Attach(ctx context.Context, r driver.Route, queues []driver.Queue) (driver.Attachment, error) {
+	if store, ok := s.Store.(driver.Attacher); ok {
+		return store.Attach(ctx, r, queues)
+	}
+	return noAttachment{}, nil
+}
+
+type noAttachment struct{}
+
+func (noAttachment) Ready(context.Context) error { return nil }
+func (noAttachment) Close() error                { return nil }

@@ -4,14 +4,10 @@ import (
 	"context"
 	"database/sql"
 	_ "embed"
-	"errors"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
 //go:embed 001.sql
@@ -19,14 +15,6 @@ var version1 string
 
 //go:embed 002.sql
 var version2 string
-
-// Error numbers.
-const (
-	errRecordChanged   = 1020 // under MariaDB's innodb_snapshot_isolation
-	errDuplicateEntry  = 1062
-	errLockWaitTimeout = 1205
-	errDeadlock        = 1213
-)
 
 // lockName is that of the migration lock. Such names are the whole server's, and 64 characters at most.
 const lockName = "LEFT(CONCAT('qgen.', DATABASE()), 64)"
@@ -42,11 +30,18 @@ var dialect = &sqlstore.Dialect{
 	Lock:       "SELECT GET_LOCK(" + lockName + ", 600)",
 	Unlock:     "DO RELEASE_LOCK(" + lockName + ")",
 
-	Begin: "START TRANSACTION",
 	// At the default level a fetch would lock the gap at the end of the queue, and hold up sends.
 	BeginOwn: []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"},
 	Commit:   "COMMIT",
-	Commits:  strings.Fields("ALTER ANALYZE CACHE CHECK CREATE DROP FLUSH GRANT INSTALL LOCK OPTIMIZE RENAME REPAIR RESET REVOKE TRUNCATE UNINSTALL"),
+	Syntax:   sqltext.Syntax{HashComments: true},
+	// A handler's transaction is an XA transaction: see xaSteps.
+	RefusesControl: true,
+	// The driver cannot reset a session.
+	CleanUp: func(changedSession bool) sqlstore.Cleanup { return sqlstore.Cleanup{Discard: changedSession} },
+
+	TryLockKey: "FROM DUAL WHERE GET_LOCK(?, 0)",
+	UnlockKey:  "DO RELEASE_ALL_LOCKS()",
+	OrUpdate:   "ON DUPLICATE KEY UPDATE",
 
 	// A small table invites a scan, which would wait for each row of another's open transaction.
 	LockDue: "SELECT " + sqlstore.LeaseColumns + " FROM qgen_messages FORCE INDEX (qgen_messages_due)" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED",
@@ -56,15 +51,13 @@ var dialect = &sqlstore.Dialect{
 	ClaimsByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",
 	DeleteClaims: "DELETE qgen_processed_messages FROM qgen_processed_messages FORCE INDEX (PRIMARY)",
 
-	Transient: func(err error) bool { return is(err, errDeadlock, errLockWaitTimeout, errRecordChanged) },
+	Transient: transient,
 	// INSERT IGNORE would hide other errors, and ON DUPLICATE KEY counts rows as the DSN says.
-	Duplicate: func(err error) bool { return is(err, errDuplicateEntry) },
+	Duplicate: func(err error) bool { return number(err) == errDuplicateEntry },
 	Ended:     ended,
-}
-
-func is(err error, numbers ...uint16) bool {
-	e, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains(numbers, e.Number)
+	Refused:   refused,
+	Cause:     cause,
+	Advice:    advice,
 }
 
 // ended uses that a savepoint does not outlast its statement outside a transaction. The error's

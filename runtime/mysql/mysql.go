@@ -8,8 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -65,7 +63,7 @@ func open(ctx context.Context, dsn string, opts []Option) (*DB, error) {
 		pool := sql.OpenDB(connector)
 		pool.SetMaxOpenConns(size)
 		pool.SetMaxIdleConns(size)
-		pool.SetConnMaxIdleTime(3 * time.Minute) // before a server or a proxy drops it
+		pool.SetConnMaxIdleTime(time.Minute) // so that other processes can have them
 		return pool
 	}
 	pool, spare := newPool(16), newPool(2)
@@ -74,22 +72,6 @@ func open(ctx context.Context, dsn string, opts []Option) (*DB, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
-}
-
-func parse(dsn string) (*mysql.Config, error) {
-	if !strings.HasPrefix(dsn, "mysql://") {
-		return mysql.ParseDSN(dsn)
-	}
-	u, err := url.Parse(dsn)
-	if err != nil {
-		return nil, err
-	}
-	config, err := mysql.ParseDSN("tcp(" + u.Host + ")" + cmp.Or(u.EscapedPath(), "/") + "?" + u.Query().Encode())
-	if err == nil {
-		config.User = u.User.Username()
-		config.Passwd, _ = u.User.Password()
-	}
-	return config, err
 }
 
 // New uses the application's own pool, from github.com/go-sql-driver/mysql. If the pool has a
@@ -103,21 +85,17 @@ func New(ctx context.Context, pool *sql.DB, opts ...Option) (*DB, error) {
 }
 
 func newStore(ctx context.Context, pool, spare *sql.DB, opts []Option) (*store, error) {
-	var autocommit, named bool
-	switch err := pool.QueryRowContext(ctx, "SELECT @@autocommit, DATABASE() IS NOT NULL").Scan(&autocommit, &named); {
-	case err != nil:
+	d, err := newDialect(ctx, pool)
+	if err != nil {
 		return nil, err
-	case !named:
-		return nil, errors.New("the DSN names no database; end it in /name")
-	case !autocommit:
-		return nil, errors.New("autocommit is off, so a send would never be committed; add autocommit=1 to the DSN")
 	}
-	var name, isolation string // MySQL and MariaDB each have their own name for it
-	err := pool.QueryRowContext(ctx, "SHOW SESSION VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')").Scan(&name, &isolation)
-	d := *dialect
-	d.SharesSnapshot = err != nil || isolation == "REPEATABLE-READ"
-	return sqlstore.New(ctx, sqlstore.Database{Dialect: &d, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}, opts)
+	return sqlstore.New(ctx, sqlstore.Database{Dialect: d, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}, opts)
 }
 
 // Close closes a database from [Open]. It leaves open the pool that was passed to [New].
-func (db *DB) Close() error { return db.close() }
+func (db *DB) Close() error {
+	if db.store != nil {
+		sqlstore.Disconnect(db.store)
+	}
+	return db.close()
+}

@@ -106,7 +106,7 @@ func TestNothingCommitsAfterASwallowedDeadlock(t *testing.T) {
 func TestStatementsThatCommitAreRefused(t *testing.T) {
 	ctx, db := t.Context(), open(t, testserver.MySQL(t))
 	_, err := db.Complete(ctx, driver.Bid{Key: "k"}, driver.Route{}, func(tx driver.Tx) error {
-		for _, query := range []string{"CREATE TABLE t (n INT)", "truncate t", "SET autocommit = 1", "LOCK TABLES t WRITE"} {
+		for _, query := range []string{"CREATE TABLE t (n INT)", "truncate t", "LOCK TABLES t WRITE"} {
 			_, err := tx.ExecContext(ctx, query)
 			wantError(t, err, "a handler cannot run")
 		}

@@ -87,6 +87,18 @@ func describe(operation attribute.KeyValue, q driver.Queue) []attribute.KeyValue
 }
 
 func (o *observer) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) (context.Context, func(error)) {
+	ctx, end, committed := o.SendInTx(ctx, q, batch)
+	return ctx, func(err error) {
+		end(err)
+		if err == nil {
+			committed()
+		}
+	}
+}
+
+// SendInTx implements [driver.TxObserver]. A send that succeeds is counted only when it is committed.
+func (o *observer) SendInTx(ctx context.Context, q driver.Queue, batch []driver.Outgoing,
+) (_ context.Context, end func(error), committed func()) {
 	start, attrs := time.Now(), describe(semconv.MessagingOperationTypeSend, q)
 	size := semconv.MessagingBatchMessageCount(len(batch))
 	if len(batch) == 1 {
@@ -98,12 +110,15 @@ func (o *observer) Send(ctx context.Context, q driver.Queue, batch []driver.Outg
 	for i := range batch {
 		batch[i].Header = header
 	}
-	return ctx, func(err error) {
+	end = func(err error) {
 		set := metric.WithAttributes(append(attrs, fail(span, err)...)...)
-		o.sent.Add(ctx, int64(len(batch)), set)
+		if err != nil { // The conventions count a failed send too, with its error.type.
+			o.sent.Add(ctx, int64(len(batch)), set)
+		}
 		o.sendTime.Record(ctx, time.Since(start).Seconds(), set)
 		span.End()
 	}
+	return ctx, end, func() { o.sent.Add(ctx, int64(len(batch)), metric.WithAttributes(attrs...)) }
 }
 
 func (o *observer) Deliver(ctx context.Context, q driver.Queue, msg *driver.Message) (context.Context, func(driver.Result)) {

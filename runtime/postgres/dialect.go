@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql"
 	_ "embed"
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
 //go:embed 001.sql
@@ -37,12 +36,17 @@ var dialect = &sqlstore.Dialect{
 	BeginWith: beginWith,
 	BeginOwn:  []string{"BEGIN ISOLATION LEVEL READ COMMITTED"},
 	// In a transaction that has failed, a bare COMMIT rolls back and reports no error.
-	Commit:  "SELECT 1; COMMIT",
-	Sound:   sound,
-	Commits: []string{"PREPARE"},
+	Commit: "SELECT 1; COMMIT",
+	Sound:  sound,
+	Syntax: sqltext.Syntax{DollarQuotes: true},
 
-	IfNew:  "ON CONFLICT DO NOTHING",
-	Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+	Disconnect: disconnect,
+	Locate:     "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = to_regclass('qgen_messages')",
+	TryLockKey: "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
+
+	IfNew:    "ON CONFLICT DO NOTHING",
+	OrUpdate: "ON CONFLICT ({key}) DO UPDATE SET",
+	Notify:   "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
 	// With IN, the planner may run the subquery more than once, and lease more than the limit.
 	Lease: "UPDATE qgen_messages" + sqlstore.LeaseSet +
 		" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED)) RETURNING " + sqlstore.LeaseColumns,
@@ -57,9 +61,9 @@ var dialect = &sqlstore.Dialect{
 	Replan:        pgx.QueryExecModeExec,
 
 	Transient: transient,
-	Refused: func(err error) bool { // a failed transaction, a deferred constraint, or a lost race
-		return sqlState(err) == "25P02" || strings.HasPrefix(sqlState(err), "23") || transient(err)
-	},
+	Refused:   refused,
+	Cause:     cause,
+	Advice:    advice,
 }
 
 func beginWith(ctx context.Context, conn *sql.Conn, query string, args []any) (rows int64, _ error) {
@@ -81,20 +85,4 @@ func sound(conn *sql.Conn) (ok bool) {
 		return nil
 	})
 	return ok
-}
-
-// transient reports a serialization failure, a deadlock, or a lock_timeout.
-func transient(err error) bool {
-	state := sqlState(err)
-	return state == "40001" || state == "40P01" || state == "55P03"
-}
-
-func sqlState(err error) string {
-	if coded, ok := errors.AsType[interface {
-		error
-		SQLState() string
-	}](err); ok {
-		return coded.SQLState()
-	}
-	return ""
 }

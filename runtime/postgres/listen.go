@@ -2,40 +2,60 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 )
 
-var errPooler = errors.New("behind a pooler")
+// A listener rings a bell for other processes' sends, once a consumer wants that. Whenever it cannot,
+// consumers poll, so its errors need no one's attention.
+type listener struct {
+	pool *pgxpool.Pool
+	bell *sqlstore.Bell
 
-// newBell returns a bell that listens for other processes' sends once a consumer wants it.
-// Whenever it cannot, consumers poll, so its errors need no one's attention.
-func newBell(pool *pgxpool.Pool) (bell *sqlstore.Bell, stop func()) {
+	start   sync.Once
+	running sync.WaitGroup
+	cancel  context.CancelFunc
+	hangUp  atomic.Pointer[context.CancelFunc] // ends the present connection
+}
+
+func newListener(pool *pgxpool.Pool) *listener {
 	ctx, cancel := context.WithCancel(context.Background())
-	var start sync.Once
-	var listener sync.WaitGroup
-	bell = new(sqlstore.Bell)
-	keepListening := func() {
-		for !errors.Is(listen(ctx, pool, bell), errPooler) {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Second):
-			}
-		}
+	l := &listener{pool: pool, bell: new(sqlstore.Bell), cancel: cancel}
+	l.bell.Wanted = func() {
+		l.start.Do(func() { l.running.Go(func() { l.keepListening(ctx) }) })
 	}
-	bell.Wanted = func() { start.Do(func() { listener.Go(keepListening) }) }
-	return bell, func() {
-		start.Do(func() {})
-		cancel()
-		listener.Wait()
+	return l
+}
+
+func (l *listener) stop() {
+	l.start.Do(func() {})
+	l.cancel()
+	l.running.Wait()
+}
+
+// reconnect drops the connection, which after a failover would hear nothing.
+func (l *listener) reconnect() {
+	if hangUp := l.hangUp.Load(); hangUp != nil {
+		(*hangUp)()
+	}
+}
+
+func (l *listener) keepListening(ctx context.Context) {
+	for ctx.Err() == nil {
+		connection, hangUp := context.WithCancel(ctx)
+		l.hangUp.Store(&hangUp)
+		_ = listen(connection, l.pool, l.bell)
+		hangUp()
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
 	}
 }
 
@@ -46,16 +66,6 @@ func listen(ctx context.Context, pool *pgxpool.Pool, bell *sqlstore.Bell) error 
 	}
 	conn := pooled.Hijack()
 	defer func() { _ = conn.Close(ctx) }()
-
-	// A pooler makes up the process id that it greets a client with. Behind one, a LISTEN would
-	// stay with a connection that is lent to others, and we would hear nothing.
-	var pid int64
-	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid); err != nil {
-		return err
-	}
-	if pid != int64(conn.PgConn().PID()) {
-		return errPooler
-	}
 	if _, err := conn.Exec(ctx, "LISTEN "+channel); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
@@ -19,8 +17,9 @@ func TestAnotherProcessRingsTheBellAlsoAfterALostConnection(t *testing.T) {
 	db, err := Open(ctx, testserver.PostgresDatabase(t))
 	storetest.OK(t, err)
 	defer func() { _ = db.Close() }()
-	bell, stop := newBell(db.pgx) // not the one that db rings itself
-	defer stop()
+	listener := newListener(db.pgx)
+	defer listener.stop()
+	bell := listener.bell // not the one that db rings itself
 	for _, connected := range []bool{true, false, true} {
 		storetest.Eventually(t, "the bell's state changes", func() bool {
 			_, poll := bell.Next("q", 0)
@@ -46,7 +45,11 @@ func TestNoListenBehindAPooler(t *testing.T) {
 	pool, err := pgxpool.New(ctx, testserver.StartPgBouncer(t).DSN+"/postgres?sslmode=disable")
 	storetest.OK(t, err)
 	defer pool.Close()
-	if err := listen(ctx, pool, new(sqlstore.Bell)); !errors.Is(err, errPooler) {
-		t.Errorf("got %v", err)
+	db := &DB{pgx: pool}
+	defer func() { _ = db.Close() }()
+	database, err := db.connect(ctx)
+	storetest.OK(t, err)
+	if !database.Pooled || database.Bell != nil {
+		t.Errorf("got %+v", database)
 	}
 }

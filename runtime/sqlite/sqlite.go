@@ -116,13 +116,21 @@ func New(ctx context.Context, pool *sql.DB, opts ...Option) (*DB, error) {
 	return db, nil
 }
 
-func newDB(ctx context.Context, pool *sql.DB, keepsPrepared bool, opts []Option) (*DB, error) {
+// newDB returns the store on pool, which is ours if it comes from Open.
+func newDB(ctx context.Context, pool *sql.DB, ours bool, opts []Option) (*DB, error) {
+	var file string
+	if err := pool.QueryRowContext(ctx, "PRAGMA database_list").Scan(new(int), new(string), &file); err != nil {
+		return nil, err
+	}
 	var busyTimeout int
 	if err := pool.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&busyTimeout); err != nil {
 		return nil, err
 	}
 	d := dialect(busyTimeout)
-	d.KeepsPrepared = keepsPrepared
+	d.KeepsPrepared = ours
+	if ours || file != "" { // The application's own database in memory would end with its connection.
+		d.CleanUp = func(changedSession bool) sqlstore.Cleanup { return sqlstore.Cleanup{Discard: changedSession} }
+	}
 	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: d, Pool: pool}, opts)
 	if err != nil {
 		return nil, err

@@ -3,10 +3,7 @@ package sqlstore
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -50,9 +47,12 @@ func (r *claimRow) claim() driver.Claim {
 	return c
 }
 
-const insertClaim = `INSERT INTO qgen_processed_messages
-	(state, token, lease_until, fingerprint, queue, message_id, updated_at, scope, idempotency_key)
-	VALUES (?, ?, {now} + ?, ?, ?, ?, {now}, ?, ?)`
+const (
+	intoClaims = `INSERT INTO qgen_processed_messages
+		(state, token, lease_until, fingerprint, queue, message_id, updated_at, scope, idempotency_key)`
+	claimValues = `?, ?, {now} + ?, ?, ?, ?, {now}, ?, ?`
+	insertClaim = intoClaims + ` VALUES (` + claimValues + `)`
+)
 
 func claimArgs(b driver.Bid, state string) []any {
 	if state == done {
@@ -120,55 +120,73 @@ func (s *Store) Complete(ctx context.Context, b driver.Bid, route driver.Route, 
 	if s.dialect.Collects {
 		return s.completeCollected(ctx, b, route, work)
 	}
+	return s.completeWith(ctx, b, route, work)
+}
+
+// completeWith is Complete for a bid with work, on a database with transactions.
+func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (won bool, err error) {
 	var tx *handlerTx
 	var workErr error
-	begin := []string{s.dialect.Begin}
-	claim := func(r runner, _ *sqlx.Conn) (bool, error) { return r.claim(b, done) }
-	if s.dialect.BeginWith != nil && b.Replaces == "" {
-		begin, claim = nil, func(r runner, conn *sqlx.Conn) (bool, error) {
-			n, err := s.dialect.BeginWith(r.ctx, conn.Conn, s.insertNewClaim, claimArgs(b, done))
-			return n > 0, err
-		}
+	t := s.handlerTransaction(b.Queue)
+	beginsWithClaim := s.dialect.BeginWith != nil && b.Replaces == ""
+	if beginsWithClaim {
+		t.steps.Begin = nil
 	}
-	err = s.transact(ctx, ordinary, begin, func(r runner, conn *sqlx.Conn) error {
-		if won, err = claim(r, conn); err != nil || !won {
+	err = s.transact(ctx, t, func(r runner) (err error) {
+		if won, err = s.claimAsDone(r, t, b, beginsWithClaim); err != nil || !won {
 			return err
 		}
-		tx = newHandlerTx(s, conn.Conn, route)
-		if workErr = tx.run(r.ctx, work); workErr != nil {
+		s.noteBegin(time.Since(t.began))
+		tx = newHandlerTx(s, t.conn.Conn, route)
+		workErr = tx.run(r.ctx, work)
+		t.changedSession = tx.guard.changedSession.Load()
+		if workErr != nil {
 			return final{workErr}
 		}
 		return nil
 	})
-	switch {
-	case tx == nil || workErr != nil:
-	case err == nil:
+	if tx == nil {
+		return false, err
+	}
+	if err == nil {
 		tx.ringBells()
-	case s.dialect.Refused != nil && s.dialect.Refused(err):
+		return true, nil
+	}
+	if workErr == nil && s.dialect.Refused != nil && s.dialect.Refused(err) {
 		err = rolledBack(errors.Join(tx.guard.failure, err))
 	}
-	return won && err == nil, err
+	return false, s.blameOutage(err, tx.guard.outage)
 }
 
-// Sweep implements [driver.Claims].
-func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
-	const expired = ` FROM qgen_processed_messages
-		WHERE scope = ? AND queue = ? AND state = 'done' AND updated_at < {now} - ? AND NOT EXISTS (
-			SELECT 1 FROM qgen_dead_letters d
-			WHERE d.scope = qgen_processed_messages.scope AND d.idempotency_key = qgen_processed_messages.idempotency_key
-				AND (d.open_as IS NOT NULL OR d.redriven_at > {now} - ?))`
-	args := []any{scope, queue, millis(keep), millis(keep)}
-	var keys []any
-	err := s.read(ctx, func(r runner) error {
-		var key string
-		keys = nil
-		return r.each(`SELECT idempotency_key`+expired+` LIMIT ?`, append(args, MaxList), []any{&key}, func() { keys = append(keys, key) })
-	})
-	if err == nil && len(keys) > 0 {
-		_, err = s.change(ctx, ordinary, `DELETE`+expired+` AND idempotency_key IN `+Placeholders(len(keys)), slices.Concat(args, keys)...)
+// blameOutage marks the error of a handler's transaction if the server was at fault. The outage is
+// the first such error of one of its statements, or nil.
+func (s *Store) blameOutage(err, outage error) error {
+	if s.causeOf(outage) == ReadOnly || s.causeOf(err) == ReadOnly {
+		s.dropConnections()
 	}
-	if err != nil {
-		return 0, err
+	if outage == nil {
+		return err
 	}
-	return len(keys), nil
+	return driver.Mark(err, driver.ErrUnavailable)
+}
+
+// claimAsDone makes the key done in t if the bid wins, and with begin it also begins t.
+func (s *Store) claimAsDone(r runner, t *transaction, b driver.Bid, begin bool) (won bool, _ error) {
+	if b.Replaces != "" {
+		return r.claim(b, done)
+	}
+	query, args := s.insertNewClaim, claimArgs(b, done)
+	if b.NoWait && s.dialect.TryLockKey != "" {
+		t.lockedKey = true
+		query, args = s.insertUnlockedClaim, append(args, hashOf(s.dialect.Qualifier, b.Scope, b.Key))
+	}
+	if begin {
+		n, err := s.dialect.BeginWith(r.ctx, t.conn.Conn, query, args)
+		return n > 0, err
+	}
+	won, err := r.change(query, args...)
+	if err != nil && s.dialect.Duplicate != nil && s.dialect.Duplicate(err) {
+		return false, nil
+	}
+	return won, err
 }

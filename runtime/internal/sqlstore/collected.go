@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
@@ -17,13 +15,14 @@ func (s *Store) completeCollected(ctx context.Context, b driver.Bid, route drive
 		return false, err
 	}
 	worked := false
-	err := s.transact(ctx, ordinary, []string{s.dialect.Begin}, func(r runner, conn *sqlx.Conn) error {
-		if err := newHandlerTx(s, conn.Conn, route).run(ctx, work); err != nil {
+	t := s.handlerTransaction(b.Queue)
+	err := s.transact(ctx, t, func(runner) error {
+		if err := newHandlerTx(s, t.conn.Conn, route).run(ctx, work); err != nil {
 			return final{err}
 		}
 		worked = true
 		// After the handler's statements, as a collecting transaction cannot read once it has written.
-		exec := runner{context.WithoutCancel(ctx), conn, s.dialect}.exec
+		exec := runner{context.WithoutCancel(ctx), t.conn, s.dialect}.exec
 		var err error
 		switch b.Replaces {
 		case "":

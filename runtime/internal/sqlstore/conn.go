@@ -2,7 +2,8 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql/driver"
+	"database/sql"
+	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -16,6 +17,8 @@ const (
 	statementTimeout = 30 * time.Second
 	// lockTimeout bounds the wait for another's lock. It outlasts a handler's default timeout.
 	lockTimeout = 45 * time.Second
+	// refusalTimeout bounds the wait for a connection, while the server refuses new ones.
+	refusalTimeout = 10 * time.Second
 )
 
 // A priority says whether a write may wait behind handlers.
@@ -33,14 +36,30 @@ func (s *Store) read(ctx context.Context, fn func(runner) error) error {
 
 // write runs fn, whose statements need not commit together, and may run twice.
 func (s *Store) write(ctx context.Context, p priority, fn func(runner) error) error {
-	if s.dialect.SingleWriter {
-		return s.transact(ctx, p, s.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error { return fn(r) })
+	switch {
+	case s.dialect.SingleWriter:
+		return s.transact(ctx, s.ownTransaction(p), fn)
+	case p == renewal:
+		return s.retry(ctx, p, func() error { return s.writeAhead(ctx, fn) })
 	}
-	pool := s.db
-	if p == renewal {
-		pool = s.spare
+	return s.retry(ctx, p, func() error { return fn(runner{ctx, s.db, s.dialect}) })
+}
+
+// writeAhead runs fn on a connection that no handler can take: the lease connection if that is free,
+// and otherwise a spare one. If the server has none to spare, it waits for the lease connection.
+func (s *Store) writeAhead(ctx context.Context, fn func(runner) error) error {
+	onConn := func(ctx context.Context, conn *sqlx.Conn) error { return fn(runner{ctx, conn, s.dialect}) }
+	if ran, err := s.leaseConn.tryRun(ctx, onConn); ran {
+		return err
 	}
-	return s.retry(ctx, p, func() error { return fn(runner{ctx, pool, s.dialect}) })
+	if s.leaseConn.connected.Load() && s.slots.isCrowded() {
+		return s.leaseConn.run(ctx, onConn)
+	}
+	err := fn(runner{ctx, s.spare, s.dialect})
+	if s.causeOf(err) == TooManyConnections && !s.leaseConn.connected.Load() {
+		return fn(runner{ctx, s.db, s.dialect})
+	}
+	return err
 }
 
 // change is a write of one statement.
@@ -52,23 +71,34 @@ func (s *Store) change(ctx context.Context, p priority, query string, args ...an
 	return changed && err == nil, err
 }
 
-// final wraps an error after which a transaction must not be run again.
+// final wraps an error that is returned as it is, without another try.
 type final struct{ error }
 
-// retry calls try until it has anything but a transient error.
+// retry calls try again while it fails for a lock, for want of a connection, or for a connection
+// to a former primary. It marks the error with its kind.
 func (s *Store) retry(ctx context.Context, p priority, try func() error) error {
+	reconnected := false
 	for start := time.Now(); ; {
 		err := try()
 		if f, ok := errors.AsType[final](err); ok {
 			return f.error
 		}
-		if err == nil || !s.dialect.Transient(err) {
-			return err
+		if err == nil {
+			return nil
 		}
-		pause := time.Millisecond
-		switch waited := time.Since(start); {
+		pause, waited := time.Millisecond, time.Since(start)
+		switch cause := s.causeOf(err); {
+		case cause == ReadOnly && !reconnected:
+			s.dropConnections()
+			reconnected = true
+		case cause == TooManyConnections && waited < refusalTimeout:
+			s.slots.shrink()
+			pause += rand.N(min(waited+20*time.Millisecond, 500*time.Millisecond))
+		case !s.dialect.Transient(err):
+			return s.explain(err)
 		case waited > lockTimeout:
-			return fmt.Errorf("another transaction has held a lock for %v; if it is the caller's own, send through it with Config.Sender: %w", lockTimeout, err)
+			const advice = "if it is the caller's own, send through it with Config.Sender"
+			return fmt.Errorf("another transaction has held a lock for %v; %s: %w", lockTimeout, advice, err)
 		case p == ordinary: // tries less often, so that another process's renewal mostly gets there first
 			pause += rand.N(min(waited+time.Millisecond, 20*time.Millisecond))
 		}
@@ -80,87 +110,32 @@ func (s *Store) retry(ctx context.Context, p priority, try func() error) error {
 	}
 }
 
-// transact commits fn, and runs it again after a transient error.
-func (s *Store) transact(ctx context.Context, p priority, begin []string, fn func(runner, *sqlx.Conn) error) error {
-	if p == ordinary {
-		if err := s.line.enter(ctx); err != nil {
-			return err
-		}
-		defer s.line.leave()
-	} else {
-		s.door.renewals.Add(1)
-		defer s.door.renewals.Add(-1)
+// dropConnections closes the connections that are not in use, so that new ones reach the new
+// primary. One that is in use is dropped when it meets the same error.
+func (s *Store) dropConnections() {
+	s.leaseConn.stale.Store(true)
+	if s.resetPools != nil {
+		s.resetPools()
+		return
 	}
-	return s.retry(ctx, p, func() error {
-		if s.dialect.SingleWriter {
-			if err := s.door.enter(ctx, p); err != nil {
-				return err
-			}
-			defer s.door.leave()
-		}
-		return s.transactOnce(ctx, begin, fn)
-	})
-}
-
-func (s *Store) transactOnce(ctx context.Context, begin []string, fn func(runner, *sqlx.Conn) error) error {
-	conn, err := s.db.Connx(ctx)
-	if err != nil {
-		return err
-	}
-	open := !s.dialect.SingleWriter // a server may have begun, whatever we hear
-	defer func() { s.putBack(ctx, conn, open) }()
-	if s.dialect.SingleWriter { // nothing waits once it has its lock, and an interrupt would cost the connection
-		ctx = context.WithoutCancel(ctx)
-	}
-	for _, statement := range begin {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			return err
-		}
-	}
-	open = true
-	if err := fn(runner{ctx, conn, s.dialect}, conn); err != nil {
-		return err
-	}
-	if err := s.commit(ctx, conn); err != nil {
-		return final{err}
-	}
-	open = false
-	return nil
-}
-
-func (s *Store) commit(ctx context.Context, conn *sqlx.Conn) error {
-	detached := context.WithoutCancel(ctx)
-	ctx, cancel := context.WithTimeout(detached, statementTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if !s.dialect.SingleWriter { // never twice: a server answers a COMMIT outside a transaction with success
-		statement := s.dialect.Commit
-		if s.dialect.Sound != nil && s.dialect.Sound(conn.Conn) {
-			statement = "COMMIT"
+	for _, pool := range []*sqlx.DB{s.db, s.spare} {
+		for range max(pool.Stats().Idle, 1) { // it has none if it borrows them from another pool
+			if conn, err := pool.Conn(ctx); err == nil {
+				s.dialect.discard(conn)
+			}
 		}
-		_, err := conn.ExecContext(ctx, statement)
-		return err
 	}
-	// Without a write-ahead log, SQLite's COMMIT is busy while others read, and can be repeated.
-	return s.retry(ctx, renewal, func() error {
-		_, err := conn.ExecContext(detached, s.dialect.Commit)
-		return err
-	})
 }
 
-// putBack returns conn to the pool as it was, or else closes it.
-func (s *Store) putBack(ctx context.Context, conn *sqlx.Conn, open bool) {
-	ctx = context.WithoutCancel(ctx)
-	var err error
-	if open {
-		ctx, cancel := context.WithTimeout(ctx, statementTimeout)
-		defer cancel()
-		_, err = conn.ExecContext(ctx, "ROLLBACK")
-	}
-	if err == nil && s.dialect.Reset != "" {
-		_, err = conn.ExecContext(ctx, s.dialect.Reset)
-	}
-	if err != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	}
-	_ = conn.Close() // fails only if the line above has closed it
+// discard closes a connection, where Close would return it to its pool.
+func (d *Dialect) discard(conn *sql.Conn) {
+	_ = conn.Raw(func(driverConn any) error {
+		if d.Disconnect != nil {
+			d.Disconnect(driverConn)
+		}
+		return sqldriver.ErrBadConn
+	})
+	_ = conn.Close() // fails, as the call above has closed it
 }

@@ -2,8 +2,6 @@ package sqlstore
 
 import (
 	"context"
-
-	"github.com/jmoiron/sqlx"
 )
 
 // A Console runs other packages' statements on qgen's tables. They are written like the store's
@@ -20,6 +18,10 @@ func ConsoleOf(adapter any) (Console, bool) {
 	}
 	return s.console(), true
 }
+
+// Version returns the version of the tables that the store can use. It is below the latest if
+// migrations are switched off or not permitted.
+func (c Console) Version() int { return c.store.version }
 
 // Select returns the rows of a query, each scanned into the pointers that dest returns.
 func Select[T any](ctx context.Context, c Console, dest func(*T) []any, query string, args ...any) (rows []T, err error) {
@@ -40,7 +42,7 @@ type Statement struct {
 // Commit runs statements in one transaction. None can depend on another's result, so this also
 // works where transactions only collect.
 func (c Console) Commit(ctx context.Context, statements ...Statement) error {
-	return c.store.transact(ctx, ordinary, c.store.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error {
+	return c.store.transact(ctx, c.store.ownTransaction(ordinary), func(r runner) error {
 		for _, s := range statements {
 			if err := r.exec(s.Query, s.Args...); err != nil {
 				return err

@@ -22,6 +22,13 @@ func (s *Store) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origi
 		rand.Text(), hex.EncodeToString(openAs[:]), d.Scope, d.Queue, d.MessageID, d.Key, blob(d.Body),
 		d.Attempts, string(d.Reason), d.LastError, d.SentAt.UnixMilli(),
 		s.lane(from.Route, d.Queue), int64(from.Queue.Retention/time.Second), bit(from.Route.Check(from.Queue) == nil), bit(from.External))
+	header := encodeHeader(from.Route, nil)
+	if err != nil || header == nil || s.notMigrated != nil {
+		return err
+	}
+	// After a crash before this statement the message comes again, and so does this call.
+	_, err = s.change(ctx, ordinary, `INSERT INTO qgen_dead_letter_headers (id, header)
+		SELECT id, ? FROM qgen_dead_letters WHERE open_as = ? {if new}`, header, hex.EncodeToString(openAs[:]))
 	return err
 }
 

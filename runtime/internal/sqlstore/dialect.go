@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
 // A Dialect is what differs between databases.
@@ -30,11 +32,26 @@ type Dialect struct {
 	// BeginWith, if set, sends Begin and a statement in one round trip, and returns the rows that changed.
 	BeginWith func(ctx context.Context, conn *sql.Conn, query string, args []any) (int64, error)
 	// Sound, if set, reports without a round trip that the transaction can take a bare COMMIT.
-	Sound   func(*sql.Conn) bool
-	Commits []string // first words of statements that commit by themselves
+	Sound func(*sql.Conn) bool
+	// HandlerSteps, if set, takes the place of Begin and Commit for a handler's transaction.
+	HandlerSteps func() Steps
+	// RefusesControl says that the server itself refuses each statement that would end that transaction.
+	RefusesControl bool
+	Syntax         sqltext.Syntax
+	// CleanUp, if set, says what follows a handler's transaction. Its argument is whether a statement
+	// was seen that can change the session.
+	CleanUp func(changedSession bool) Cleanup
+	// Disconnect, if set, closes a driver's connection that database/sql would only return to another pool.
+	Disconnect func(driverConn any)
+	// Qualifier, if set, is the quoted schema of qgen's tables, with a dot. Locate, if set, is a query for it.
+	Qualifier, Locate string
+	// TryLockKey, if set, ends a SELECT without a table. That then has a row only if it can lock its
+	// argument, a short name, without waiting. UnlockKey is needed if the transaction's end does not unlock it.
+	TryLockKey, UnlockKey string
 
-	IfNew  string // ends an INSERT so that it skips a row whose key exists
-	Notify string // if set, wraps an INSERT of messages (%s) to announce their lane (?)
+	IfNew    string // ends an INSERT so that it skips a row whose key exists
+	OrUpdate string // ends an INSERT so that the assignments after it apply to a row whose {key} exists
+	Notify   string // if set, wraps an INSERT of messages (%s) to announce their lane (?)
 	// Lease leases due messages and returns them: see [LeaseSet]. A database without RETURNING
 	// has LockDue in its place, which only selects them.
 	Lease, LockDue string
@@ -54,6 +71,9 @@ type Dialect struct {
 	// grow a thousandfold in seconds, and a plan that was kept from before would scan it.
 	Replan any
 
+	// Cause, if set, returns the cause of an error from the driver. Advice returns how to cure one, or nothing.
+	Cause  func(error) Cause
+	Advice func(error) string
 	// Transient reports an error that says only "not now", such as a deadlock or a locked file.
 	Transient func(error) bool
 	// Duplicate, for a database without IfNew, reports that an INSERT found its key taken.
@@ -66,15 +86,18 @@ type Dialect struct {
 }
 
 // expand finishes one of the store's own statements. They are written with ? for arguments, {now}
-// for the time and {if new} for IfNew.
+// for the time, {if new} for IfNew and {qualifier} for Qualifier.
 func (d *Dialect) expand(query string) string {
 	if !strings.ContainsAny(query, "{?") {
 		return query
 	}
 	query = strings.ReplaceAll(query, "{now}", d.Now)
 	query = strings.Replace(query, "{if new}", d.IfNew, 1)
-	return sqlx.Rebind(sqlx.BindType(d.Driver), query)
+	query = sqlx.Rebind(sqlx.BindType(d.Driver), query)
+	return strings.Replace(query, "{qualifier}", d.Qualifier, 1) // last, as a name can hold any character
 }
+
+func (d *Dialect) orUpdate(key string) string { return strings.Replace(d.OrUpdate, "{key}", key, 1) }
 
 // maxList is how long a statement's list of arguments may be.
 func (d *Dialect) maxList() int {

@@ -21,11 +21,20 @@ func (s semaphore) enter(ctx context.Context) error {
 	}
 }
 
+func (s semaphore) tryEnter() bool {
+	select {
+	case s <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 func (s semaphore) leave() { <-s }
 
 // A door leads to the one write lock of a database file.
 //
-// Ordinary writes wait in the store's line, and the first of them lets every renewal pass. Other
+// Ordinary writes wait for the store's one transaction slot, and the first of them lets every renewal pass. Other
 // processes can only poll for the lock, and would never find it free if this one took it back at
 // once, so ordinary writes leave it alone for a moment now and then.
 type door struct {

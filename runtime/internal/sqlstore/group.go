@@ -28,10 +28,15 @@ func (s *Store) CompleteGroup(ctx context.Context, bids []driver.Bid, route driv
 	if s.dialect.Collects {
 		return g.members, errors.ErrUnsupported
 	}
-	err := s.transact(ctx, ordinary, []string{s.dialect.Begin}, func(r runner, conn *sqlx.Conn) error {
+	if len(bids) == 0 {
+		return nil, nil
+	}
+	g.transaction = s.handlerTransaction(bids[0].Queue)
+	err := s.transact(ctx, g.transaction, func(r runner) error {
 		clear(g.members)
-		if g.conn = conn; !s.dialect.KeepsPrepared {
-			statements := prepared{conn.Conn, map[string]*sql.Stmt{}}
+		g.conn = g.transaction.conn
+		if !s.dialect.KeepsPrepared {
+			statements := prepared{g.conn.Conn, map[string]*sql.Stmt{}}
 			defer statements.close()
 			r.on = statements
 		}
@@ -54,14 +59,15 @@ func (s *Store) CompleteGroup(ctx context.Context, bids []driver.Bid, route driv
 // A group is a transaction that holds the claims of its winners, and runs their work.
 type group struct {
 	*Store
-	conn    *sqlx.Conn
-	execer  sqlx.ExecerContext
-	bids    []driver.Bid
-	members []driver.Member
-	route   driver.Route
-	work    func(int, driver.Tx) error
-	senders []*handlerTx
-	unfit   bool
+	transaction *transaction
+	conn        *sqlx.Conn
+	execer      sqlx.ExecerContext
+	bids        []driver.Bid
+	members     []driver.Member
+	route       driver.Route
+	work        func(int, driver.Tx) error
+	senders     []*handlerTx
+	unfit       bool
 }
 
 // run returns nil if the transaction may be committed.
@@ -114,6 +120,12 @@ func (g *group) call(ctx context.Context, i int) (undo bool, _ error) {
 	tx.guard.execer, tx.guard.inGroup = g.execer, true
 	err := tx.run(ctx, func(tx driver.Tx) error { return g.work(i, tx) })
 	failure := tx.guard.failure
+	if tx.guard.changedSession.Load() {
+		g.transaction.changedSession = true
+	}
+	if tx.guard.outage != nil {
+		return false, g.blameOutage(tx.guard.outage, tx.guard.outage)
+	}
 	if tx.guard.transient != nil { // a deadlock, say, which it would not have met alone
 		return false, tx.guard.transient
 	}

@@ -25,15 +25,21 @@ type guard struct {
 	dialect *Dialect
 
 	inGroup bool
+	// These are set by [handlerTx.Outlive].
+	outlived, untilClosed context.Context
+	onClose               context.CancelFunc
 
-	closed    atomic.Bool
-	unfit     atomic.Bool                        // for its group
-	interrupt atomic.Pointer[context.CancelFunc] // of the call in progress
+	closed         atomic.Bool
+	changedSession atomic.Bool                        // whether a statement may have left something on the connection
+	unfit          atomic.Bool                        // for its group
+	interrupt      atomic.Pointer[context.CancelFunc] // of the call in progress
 
 	mu        sync.Mutex
 	used      bool  // whether any call has reached the connection
 	failure   error // the first, which is the likely cause of the others
 	transient error // a failure that says only "not now"
+	cancelled bool  // whether the context of a call has ended during it
+	outage    error // a failure for which the server is to blame
 	suspect   error // the last failure, until the transaction is known to have survived it
 	ended     error
 	cursors   map[*Cursor]struct{}
@@ -60,11 +66,20 @@ func (g *guard) use(ctx context.Context, cancel context.CancelFunc, fn func() er
 }
 
 func (g *guard) note(err error) error {
-	if err != nil {
-		g.failure, g.suspect = cmp.Or(g.failure, err), err
-		if g.dialect.Transient(err) {
-			g.transient = err
-		}
+	if err == nil {
+		return nil
+	}
+	err = g.dialect.withAdvice(err)
+	// A driver closes its connection when a statement's context ends, and that is no outage.
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		g.cancelled = true
+	}
+	if !g.cancelled && g.dialect.causeOf(err).isOutage() {
+		g.outage = cmp.Or(g.outage, err)
+	}
+	g.failure, g.suspect = cmp.Or(g.failure, err), err
+	if g.dialect.Transient(err) {
+		g.transient = err
 	}
 	return err
 }
@@ -82,14 +97,50 @@ func (g *guard) check(ctx context.Context) error {
 	return g.ended
 }
 
-// admit returns an error for SQL that must not reach the connection.
+// errUnfit stops a handler in a group, which then runs again alone.
+var errUnfit = errors.New("qgen: this statement cannot share a transaction with other handlers; " +
+	"the handler will run again in its own")
+
+// ControlAdvice ends the error for a statement that would end a handler's transaction.
+const ControlAdvice = "which would part its writes from the claim; return nil to commit, or an error to roll back"
+
+// admit returns an error for SQL that must not reach the connection. It catches a mistake, such as
+// a pasted script with its own COMMIT; a handler is trusted code.
 func (g *guard) admit(query string) error {
-	err := g.dialect.refuseControl(query)
-	if err == nil && g.inGroup && (g.unfit.Load() || !g.dialect.fitsGroup(query)) {
+	summary := g.dialect.Syntax.Summarize(query)
+	if summary.Control != "" && !g.dialect.RefusesControl {
+		return fmt.Errorf("qgen: a handler cannot run %s, %s", summary.Control, ControlAdvice)
+	}
+	// Anything but reads and writes of rows could reach the other handlers of a group.
+	reachesOthers := summary.NotOnlyRows || summary.ChangesSession || summary.SnapshotRead && g.dialect.SharesSnapshot
+	if g.inGroup && (reachesOthers || g.unfit.Load()) {
 		g.unfit.Store(true)
 		return errUnfit
 	}
-	return err
+	if summary.ChangesSession {
+		g.changedSession.Store(true)
+	}
+	return nil
+}
+
+// outlive returns a context that ends with ctx, unless the context that was passed to
+// [handlerTx.Outlive] has ended by then.
+func (g *guard) outlive(ctx context.Context) context.Context {
+	if g.outlived == nil || ctx.Done() == nil {
+		return ctx
+	}
+	detached, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	end := func() {
+		if g.outlived.Err() == nil {
+			cancel(context.Cause(ctx))
+		}
+	}
+	if ctx.Err() != nil {
+		end()
+	}
+	stop := context.AfterFunc(ctx, end)
+	context.AfterFunc(g.untilClosed, func() { stop() })
+	return detached
 }
 
 func (g *guard) exec(ctx context.Context, query string, args []any) (result sql.Result, err error) {
@@ -171,6 +222,9 @@ func (g *guard) openView() *sql.DB {
 // if the transaction has ended.
 func (g *guard) close(ctx context.Context) error {
 	g.closed.Store(true)
+	if g.onClose != nil {
+		g.onClose()
+	}
 	if cancel := g.interrupt.Load(); cancel != nil {
 		(*cancel)()
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,9 +14,6 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
-
-// Outbox starts the lane of each scope's outbox. No queue's name has a colon.
-const Outbox = "outbox:"
 
 // lane returns what readers select a message by: its queue's name, or its scope's outbox.
 func (s *Store) lane(r driver.Route, queue string) string {
@@ -30,20 +26,33 @@ func (s *Store) lane(r driver.Route, queue string) string {
 // Send implements [driver.Sender].
 func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	defer s.bell.Ring(s.lane(driver.Route{}, q.Name))
-	return s.write(ctx, ordinary, func(r runner) error { return Insert(r.ctx, s, r.on.ExecContext, driver.Route{}, q, batch) })
+	return s.write(ctx, ordinary, func(r runner) error { return insert(r.ctx, s, r.on.ExecContext, driver.Route{}, q, batch) })
 }
 
 // SendIn implements [driver.Outbox].
 func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
 	switch tx.(type) {
 	case *sql.Tx, *sqlx.Tx:
-		return Insert(ctx, s, tx.(sqlx.ExecerContext).ExecContext, r, q, batch)
+		return InsertIn(ctx, s, tx.(sqlx.ExecerContext).ExecContext, r, q, batch)
 	}
 	return fmt.Errorf("a %T is not a transaction that this store can send in; pass a *sql.Tx or a *sqlx.Tx, or on PostgreSQL a pgx.Tx", tx)
 }
 
-// Insert sends a batch with exec.
-func Insert[R any](ctx context.Context, s *Store, exec func(context.Context, string, ...any) (R, error), r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
+// InsertIn sends a batch with exec, which belongs to a transaction of the application's own.
+func InsertIn[R any](ctx context.Context, s *Store, exec func(context.Context, string, ...any) (R, error),
+	r driver.Route, q driver.Queue, batch []driver.Outgoing,
+) error {
+	err := insert(ctx, s, exec, r, q, batch)
+	if s.causeOf(err) == ReadOnly {
+		s.dropConnections()
+	}
+	return s.explain(err)
+}
+
+// insert sends a batch with exec.
+func insert[R any](ctx context.Context, s *Store, exec func(context.Context, string, ...any) (R, error),
+	r driver.Route, q driver.Queue, batch []driver.Outgoing,
+) error {
 	if err := r.Check(q); err != nil {
 		return err
 	}
@@ -55,9 +64,12 @@ func Insert[R any](ctx context.Context, s *Store, exec func(context.Context, str
 	for part := range slices.Chunk(batch, rows) {
 		var args []any
 		for _, m := range part {
-			args = append(args, cmp.Or(m.ID, rand.Text()), lane, q.Name, int64(q.Retention/time.Second), encodeHeader(m.Header), blob(m.Body), millis(m.Delay))
+			args = append(args, cmp.Or(m.ID, rand.Text()), lane, q.Name, int64(q.Retention/time.Second),
+				encodeHeader(r, m.Header), blob(m.Body), millis(m.Delay))
 		}
-		query := "INSERT INTO qgen_messages (id, lane, queue, retention_seconds, header, body, sent_at, due_at) VALUES " + row + strings.Repeat(", "+row, len(part)-1)
+		// The table's name is qualified, as the transaction's owner may have changed its search path.
+		query := "INSERT INTO {qualifier}qgen_messages (id, lane, queue, retention_seconds, header, body, sent_at, due_at) " +
+			"VALUES " + row + strings.Repeat(", "+row, len(part)-1)
 		if s.dialect.Notify != "" {
 			query, args = fmt.Sprintf(s.dialect.Notify, query), append(args, lane)
 		}
@@ -66,19 +78,4 @@ func Insert[R any](ctx context.Context, s *Store, exec func(context.Context, str
 		}
 	}
 	return nil
-}
-
-func encodeHeader(header map[string]string) any {
-	if len(header) == 0 {
-		return nil
-	}
-	text, _ := json.Marshal(header) // strings always can be
-	return string(text)
-}
-
-func decodeHeader(text []byte) (header map[string]string) {
-	if len(text) > 0 {
-		_ = json.Unmarshal(text, &header) // a trace is not worth a message
-	}
-	return header
 }

@@ -3,6 +3,8 @@ package sqlstore
 import (
 	_ "embed"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
 //go:embed sqlite001.sql
@@ -21,11 +23,13 @@ func SQLite() *Dialect {
 		Migrations: []Migration{{SQL: sqliteVersion1, Oldest: 1}, {SQL: sqliteVersion2, Oldest: 1}},
 		Migrated:   "SELECT COUNT(*) FROM sqlite_master WHERE name = 'qgen_migrations'",
 		Commit:     "COMMIT",
+		Syntax:     sqltext.Syntax{Brackets: true},
 
-		IfNew:  "ON CONFLICT DO NOTHING",
-		Lease:  "UPDATE qgen_messages" + LeaseSet + " WHERE seq IN (SELECT seq FROM qgen_messages" + LeaseDue + ") RETURNING " + LeaseColumns,
-		Update: "UPDATE qgen_messages",
-		Delete: "DELETE FROM qgen_messages",
+		IfNew:    "ON CONFLICT DO NOTHING",
+		OrUpdate: "ON CONFLICT ({key}) DO UPDATE SET",
+		Lease:    "UPDATE qgen_messages" + LeaseSet + " WHERE seq IN (SELECT seq FROM qgen_messages" + LeaseDue + ") RETURNING " + LeaseColumns,
+		Update:   "UPDATE qgen_messages",
+		Delete:   "DELETE FROM qgen_messages",
 
 		ClaimsByKey:  "qgen_processed_messages",
 		DeleteClaims: "DELETE FROM qgen_processed_messages",

@@ -10,6 +10,7 @@ import (
 	"context"
 	"database/sql"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,21 +21,39 @@ import (
 
 // A Store implements [driver.Broker] and [driver.Store].
 type Store struct {
+	pool      *sqlx.DB // as the application sees it
 	db, spare *sqlx.DB
 	dialect   *Dialect
 	options
-	line semaphore // of transactions, so that they leave connections for everything else
-	door door
-	bell *Bell
+	slots      *txSlots
+	door       door
+	leaseConn  leaseConn
+	resetPools func()
+	pooled     bool
+	bell       *Bell
 
-	undoneAt       atomic.Pointer[time.Time] // when a group last had to go back to a savepoint
-	insertNewClaim string                    // expanded, as nearly each message needs it
+	version     int    // of the tables, as far as this store can use them
+	notMigrated error  // why that is not the latest; it wraps errors.ErrUnsupported
+	brokerID    string // see [Store.BrokerID]
+
+	// These are expanded once, as nearly each message needs one of them.
+	insertNewClaim, insertUnlockedClaim string
+
+	undoneAt        atomic.Pointer[time.Time] // when a group last had to go back to a savepoint
+	fastestBegin    atomic.Int64              // see [Store.noteBegin]
+	attemptsSweptIn atomic.Int64              // an hour since 1970
+	sweptUpTo       sync.Map                  // by scope and queue, the updated_at of the claim that was last swept
 }
 
-var (
-	_ driver.Broker = (*Store)(nil)
-	_ driver.Store  = (*Store)(nil)
-)
+var _ interface {
+	driver.Broker
+	driver.Identified
+	driver.Store
+	driver.Grouper
+	driver.AttemptLog
+	driver.Attacher
+	driver.SharedOutbox
+} = (*Store)(nil)
 
 // An Option changes how a database is opened.
 type Option func(*options)
@@ -55,30 +74,53 @@ type Database struct {
 	Dialect *Dialect
 	Pool    *sql.DB
 	Size    int     // the most connections that Pool has; 0 for no limit
+	Own     *sql.DB // if set, what the store's own statements use: another view of the connections of Pool
 	Spare   *sql.DB // if set, a pool for renewals alone
 	Bell    *Bell   // if set, one that the adapter rings too
+	// ResetPools, if set, closes the connections of all pools, at once or when they are given back.
+	ResetPools func()
+	// Pooled says that a pooler such as PgBouncer stands before the server.
+	Pooled bool
 }
 
 // New returns the store in db, with its tables up to date.
 func New(ctx context.Context, db Database, opts []Option) (*Store, error) {
+	dialect := *db.Dialect
+	wrap := func(pool *sql.DB) *sqlx.DB { return sqlx.NewDb(pool, dialect.Driver) }
+	own := cmp.Or(db.Own, db.Pool)
 	transactions := max(cmp.Or(db.Size, math.MaxInt32)-2, 1)
-	if db.Dialect.SingleWriter {
+	if dialect.SingleWriter {
 		transactions = 1
 	}
 	s := &Store{
-		db: sqlx.NewDb(db.Pool, db.Dialect.Driver), spare: sqlx.NewDb(cmp.Or(db.Spare, db.Pool), db.Dialect.Driver),
-		dialect: db.Dialect, line: make(semaphore, transactions), door: door{lock: make(semaphore, 1)},
-		bell: cmp.Or(db.Bell, new(Bell)), insertNewClaim: db.Dialect.expand(insertClaim + " {if new}"),
+		pool: wrap(db.Pool), db: wrap(own), spare: wrap(cmp.Or(db.Spare, own)), dialect: &dialect,
+		slots: newTxSlots(transactions), door: door{lock: make(semaphore, 1)},
+		leaseConn:  leaseConn{dialect: &dialect, lock: make(semaphore, 1)},
+		resetPools: db.ResetPools, pooled: db.Pooled, bell: cmp.Or(db.Bell, new(Bell)),
+
+		insertNewClaim:      dialect.expand(insertClaim + " {if new}"),
+		insertUnlockedClaim: dialect.expand(intoClaims + " SELECT " + claimValues + " " + dialect.TryLockKey + " {if new}"),
+	}
+	hasServer := !dialect.SingleWriter && !dialect.Collects
+	if hasServer && (db.Spare != nil || db.Size == 0 || db.Size > 2) {
+		s.leaseConn.pool = s.spare
 	}
 	s.rename = func(name string) string { return name }
 	for _, opt := range opts {
 		opt(&s.options)
 	}
-	return s, s.migrate(ctx)
+	err := s.migrate(ctx)
+	if err == nil && dialect.Locate != "" {
+		err = s.read(ctx, func(r runner) error {
+			_, err := r.first(dialect.Locate, dialect.anew(), &dialect.Qualifier)
+			return err
+		})
+	}
+	return s, err
 }
 
 // Pool returns the database, for the application's own tables. A handler with a Tx must use that.
-func (s *Store) Pool() *sqlx.DB { return s.db }
+func (s *Store) Pool() *sqlx.DB { return s.pool }
 
 // millis rounds up, so that nothing happens early.
 func millis(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }

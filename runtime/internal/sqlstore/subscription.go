@@ -5,10 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -16,23 +15,25 @@ import (
 // A message is due when due_at has passed. Fetching moves due_at to the end of the lease and sets
 // a new receipt, without which nothing can settle or extend it.
 //
-// Leases end up to a quarter late, each at its own time. If one message crashes the process, the
-// rest of its batch would otherwise come back with it each time, and share its dead letter.
+// Leases end up to a quarter late, each at its own time, so that the messages of a process that has
+// crashed spread over the others.
 const leaseEnd = "{now} + ? + seq % 128 * ? / 512"
 
 // Parts of [Dialect.Lease], whose arguments are those of LeaseSet and then those of LeaseDue.
 const (
 	LeaseSet     = " SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
-	LeaseDue     = " WHERE lane = ? AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
+	LeaseDue     = " WHERE lane = ?{filter} AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
 	LeaseColumns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, ''), header"
 )
 
 type subscription struct {
 	*Store
-	lane  string
-	lease int64
+	lane   string
+	filter string // a further condition for its rows, which starts with AND
+	lease  int64
 	// backlog says that the last fetch was full, so the next need not look before it takes.
 	backlog atomic.Bool
+	taken   atomic.Pointer[time.Time] // when it last tried to lease messages
 }
 
 type receipt struct {
@@ -42,12 +43,8 @@ type receipt struct {
 
 // Subscribe implements [driver.Broker].
 func (s *Store) Subscribe(_ context.Context, c driver.Consumer) (driver.Subscription, error) {
+	s.slots.expect(c.Queue.Name)
 	return &subscription{Store: s, lane: s.lane(driver.Route{}, c.Queue.Name), lease: millis(c.Lease)}, nil
-}
-
-// Outbox implements [driver.Outbox].
-func (s *Store) Outbox(_ context.Context, scope string, lease time.Duration) (driver.Subscription, error) {
-	return &subscription{Store: s, lane: s.lane(driver.Route{Scope: scope, Relay: true}, ""), lease: millis(lease)}, nil
 }
 
 func (s *subscription) Close() error { return nil }
@@ -57,6 +54,7 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 	for likely := s.backlog.Load(); ; {
 		rung, poll := s.bell.Next(s.lane, s.dialect.Poll)
 		var pause time.Duration
+		likely = likely || s.isTimeToWrite()
 		if !likely {
 			var err error
 			if pause, err = s.untilDue(ctx, poll); err != nil {
@@ -83,19 +81,50 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 	}
 }
 
+// writeEvery is how often an idle consumer tries to lease messages without having seen one.
+const writeEvery = 5 * time.Second
+
+// isTimeToWrite reports whether an idle consumer should find out if its server still takes writes.
+// After a failover, reading from the former primary goes on working, and shows no new message.
+func (s *subscription) isTimeToWrite() bool {
+	last := s.taken.Load()
+	return !s.dialect.SingleWriter && (last == nil || time.Since(*last) > writeEvery)
+}
+
+// maxPollBytes bounds the bodies of one Poll, unless it has a single message. A Worker holds each
+// body several times over, and has little memory.
+const maxPollBytes = 1 << 20
+
 // Poll implements [driver.Poller].
 func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, error) {
-	if pause, err := s.untilDue(ctx, time.Hour); pause > 0 || err != nil {
+	var fitting int
+	err := s.read(ctx, func(r runner) error {
+		var size, total int
+		fitting = 0
+		return r.each(s.filtered("SELECT LENGTH(body) FROM qgen_messages"+LeaseDue), r.dialect.anew(s.lane, limit), []any{&size}, func() {
+			total += size
+			if fitting == 0 || total <= maxPollBytes {
+				fitting++
+			}
+		})
+	})
+	if fitting == 0 || err != nil {
 		return nil, err
 	}
-	return s.take(ctx, limit)
+	return s.take(ctx, fitting)
+}
+
+// filtered puts the subscription's filter into a query.
+func (s *subscription) filtered(query string) string {
+	return strings.Replace(query, "{filter}", s.filter, 1)
 }
 
 // untilDue returns the time until the next message is due, or until the next poll.
 func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
 	wait := millis(poll)
 	err := s.read(ctx, func(r runner) error {
-		_, err := r.first(`SELECT due_at - {now} FROM qgen_messages WHERE lane = ? ORDER BY due_at LIMIT 1`, r.dialect.anew(s.lane), &wait)
+		_, err := r.first(s.filtered(`SELECT due_at - {now} FROM qgen_messages WHERE lane = ?{filter} ORDER BY due_at LIMIT 1`),
+			r.dialect.anew(s.lane), &wait)
 		return err
 	})
 	return min(fromMillis(wait), poll), err
@@ -107,15 +136,16 @@ func (s *subscription) take(ctx context.Context, limit int) (msgs []*driver.Mess
 		ctx, cancel = outlast(ctx, time.Second)
 		defer cancel()
 	}
+	s.taken.Store(new(time.Now()))
 	token := rand.Text()
 	if s.dialect.Lease != "" {
 		err = s.write(ctx, ordinary, func(r runner) error {
-			msgs, err = r.messages(token, s.dialect.Lease, token, s.lease, s.lease, s.lane, limit)
+			msgs, err = r.messages(token, s.filtered(s.dialect.Lease), token, s.lease, s.lease, s.lane, limit)
 			return err
 		})
 	} else {
-		err = s.transact(ctx, renewal, s.dialect.BeginOwn, func(r runner, _ *sqlx.Conn) error {
-			if msgs, err = r.messages(token, s.dialect.LockDue, s.lane, limit); err != nil || len(msgs) == 0 {
+		err = s.transact(ctx, s.ownTransaction(renewal), func(r runner) error {
+			if msgs, err = r.messages(token, s.filtered(s.dialect.LockDue), s.lane, limit); err != nil || len(msgs) == 0 {
 				return err
 			}
 			args := []any{token, s.lease, s.lease}

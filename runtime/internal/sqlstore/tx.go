@@ -38,6 +38,12 @@ func (tx *handlerTx) run(ctx context.Context, work func(driver.Tx) error) (err e
 	return work(tx)
 }
 
+// Outlive implements [driver.Outliver].
+func (tx *handlerTx) Outlive(handler context.Context) {
+	tx.guard.outlived = handler
+	tx.guard.untilClosed, tx.guard.onClose = context.WithCancel(context.Background())
+}
+
 func (tx *handlerTx) ringBells() {
 	for _, lane := range tx.lanes {
 		tx.store.bell.Ring(lane)
@@ -50,18 +56,18 @@ func (tx *handlerTx) Send(ctx context.Context, q driver.Queue, batch []driver.Ou
 		tx.lanes = append(tx.lanes, lane)
 	}
 	tx.guard.mu.Unlock()
-	return Insert(ctx, tx.store, tx.ExecContext, tx.route, q, batch)
+	return insert(ctx, tx.store, tx.ExecContext, tx.route, q, batch)
 }
 
-func (tx *handlerTx) DriverName() string         { return tx.store.db.DriverName() }
-func (tx *handlerTx) Rebind(query string) string { return tx.store.db.Rebind(query) }
+func (tx *handlerTx) DriverName() string         { return tx.store.pool.DriverName() }
+func (tx *handlerTx) Rebind(query string) string { return tx.store.pool.Rebind(query) }
 
 func (tx *handlerTx) BindNamed(query string, arg any) (string, []any, error) {
-	return tx.store.db.BindNamed(query, arg)
+	return tx.store.pool.BindNamed(query, arg)
 }
 
 func (tx *handlerTx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return tx.guard.exec(ctx, query, args)
+	return tx.guard.exec(tx.guard.outlive(ctx), query, args)
 }
 
 func (tx *handlerTx) NamedExecContext(ctx context.Context, query string, arg any) (sql.Result, error) {
@@ -69,39 +75,39 @@ func (tx *handlerTx) NamedExecContext(ctx context.Context, query string, arg any
 }
 
 func (tx *handlerTx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return tx.view().QueryContext(ctx, query, args...)
+	return tx.view().QueryContext(tx.guard.outlive(ctx), query, args...)
 }
 
 func (tx *handlerTx) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	return tx.view().QueryRowContext(ctx, query, args...)
+	return tx.view().QueryRowContext(tx.guard.outlive(ctx), query, args...)
 }
 
 func (tx *handlerTx) QueryxContext(ctx context.Context, query string, args ...any) (*sqlx.Rows, error) {
-	return tx.view().QueryxContext(ctx, query, args...)
+	return tx.view().QueryxContext(tx.guard.outlive(ctx), query, args...)
 }
 
 func (tx *handlerTx) QueryRowxContext(ctx context.Context, query string, args ...any) *sqlx.Row {
-	return tx.view().QueryRowxContext(ctx, query, args...)
+	return tx.view().QueryRowxContext(tx.guard.outlive(ctx), query, args...)
 }
 
 func (tx *handlerTx) GetContext(ctx context.Context, dest any, query string, args ...any) error {
-	return tx.view().GetContext(ctx, dest, query, args...)
+	return tx.view().GetContext(tx.guard.outlive(ctx), dest, query, args...)
 }
 
 func (tx *handlerTx) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
-	return tx.view().SelectContext(ctx, dest, query, args...)
+	return tx.view().SelectContext(tx.guard.outlive(ctx), dest, query, args...)
 }
 
 func (tx *handlerTx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error) {
-	return tx.view().PrepareContext(ctx, query)
+	return tx.view().PrepareContext(tx.guard.outlive(ctx), query)
 }
 
 func (tx *handlerTx) PreparexContext(ctx context.Context, query string) (*sqlx.Stmt, error) {
-	return tx.view().PreparexContext(ctx, query)
+	return tx.view().PreparexContext(tx.guard.outlive(ctx), query)
 }
 
 func (tx *handlerTx) PrepareNamedContext(ctx context.Context, query string) (*sqlx.NamedStmt, error) {
-	return tx.view().PrepareNamedContext(ctx, query)
+	return tx.view().PrepareNamedContext(tx.guard.outlive(ctx), query)
 }
 
 // OpenRaw lets an adapter run queries on the driver's own connection, under the guard of a
@@ -111,7 +117,7 @@ func OpenRaw(ctx context.Context, tx driver.Tx, queries []string, start func(ctx
 	if !ok {
 		return nil, fmt.Errorf("qgen: a %T is not the Tx of a handler", tx)
 	}
-	return handler.guard.open(ctx, queries, func(ctx context.Context) (closeResult func() error, err error) {
+	return handler.guard.open(handler.guard.outlive(ctx), queries, func(ctx context.Context) (closeResult func() error, err error) {
 		err = handler.guard.conn.Raw(func(conn any) error {
 			closeResult, err = start(ctx, conn)
 			return err

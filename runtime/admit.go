@@ -1,0 +1,78 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// run bids for the key and runs the handler. The delivery has not ended if the bid has lost.
+func (d *delivery) run() (settlement driver.Settlement, ended bool) {
+	ctx, cancel := context.WithCancelCause(d.ctx)
+	defer cancel(nil)
+	leaveIsolation, freeSlot, refusal := d.admit(cancel)
+	if refusal != nil {
+		return refusal(), true
+	}
+	defer leaveIsolation()
+
+	attempts, recorded := d.runner.attempts, d.history.mode() != runPlain
+	if recorded && attempts.save(d.phases.stop, d.msg, d.history, true) != nil {
+		settlement, ended = d.postpone(), true
+	} else if d.job.external {
+		settlement, ended = d.runExternal(ctx, cancel)
+	} else {
+		settlement, ended = d.runTransactional(ctx)
+	}
+	if recorded && (!ended || settlement.Action == driver.HandBack) {
+		// Without this, the next delivery would take the run for a crash. The error has been reported.
+		_ = attempts.save(d.phases.final, d.msg, d.history, false)
+	}
+
+	if d.abandoned != nil {
+		d.onRelease(freeSlot)
+	} else {
+		freeSlot()
+	}
+	return settlement, ended
+}
+
+// admit waits until the limits and the isolation let the handler start. It comes before the claim,
+// so that a process that dies while it waits leaves no doubt. If the handler cannot start, refusal
+// is not nil, and ends the delivery.
+func (d *delivery) admit(lostSlot context.CancelCauseFunc) (leaveIsolation, freeSlot func(), refusal func() driver.Settlement) {
+	isolation, mode := d.runner.isolation, d.history.mode()
+	for {
+		if !d.awaitIsolation(mode) {
+			return nil, nil, func() driver.Settlement { return d.handBackToWait(isolationTime) }
+		}
+		freeSlot, err := d.runner.limiter.admit(d.bid.Token, lostSlot)
+		if err != nil {
+			return nil, nil, func() driver.Settlement { return d.notAdmitted(err) }
+		}
+		if leave, ok := isolation.tryEnter(d.phases.stop, mode); ok {
+			return leave, freeSlot, nil
+		}
+		freeSlot() // nothing is held during a wait for the isolation
+	}
+}
+
+func (d *delivery) awaitIsolation(mode runMode) bool {
+	isolation := d.runner.isolation
+	wait := func(ctx context.Context) bool { return isolation.waitUntilOpen(ctx, mode) }
+	switch {
+	case isolation.isOpen(mode):
+		return true
+	case mode == runPlain: // This wait is short, and a free worker would only fetch more that must wait.
+		return wait(d.phases.stop)
+	}
+	return d.waitAside(wait)
+}
+
+func (d *delivery) notAdmitted(err error) driver.Settlement {
+	if late, ok := errors.AsType[turnTooLate](err); ok {
+		return d.handBack(late.wait)
+	}
+	return d.postpone()
+}

@@ -1,0 +1,59 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// isPooled reports whether conn leads to a pooler, which makes up the process id that it greets a client with.
+func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid int64
+	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid)
+	return err == nil && pid != int64(conn.PgConn().PID()), err
+}
+
+var errNoSession = errors.New("the pooler has accepted a connection, and has no session free for it")
+
+// sessionWait is how long a pooler gets to find a session for a new connection.
+const sessionWait = 2 * time.Second
+
+// openChecked is stdlib.OpenDBFromPool for a pool behind a pooler. A pooler that is full accepts a new
+// connection, and lets its first statement wait for minutes. This turns that into a refusal, after
+// which the store makes do with the connections that it has.
+func openChecked(pool *pgxpool.Pool) *sql.DB {
+	db := sql.OpenDB(checkingConnector{stdlib.GetPoolConnector(pool)})
+	db.SetMaxIdleConns(0) // they stay in pool
+	return db
+}
+
+type checkingConnector struct{ driver.Connector }
+
+func (c checkingConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const checked = "qgen.checked"
+	native := conn.(*stdlib.Conn).Conn().PgConn()
+	if native.CustomData()[checked] != nil {
+		return conn, nil
+	}
+	waiting, cancel := context.WithTimeoutCause(ctx, sessionWait, errNoSession)
+	defer cancel()
+	if err := native.Ping(waiting); err != nil {
+		_ = conn.Close() // only returns it to the pool, which drops it
+		if waiting.Err() != nil {
+			err = context.Cause(waiting)
+		}
+		return nil, err
+	}
+	native.CustomData()[checked] = true
+	return conn, nil
+}
