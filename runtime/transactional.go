@@ -74,6 +74,9 @@ func (d *delivery) complete(ctx context.Context, bid driver.Bid, work func(Tx) e
 	defer d.inTx.Store(false)
 	beginErr := d.runner.retrier.throughOutage(ctx, "begin a transaction", func() error {
 		c.won, c.err = d.store.Complete(ctx, bid, d.runner.route, func(tx Tx) error {
+			if d.abandoned != nil && !d.job.external { // The store wants a second run, and the first goes on.
+				return c.workErr
+			}
 			c.started = true
 			d.beginWork()
 			c.workErr = work(tx)

@@ -25,9 +25,10 @@ type Claims interface {
 	Renew(ctx context.Context, b Bid) (bool, error)
 	// Release deletes the claim if it is Running under b.Token.
 	Release(ctx context.Context, b Bid) error
-	// Complete makes the key Done and reports whether the bid won. If work is not nil, it is
-	// called at most once, and what it does commits together with the claim or not at all. It is
-	// not called for a bid that is known to have lost.
+	// Complete makes the key Done and reports whether the bid won. If work is not nil, what it
+	// does commits together with the claim or not at all. It is called at most once, unless the store
+	// has stopped it at a statement that needs another kind of transaction. It is not called for a
+	// bid that is known to have lost.
 	//
 	// Once work has been called, ctx no longer matters. An error from work is returned as it is,
 	// or marked [ErrUnavailable] if an outage ended the transaction. Any other error after that

@@ -30,12 +30,11 @@ var dialect = &sqlstore.Dialect{
 	Lock:       "SELECT GET_LOCK(" + lockName + ", 600)",
 	Unlock:     "DO RELEASE_LOCK(" + lockName + ")",
 
+	Begin: "START TRANSACTION",
 	// At the default level a fetch would lock the gap at the end of the queue, and hold up sends.
 	BeginOwn: []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"},
 	Commit:   "COMMIT",
 	Syntax:   sqltext.Syntax{HashComments: true},
-	// A handler's transaction is an XA transaction: see xaSteps.
-	RefusesControl: true,
 	// The driver cannot reset a session.
 	CleanUp: func(changedSession bool) sqlstore.Cleanup { return sqlstore.Cleanup{Discard: changedSession} },
 

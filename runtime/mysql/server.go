@@ -2,10 +2,8 @@ package mysql
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
@@ -38,13 +36,18 @@ func newDialect(ctx context.Context, pool *sql.DB) (*sqlstore.Dialect, error) {
 	isolation := settings["transaction_isolation"] + settings["tx_isolation"]
 	d.SharesSnapshot = isolation == "" || strings.Contains(isolation, "REPEATABLE-READ")
 	detaches := settings["xa_detach_on_prepare"] == "ON"
-	d.HandlerSteps = func() sqlstore.Steps { return xaSteps(detaches) }
-	return &d, checkXA(ctx, pool, d.HandlerSteps())
+	d.ProtectedSteps = func() sqlstore.Steps { return xaSteps(detaches) }
+	d.ProtectAll = recoversXA(settings) && runsXA(ctx, pool, d.ProtectedSteps())
+	if !recoversXA(settings) {
+		d.CheckServer = checkPreparedXA
+	}
+	return &d, nil
 }
 
 func readSettings(ctx context.Context, pool *sql.DB) (map[string]string, error) {
 	rows, err := pool.QueryContext(ctx, `SHOW SESSION VARIABLES WHERE Variable_name IN ('autocommit', 'binlog_format',
-		'log_bin', 'sql_log_bin', 'sql_mode', 'transaction_isolation', 'tx_isolation', 'xa_detach_on_prepare')`)
+		'log_bin', 'sql_log_bin', 'sql_mode', 'transaction_isolation', 'tx_isolation', 'version',
+		'xa_detach_on_prepare')`)
 	if err != nil {
 		return nil, err
 	}
@@ -58,34 +61,4 @@ func readSettings(ctx context.Context, pool *sql.DB) (map[string]string, error) 
 		settings[name] = value
 	}
 	return settings, rows.Err()
-}
-
-// xaSteps returns the statements around a handler's transaction. It is an XA transaction, since in
-// one of those the server refuses every statement that would commit or roll back, also inside a
-// procedure. It is never prepared, so it ends with its connection like any other.
-func xaSteps(detaches bool) sqlstore.Steps {
-	id := " 'qgen-" + rand.Text() + "'"
-	steps := sqlstore.Steps{
-		Begin:    []string{"XA START" + id},
-		Commit:   []string{"XA END" + id, "XA COMMIT" + id + " ONE PHASE"},
-		Rollback: []string{"XA END" + id, "XA ROLLBACK" + id},
-	}
-	if detaches { // With this setting MySQL allows no temporary table in an XA transaction.
-		steps.Begin = append([]string{"SET SESSION xa_detach_on_prepare = OFF"}, steps.Begin...)
-	}
-	return steps
-}
-
-func checkXA(ctx context.Context, pool *sql.DB, steps sqlstore.Steps) error {
-	conn, err := pool.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close() }()
-	for _, statement := range append(steps.Begin, steps.Rollback...) {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("the server must run XA transactions, which keep a handler's writes with its claim: %w", err)
-		}
-	}
-	return nil
 }

@@ -31,7 +31,7 @@ func (s *Store) Attach(_ context.Context, r driver.Route, queues []driver.Queue)
 func (a *attachment) Ready(ctx context.Context) error {
 	s := a.store
 	if err := s.leaseConn.ready(ctx); err != nil {
-		return fmt.Errorf("connect for the renewal of leases: %w", s.explain(err))
+		return fmt.Errorf("on the connection for leases: %w", s.explain(err))
 	}
 	if s.notMigrated != nil || a.recorded.Swap(true) {
 		return nil

@@ -128,6 +128,7 @@ func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Rou
 	var tx *handlerTx
 	var workErr error
 	t := s.handlerTransaction(b.Queue)
+	protected := s.protect(t)
 	beginsWithClaim := s.dialect.BeginWith != nil && b.Replaces == ""
 	if beginsWithClaim {
 		t.steps.Begin = nil
@@ -138,7 +139,11 @@ func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Rou
 		}
 		s.noteBegin(time.Since(t.began))
 		tx = newHandlerTx(s, t.conn.Conn, route)
+		tx.guard.protected = protected
 		workErr = tx.run(r.ctx, work)
+		if tx.guard.needsProtection.Load() {
+			workErr = errNeedsProtection
+		}
 		t.changedSession = tx.guard.changedSession.Load()
 		if workErr != nil {
 			return final{workErr}
@@ -147,6 +152,10 @@ func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Rou
 	})
 	if tx == nil {
 		return false, err
+	}
+	if tx.guard.needsProtection.Load() && !protected {
+		s.protectedQueues.Store(b.Queue, true)
+		return s.completeWith(ctx, b, route, work)
 	}
 	if err == nil {
 		tx.ringBells()

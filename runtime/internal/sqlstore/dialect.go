@@ -33,11 +33,14 @@ type Dialect struct {
 	BeginWith func(ctx context.Context, conn *sql.Conn, query string, args []any) (int64, error)
 	// Sound, if set, reports without a round trip that the transaction can take a bare COMMIT.
 	Sound func(*sql.Conn) bool
-	// HandlerSteps, if set, takes the place of Begin and Commit for a handler's transaction.
-	HandlerSteps func() Steps
-	// RefusesControl says that the server itself refuses each statement that would end that transaction.
-	RefusesControl bool
-	Syntax         sqltext.Syntax
+	// ProtectedSteps, if set, returns the steps of a transaction in which the server itself refuses each
+	// statement that would end it. With ProtectAll, each handler outside a group gets one. Otherwise a
+	// queue does from the first time that its handler runs a statement which may commit.
+	ProtectedSteps func() Steps
+	ProtectAll     bool
+	// CheckServer, if set, is called for each new lease connection. Its error needs a person.
+	CheckServer func(context.Context, *sql.Conn) error
+	Syntax      sqltext.Syntax
 	// CleanUp, if set, says what follows a handler's transaction. Its argument is whether a statement
 	// was seen that can change the session.
 	CleanUp func(changedSession bool) Cleanup

@@ -24,15 +24,17 @@ type guard struct {
 	execer  sqlx.ExecerContext // conn, or a group's statements on it
 	dialect *Dialect
 
-	inGroup bool
+	inGroup   bool
+	protected bool // whether the transaction is one of [Dialect.ProtectedSteps]
 	// These are set by [handlerTx.Outlive].
 	outlived, untilClosed context.Context
 	onClose               context.CancelFunc
 
-	closed         atomic.Bool
-	changedSession atomic.Bool                        // whether a statement may have left something on the connection
-	unfit          atomic.Bool                        // for its group
-	interrupt      atomic.Pointer[context.CancelFunc] // of the call in progress
+	closed          atomic.Bool
+	needsProtection atomic.Bool
+	changedSession  atomic.Bool                        // whether a statement may have left something on the connection
+	unfit           atomic.Bool                        // for its group
+	interrupt       atomic.Pointer[context.CancelFunc] // of the call in progress
 
 	mu        sync.Mutex
 	used      bool  // whether any call has reached the connection
@@ -101,6 +103,10 @@ func (g *guard) check(ctx context.Context) error {
 var errUnfit = errors.New("qgen: this statement cannot share a transaction with other handlers; " +
 	"the handler will run again in its own")
 
+// errNeedsProtection stops a handler, which then runs again in a transaction of [Dialect.ProtectedSteps].
+var errNeedsProtection = errors.New("qgen: this statement could commit; " +
+	"the handler will run again in a transaction in which the server refuses that")
+
 // ControlAdvice ends the error for a statement that would end a handler's transaction.
 const ControlAdvice = "which would part its writes from the claim; return nil to commit, or an error to roll back"
 
@@ -108,7 +114,7 @@ const ControlAdvice = "which would part its writes from the claim; return nil to
 // a pasted script with its own COMMIT; a handler is trusted code.
 func (g *guard) admit(query string) error {
 	summary := g.dialect.Syntax.Summarize(query)
-	if summary.Control != "" && !g.dialect.RefusesControl {
+	if summary.Control != "" && g.dialect.ProtectedSteps == nil {
 		return fmt.Errorf("qgen: a handler cannot run %s, %s", summary.Control, ControlAdvice)
 	}
 	// Anything but reads and writes of rows could reach the other handlers of a group.
@@ -116,6 +122,10 @@ func (g *guard) admit(query string) error {
 	if g.inGroup && (reachesOthers || g.unfit.Load()) {
 		g.unfit.Store(true)
 		return errUnfit
+	}
+	if g.dialect.ProtectedSteps != nil && !g.protected && (summary.MayCommit || g.needsProtection.Load()) {
+		g.needsProtection.Store(true)
+		return errNeedsProtection
 	}
 	if summary.ChangesSession {
 		g.changedSession.Store(true)

@@ -50,6 +50,9 @@ func (l *leaseConn) ready(ctx context.Context) error {
 	if l.conn != nil && l.runLocked(ctx, ping) == nil {
 		return nil
 	}
+	if check := l.dialect.CheckServer; check != nil {
+		return l.runLocked(ctx, func(ctx context.Context, conn *sqlx.Conn) error { return check(ctx, conn.Conn) })
+	}
 	return l.runLocked(ctx, ping)
 }
 

@@ -42,6 +42,7 @@ type Store struct {
 	undoneAt        atomic.Pointer[time.Time] // when a group last had to go back to a savepoint
 	fastestBegin    atomic.Int64              // see [Store.noteBegin]
 	attemptsSweptIn atomic.Int64              // an hour since 1970
+	protectedQueues sync.Map                  // the names of those that need [Dialect.ProtectedSteps]
 	sweptUpTo       sync.Map                  // by scope and queue, the updated_at of the claim that was last swept
 }
 

@@ -29,13 +29,20 @@ func (s *Store) ownTransaction(p priority) *transaction {
 }
 
 func (s *Store) handlerTransaction(queue string) *transaction {
-	t := &transaction{queue: queue, forHandler: true}
-	if s.dialect.HandlerSteps != nil {
-		t.steps = s.dialect.HandlerSteps()
-	} else {
-		t.steps = Steps{Begin: []string{s.dialect.Begin}, Rollback: []string{"ROLLBACK"}}
+	steps := Steps{Begin: []string{s.dialect.Begin}, Rollback: []string{"ROLLBACK"}}
+	return &transaction{queue: queue, forHandler: true, steps: steps}
+}
+
+// protect makes t a transaction of [Dialect.ProtectedSteps], if its queue is to have those.
+func (s *Store) protect(t *transaction) (protected bool) {
+	if s.dialect.ProtectedSteps == nil {
+		return false
 	}
-	return t
+	if _, needed := s.protectedQueues.Load(t.queue); !needed && !s.dialect.ProtectAll {
+		return false
+	}
+	t.steps = s.dialect.ProtectedSteps()
+	return true
 }
 
 // transact commits fn, and runs it again after a transient error.

@@ -13,6 +13,9 @@ type Summary struct {
 	Control string
 	// NotOnlyRows says that a statement does more than read and write rows.
 	NotOnlyRows bool
+	// MayCommit says that a statement is not one of those that are known to stay inside their transaction
+	// on MySQL, where a procedure can commit, and so do most statements about tables.
+	MayCommit bool
 	// SnapshotRead says that a statement reads rows without locking all of them.
 	SnapshotRead bool
 	// ChangesSession says that a statement may leave something behind after the transaction, such as
@@ -56,6 +59,7 @@ func (r *reader) add(tokens statement) {
 		s.NotOnlyRows = true
 		s.ChangesSession = s.ChangesSession || tokens.changesSession(r.syntax)
 		s.Control = cmp.Or(s.Control, r.control(tokens))
+		s.MayCommit = s.MayCommit || s.Control != "" || !tokens.is(0, "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "EXPLAIN")
 	}
 	for i := range tokens {
 		if tokens.is(i, "set_config") {
