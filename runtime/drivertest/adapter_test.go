@@ -59,6 +59,28 @@ type adapter struct {
 
 	sendIn func(_ ctx, tx any, _ driver.Route, _ driver.Queue, _ batch) error
 	outbox func(_ ctx, scope string, lease time.Duration) (driver.Subscription, error)
+
+	attempts       func(_ ctx, scope, queue, id string) (driver.Attempts, error)
+	recordAttempts func(_ ctx, scope, queue, id string, _ driver.Attempts) error
+	forgetAttempts func(_ ctx, scope, queue string, ids []string) error
+
+	attach func(ctx, driver.Route, []driver.Queue) (driver.Attachment, error)
+
+	brokerID      func() string
+	check         func(batch) error
+	outboxFor     func(_ ctx, _ driver.Route, lease time.Duration) (driver.Subscription, error)
+	stranded      func(_ ctx, _ driver.Route, age time.Duration) (int, error)
+	queuesToAlert func(_ ctx, scope string, _ driver.Reason) ([]string, error)
+}
+
+// maxBody gives the adapter something to refuse as a [driver.Checker].
+const maxBody = 1 << 20
+
+func refuseLarger(size int, b batch) error {
+	if slices.ContainsFunc(b, func(m driver.Outgoing) bool { return len(m.Body) > size }) {
+		return driver.Mark(errors.New("a body is too large"), driver.ErrRejected)
+	}
+	return nil
 }
 
 func openDB(t *testing.T) *sqlite.DB {
@@ -74,8 +96,14 @@ func newAdapter(t *testing.T) *adapter {
 	db := openDB(t)
 	a := &adapter{
 		t: t, db: db,
-		send: db.Send, subscribe: db.Subscribe,
-		fetch: func(c ctx, s driver.Subscription, limit int) (messages, error) { return s.Fetch(c, limit) },
+		send: func(c ctx, q driver.Queue, b batch) error {
+			if err := refuseLarger(maxBody, b); err != nil {
+				return err
+			}
+			return db.Send(c, q, b)
+		},
+		subscribe: db.Subscribe,
+		fetch:     func(c ctx, s driver.Subscription, limit int) (messages, error) { return s.Fetch(c, limit) },
 		poll: func(c ctx, s driver.Subscription, limit int) (messages, error) {
 			return s.(driver.Poller).Poll(c, limit)
 		},
@@ -87,6 +115,11 @@ func newAdapter(t *testing.T) *adapter {
 		bury: db.Bury, nextAlert: db.NextAlert, alerted: db.Alerted,
 		takeSlot: db.TakeSlot, keepSlot: db.KeepSlot, takeTurn: db.TakeTurn,
 		sendIn: db.SendIn, outbox: db.Outbox,
+		attempts: db.Attempts, recordAttempts: db.RecordAttempts, forgetAttempts: db.ForgetAttempts,
+		attach:    db.Attach,
+		brokerID:  func() string { return "the adapter" },
+		check:     func(b batch) error { return refuseLarger(maxBody, b) },
+		outboxFor: db.OutboxFor, stranded: db.Stranded, queuesToAlert: db.QueuesToAlert,
 	}
 	a.pair = drivertest.Pair{Broker: a, Store: a, SQL: db.Pool()}
 	return a
@@ -141,6 +174,37 @@ func (a *adapter) Subscribe(c ctx, consumer driver.Consumer) (driver.Subscriptio
 func (a *adapter) Outbox(c ctx, scope string, lease time.Duration) (driver.Subscription, error) {
 	inner, err := a.outbox(c, scope, lease)
 	return subscription{a, inner}, err
+}
+
+func (a *adapter) Attempts(c ctx, scope, queue, id string) (driver.Attempts, error) {
+	return a.attempts(c, scope, queue, id)
+}
+
+func (a *adapter) RecordAttempts(c ctx, scope, queue, id string, record driver.Attempts) error {
+	return a.recordAttempts(c, scope, queue, id, record)
+}
+
+func (a *adapter) ForgetAttempts(c ctx, scope, queue string, ids []string) error {
+	return a.forgetAttempts(c, scope, queue, ids)
+}
+
+func (a *adapter) Attach(c ctx, r driver.Route, queues []driver.Queue) (driver.Attachment, error) {
+	return a.attach(c, r, queues)
+}
+
+func (a *adapter) BrokerID() string                    { return a.brokerID() }
+func (a *adapter) Check(_ driver.Queue, b batch) error { return a.check(b) }
+
+func (a *adapter) OutboxFor(c ctx, r driver.Route, lease time.Duration) (driver.Subscription, error) {
+	return a.outboxFor(c, r, lease)
+}
+
+func (a *adapter) Stranded(c ctx, r driver.Route, age time.Duration) (int, error) {
+	return a.stranded(c, r, age)
+}
+
+func (a *adapter) QueuesToAlert(c ctx, scope string, reason driver.Reason) ([]string, error) {
+	return a.queuesToAlert(c, scope, reason)
 }
 
 type subscription struct {

@@ -174,7 +174,9 @@ var claimTests = map[string]func(*rig){
 			b := r.bid(order, label)
 			b.NoWait = noWait
 			return begin("Complete", func() (bool, error) {
-				return r.Store.Complete(r.ctx, b, driver.Route{}, func(tx driver.Tx) error { return record(r.ctx, tx, label) })
+				return r.Store.Complete(r.ctx, b, driver.Route{}, func(tx driver.Tx) error {
+					return record(r.ctx, tx, label)
+				})
 			})
 		}
 		end := r.openTransaction("rolled back")
@@ -212,7 +214,8 @@ var claimTests = map[string]func(*rig){
 		for _, b := range append(r.bids([]string{"dead letter", "old", "old too"}), otherQueue, otherScope) {
 			r.finish(b)
 		}
-		letter := driver.DeadLetter{Queue: r.queue.Name, MessageID: "1", Key: r.bid("dead letter", "").Key, Reason: "conflict"}
+		key := r.bid("dead letter", "").Key
+		letter := driver.DeadLetter{Queue: r.queue.Name, MessageID: "1", Key: key, Reason: "conflict"}
 		r.ok(r.Store.Bury(r.ctx, letter, driver.Origin{}))
 		r.equal("the number of new claims swept", must(r.Store.Sweep(r.ctx, "", r.queue.Name, time.Hour))(r), 0)
 

@@ -26,8 +26,8 @@
 //   - That Sweep does a small amount of work at a time.
 //   - What concerns a redrive, for which package driver has no method: that Bury keeps its Origin, and
 //     that Sweep spares a key that was redriven.
-//   - That BrokerID holds no secret and is the same after a restart, and that neither it nor Check
-//     makes a request.
+//   - That BrokerID holds no secret, is the same after a restart and differs between destinations, and
+//     that neither it nor Check makes a request.
 //
 // An Observer is not part of a pair, and has no tests here.
 package drivertest
@@ -75,6 +75,9 @@ func allTests() map[string]func(*rig) {
 		"tx":           txTests,
 		"dead_letters": deadLetterTests,
 		"slots":        slotTests,
+		"attempt_log":  attemptLogTests,
+		"attacher":     attacherTests,
+		"relay":        relayTests,
 
 		// These run the protocol on it.
 		"keys":     keyTests,

@@ -17,11 +17,12 @@ var claimFaults = contract{
 			editAcquire(func(b *driver.Bid) { b.Key = strings.ToLower(b.Key) })},
 		{"ignores a space after a key", "claims/keys and scopes", `a bid for "k " in ""`,
 			editAcquire(func(b *driver.Bid) { b.Key = strings.TrimSpace(b.Key) })},
-		{"ignores a space after a scope in a lookup", "claims/keys and scopes", `the token of "x" in "k "`, func(a *adapter) {
-			a.lookup = func(c ctx, scope, key string) (driver.Claim, error) {
-				return a.db.Lookup(c, strings.TrimSpace(scope), key)
-			}
-		}},
+		{"ignores a space after a scope in a lookup", "claims/keys and scopes", `the token of "x" in "k "`,
+			func(a *adapter) {
+				a.lookup = func(c ctx, scope, key string) (driver.Claim, error) {
+					return a.db.Lookup(c, strings.TrimSpace(scope), key)
+				}
+			}},
 	},
 	"Lookup returns the claim on a key.": {
 		{"loses the fingerprint", "claims/a lookup", "the state, token and fingerprint",
@@ -143,7 +144,7 @@ var claimFaults = contract{
 		{"reports each completion as won", "claims/of 32 racers", "the winners of Complete",
 			editCompletion(func(_ bool, err error) (bool, error) { return err == nil, err })},
 	},
-	"If work is not nil, it is called at most once": {
+	"It is called at most once": {
 		{"calls work again after an error", "claims/work is called once", "the calls of work", func(a *adapter) {
 			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
 				if won, err := a.db.Complete(c, b, r, w); err == nil {
@@ -153,7 +154,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"and what it does commits together with the claim or not at all": {
+	"what it does commits together with the claim or not at all": {
 		{"commits the claim first", "claims/work is called once", "the state after work that failed", func(a *adapter) {
 			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
 				if won, err := a.db.Complete(c, b, r, nil); !won || w == nil {
@@ -183,11 +184,12 @@ var claimFaults = contract{
 		}},
 	},
 	"Once work has been called, ctx no longer matters.": {
-		{"rolls back when the context has ended", "claims/work is called once", "when the context ends", func(a *adapter) {
-			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
-				return a.db.Complete(c, b, r, func(tx driver.Tx) error { return cmp.Or(w(tx), c.Err()) })
-			}
-		}},
+		{"rolls back when the context has ended", "claims/work is called once", "when the context ends",
+			func(a *adapter) {
+				a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
+					return a.db.Complete(c, b, r, func(tx driver.Tx) error { return cmp.Or(w(tx), c.Err()) })
+				}
+			}},
 	},
 	"An error from work is returned as it is": {
 		{"wraps the error from work", "claims/work is called once", "the result of work that failed",

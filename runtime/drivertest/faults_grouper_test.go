@@ -31,7 +31,7 @@ var grouperFaults = contract{
 		}},
 	},
 	"one at a time": {
-		{"calls work side by side", "grouper/an ignored error", "two bids at once", func(a *adapter) {
+		{"calls work side by side", "grouper/members work", "two bids at once", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				_, err := a.db.Complete(c, bids[0], r, func(tx driver.Tx) error {
 					var calls sync.WaitGroup
@@ -53,11 +53,12 @@ var grouperFaults = contract{
 		}},
 	},
 	"and its key is left unclaimed": {
-		{"keeps the claim of work that failed", "grouper/failures are undone", "the member and state of 0", func(a *adapter) {
-			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
-				return a.groupThatCommitsFailures(c, group{bids, r, w}, false)
-			}
-		}},
+		{"keeps the claim of work that failed", "grouper/failures are undone", "the member and state of 0",
+			func(a *adapter) {
+				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+					return a.groupThatCommitsFailures(c, group{bids, r, w}, false)
+				}
+			}},
 	},
 	"while the others commit": {
 		{"fails a group with one member", "grouper/failures are undone", errBroken.Error(),
@@ -69,12 +70,13 @@ var grouperFaults = contract{
 			})},
 	},
 	"The store may leave bids untried, and does once ctx has ended": {
-		{"goes on after the context has ended", "grouper/what is left untried", "the members and the state", func(a *adapter) {
-			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
-				return a.db.CompleteGroup(context.WithoutCancel(c), bids, r, w)
-			}
-		}},
-		{"never tries a bid", "grouper/an ignored error", "are never tried", func(a *adapter) {
+		{"goes on after the context has ended", "grouper/what is left untried", "the members and the state",
+			func(a *adapter) {
+				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+					return a.db.CompleteGroup(context.WithoutCancel(c), bids, r, w)
+				}
+			}},
+		{"never tries a bid", "grouper/members work", "are never tried", func(a *adapter) {
 			a.completeGroup = func(_ ctx, bids []driver.Bid, _ driver.Route, _ groupWork) ([]driver.Member, error) {
 				return make([]driver.Member, len(bids)), nil
 			}
@@ -112,11 +114,12 @@ var grouperFaults = contract{
 		}},
 	},
 	"Lost says that the key has a claim. That is Claim": {
-		{"reports the wrong claim", "grouper/failures are undone", "the state that a loser saw", editMember(func(m *driver.Member) {
-			if m.Lost {
-				m.Claim.State = driver.Done
-			}
-		})},
+		{"reports the wrong claim", "grouper/failures are undone", "the state that a loser saw",
+			editMember(func(m *driver.Member) {
+				if m.Lost {
+					m.Claim.State = driver.Done
+				}
+			})},
 	},
 	"Unfit says that its work was stopped at a statement that needs a transaction of its own": {
 		{"lets a member set a savepoint", "grouper/a statement that could", "the members after SAVEPOINT",
@@ -130,18 +133,19 @@ var grouperFaults = contract{
 			})},
 	},
 	"The store then tries no further bids.": {
-		{"goes on after an unfit member", "grouper/a statement that could", "the members after SAVEPOINT", func(a *adapter) {
-			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) (all []driver.Member, _ error) {
-				for i := range bids {
-					one, err := a.db.CompleteGroup(c, bids[i:i+1], r, func(_ int, tx driver.Tx) error { return w(i, tx) })
-					if err != nil {
-						return nil, err
+		{"goes on after an unfit member", "grouper/a statement that could", "the members after SAVEPOINT",
+			func(a *adapter) {
+				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) (all []driver.Member, _ error) {
+					for i := range bids {
+						one, err := a.db.CompleteGroup(c, bids[i:i+1], r, func(_ int, tx driver.Tx) error { return w(i, tx) })
+						if err != nil {
+							return nil, err
+						}
+						all = append(all, one...)
 					}
-					all = append(all, one...)
+					return all, nil
 				}
-				return all, nil
-			}
-		}},
+			}},
 	},
 }
 

@@ -19,17 +19,18 @@ var limitFaults = contract{
 			editTaken(func(s *driver.Slot) { s.Lease = time.Hour })},
 	},
 	"Limits counts handlers across all processes that share the store.": {
-		{"counts and then writes, in two steps", "slots/of several racers", "racers got one of 3 slots", func(a *adapter) {
-			a.takeSlot = func(c ctx, s driver.Slot) (bool, error) {
-				var held int
-				if err := a.db.Pool().GetContext(c, &held, "SELECT COUNT(*) FROM qgen_slots"); held >= s.Of || err != nil {
-					return false, err
+		{"counts and then writes, in two steps", "slots/of several racers", "racers got one of 3 slots",
+			func(a *adapter) {
+				a.takeSlot = func(c ctx, s driver.Slot) (bool, error) {
+					var held int
+					if err := a.db.Pool().GetContext(c, &held, "SELECT COUNT(*) FROM qgen_slots"); held >= s.Of || err != nil {
+						return false, err
+					}
+					time.Sleep(50 * time.Millisecond) // the round trip to a server
+					s.Of = 100
+					return a.db.TakeSlot(c, s)
 				}
-				time.Sleep(50 * time.Millisecond) // the round trip to a server
-				s.Of = 100
-				return a.db.TakeSlot(c, s)
-			}
-		}},
+			}},
 	},
 	"KeepSlot lets the lease end s.Lease from now": {
 		{"renews a slot for a fixed time", "slots/a queue has", "until the lease that a renewal set has run out",
@@ -55,7 +56,8 @@ var limitFaults = contract{
 	},
 	"TakeTurn returns the time until the queue's next turn, where turns are an interval apart.": {
 		{"halves the interval", "slots/turns are", "and not an hour", editTurn(func(t *turn) { t.interval /= 2 })},
-		{"ignores the interval", "slots/of several racers", "that got the turn", editTurn(func(t *turn) { t.interval = 0 })},
+		{"ignores the interval", "slots/of several racers", "that got the turn",
+			editTurn(func(t *turn) { t.interval = 0 })},
 		{"shares turns between queues", "slots/turns are", `first turn of ["s" "other"]`,
 			editTurn(func(t *turn) { t.queue = "q" })},
 		{"shares turns between scopes", "slots/turns are", `first turn of ["S" "q"]`,

@@ -22,7 +22,8 @@ var outboxFaults = contract{
 		}},
 		{"ignores a delay", "outbox/it holds", `unexpected message came: "delayed"`,
 			editSentIn(func(m *driver.Outgoing) { m.Delay = 0 })},
-		{"replaces an id", "outbox/it holds", "the id that was given", editSentIn(func(m *driver.Outgoing) { m.ID = "" })},
+		{"replaces an id", "outbox/it holds", "the id that was given",
+			editSentIn(func(m *driver.Outgoing) { m.ID = "" })},
 	},
 	"Outbox subscribes to the messages of a scope that wait to be relayed.": {
 		{"mixes up scopes", "outbox/it holds", `unexpected message came: "for another scope"`,
@@ -46,7 +47,8 @@ var outboxFaults = contract{
 	"to the scope's outbox, and not to the store's own queue": {
 		{"relays nothing from a handler", "outbox/a send takes", "no message came",
 			editTxRoute(func(r *driver.Route) { r.Relay = false })},
-		{"relays everything", "outbox/a send takes", "no message came", editRoute(func(r *driver.Route) { r.Relay = true })},
+		{"relays everything", "outbox/a send takes", "no message came",
+			editRoute(func(r *driver.Route) { r.Relay = true })},
 	},
 	"A queue that is keyed by id cannot be relayed to it.": {
 		{"lets SendIn take a route without ids", "outbox/a send takes", "SendIn accepted",

@@ -55,15 +55,16 @@ var subscriptionFaults = contract{
 		}},
 	},
 	"After an error it is called again, with all of them or with some.": {
-		{"stops at an ack that it has seen before", "subscription/a hand-back keeps", "no message came", func(a *adapter) {
-			var settled set
-			a.settle = func(c ctx, s driver.Subscription, all []driver.Settlement) error {
-				if settled.repeats(all[0].Message) && all[0].Action == driver.Ack {
-					return nil
+		{"stops at an ack that it has seen before", "subscription/a hand-back keeps", "no message came",
+			func(a *adapter) {
+				var settled set
+				a.settle = func(c ctx, s driver.Subscription, all []driver.Settlement) error {
+					if settled.repeats(all[0].Message) && all[0].Action == driver.Ack {
+						return nil
+					}
+					return s.Settle(c, all)
 				}
-				return s.Settle(c, all)
-			}
-		}},
+			}},
 	},
 	"It must never drop a message for the number of its attempts": {
 		{"drops a message after MaxRetries", "subscription/a message is retried", "no message came", dropAfter(3)},

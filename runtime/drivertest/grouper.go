@@ -44,7 +44,8 @@ var grouperTests = map[string]func(*rig, driver.Grouper){
 				won = append(won, orders[i])
 			}
 			r.equal("the member and state of "+orders[i], []any{m, r.claim(orders[i]).State}, []any{want, state})
-			r.equal("whether it was called too often", calls[i] > 2 || calls[i] > 1 && !m.Won || calls[i] > 0 && m.Lost, false)
+			tooOften := calls[i] > 2 || calls[i] > 1 && !m.Won || calls[i] > 0 && m.Lost
+			r.assert(!tooOften, "work was called %d times for %s", calls[i], orders[i])
 		}
 		r.wantEffects(won...)
 		r.equal("a fingerprint", r.claim("1").Fingerprint, r.bid("1", "").Fingerprint)
@@ -54,9 +55,10 @@ var grouperTests = map[string]func(*rig, driver.Grouper){
 		r.wantNothingDue(outbox)
 	},
 
-	"an ignored error costs no other member": func(r *rig, store driver.Grouper) {
+	"members work one at a time, and an ignored error costs no other": func(r *rig, store driver.Grouper) {
 		orders := numbered(3)
 		members := r.completeAll(store, orders, func(i int, tx driver.Tx) error {
+			time.Sleep(headStart / 5) // so that calls would overlap, if the store made them side by side
 			err := record(r.ctx, tx, orders[i])
 			if i == 1 {
 				_, _ = tx.ExecContext(r.ctx, "INSERT INTO nowhere VALUES (1)")
@@ -72,11 +74,13 @@ var grouperTests = map[string]func(*rig, driver.Grouper){
 
 	"what is left untried has no claim": func(r *rig, store driver.Grouper) {
 		ctx, cancel := context.WithCancel(r.ctx)
-		members := must(store.CompleteGroup(ctx, r.bids([]string{"a", "b"}), driver.Route{}, func(_ int, tx driver.Tx) error {
+		bids := r.bids([]string{"a", "b"})
+		members := must(store.CompleteGroup(ctx, bids, driver.Route{}, func(_ int, tx driver.Tx) error {
 			cancel()
 			return record(r.ctx, tx, "a")
 		}))(r)
-		r.equal("the members and the state", []any{members, r.claim("b").State}, []any{[]driver.Member{{Won: true}, {}}, driver.Unclaimed})
+		r.equal("the members and the state",
+			[]any{members, r.claim("b").State}, []any{[]driver.Member{{Won: true}, {}}, driver.Unclaimed})
 		r.wantEffects("a")
 
 		members, _ = store.CompleteGroup(ctx, r.bids([]string{"c", "d"}), driver.Route{}, func(int, driver.Tx) error {
@@ -99,8 +103,9 @@ var grouperTests = map[string]func(*rig, driver.Grouper){
 
 	"a statement that could reach the others is stopped": func(r *rig, store driver.Grouper) {
 		for i, statement := range []string{
-			"SAVEPOINT sp", "/* x */ rollback to sp", "SET LOCAL app.tenant = 'a'", "CALL commits()", "CREATE TEMPORARY TABLE t (n INTEGER)",
-			"SELECT set_config('app.tenant', 'a', true)", "DELETE FROM effects; RELEASE sp",
+			"SAVEPOINT sp", "/* x */ rollback to sp", "SET LOCAL app.tenant = 'a'", "CALL commits()",
+			"CREATE TEMPORARY TABLE t (n INTEGER)", "SELECT set_config('app.tenant', 'a', true)",
+			"DELETE FROM effects; RELEASE sp",
 		} {
 			orders := []string{fmt.Sprint(i, "a"), fmt.Sprint(i, "b")}
 			members := must(store.CompleteGroup(r.ctx, r.bids(orders), driver.Route{}, func(_ int, tx driver.Tx) error {
@@ -109,7 +114,9 @@ var grouperTests = map[string]func(*rig, driver.Grouper){
 				return err
 			}))(r)
 			r.equal("the members after "+statement, members, []driver.Member{{Unfit: true}, {}})
-			r.equal("the states", []driver.State{r.claim(orders[0]).State, r.claim(orders[1]).State}, []driver.State{driver.Unclaimed, driver.Unclaimed})
+			for _, order := range orders {
+				r.equal("the state of "+order, r.claim(order).State, driver.Unclaimed)
+			}
 		}
 		r.wantEffects()
 	},

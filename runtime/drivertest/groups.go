@@ -35,7 +35,8 @@ var groupTests = map[string]func(*rig){
 		for range len(orders) + 1 {
 			actions[await(r, r.settled).Action]++
 		}
-		r.equal("the settlements and the dead letter", []any{actions, await(r, r.letters).Key}, []any{map[driver.Action]int{driver.Ack: 30, driver.Retry: 1}, r.bid("6", "").Key})
+		r.equal("the settlements", actions, map[driver.Action]int{driver.Ack: 30, driver.Retry: 1})
+		r.equal("the dead letter's key", await(r, r.letters).Key, r.bid("6", "").Key)
 		r.wantEffects(slices.Delete(orders, 6, 7)...)
 	},
 
@@ -49,7 +50,8 @@ var groupTests = map[string]func(*rig){
 		cancel()
 		await(r, done)
 		reasons := []driver.Reason{await(r, r.letters).Reason, await(r, r.letters).Reason}
-		r.equal("the dead letters", slices.Sorted(slices.Values(reasons)), []driver.Reason{runtime.ReasonConflict, runtime.ReasonInvalid})
+		slices.Sort(reasons)
+		r.equal("the dead letters", reasons, []driver.Reason{runtime.ReasonConflict, runtime.ReasonInvalid})
 		r.wantNoLetter()
 		r.wantCalls(3)
 		r.wantEffects("1", "2", "3")
@@ -123,7 +125,7 @@ var groupTests = map[string]func(*rig){
 		})
 		for acks := 0; acks < 4; { // at repeatable read, two that run alone can still cost one of them an attempt
 			s := await(r, r.settled)
-			r.equal("whether a deadlock was blamed on a message", strings.Contains(strings.ToLower(s.Error), "deadlock"), false)
+			r.assert(!strings.Contains(strings.ToLower(s.Error), "deadlock"), "a deadlock was blamed on a message")
 			if s.Action == driver.Ack {
 				acks++
 			}

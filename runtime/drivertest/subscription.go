@@ -165,13 +165,18 @@ func leaseEndsUnlessAcked(r *rig) {
 	r.settle(sub, r.fetch(sub), driver.Ack, 0)
 	start := time.Now()
 	r.put("unsettled")
-	first := r.next(sub, "unsettled")
 	// Two leases pass, so that the acked message would be back even if its own had ended late.
-	for leases := range 2 {
-		again := r.next(sub, "unsettled")
-		r.notEarly("the end of a lease", start, time.Duration(leases+1)*lease)
-		r.wantSameMessage(again, first)
-		r.equal("the attempt after a lease has ended", again.Attempt, leases+2)
+	var previous *driver.Message
+	for leases := range 3 {
+		msg := r.fetch(sub)
+		r.assert(string(msg.Body) == "unsettled", "an unexpected message came: %q", msg.Body)
+		if previous != nil {
+			r.notEarly("the end of a lease", start, time.Duration(leases)*lease)
+			r.wantSameMessage(msg, previous)
+			// It can grow by more than one, where a server also counts a delivery that reached nobody.
+			r.assert(msg.Attempt > previous.Attempt, "the attempt after a lease has ended is still %d", msg.Attempt)
+		}
+		previous = msg
 	}
 }
 

@@ -39,6 +39,10 @@ var contracts = map[string]contract{
 	"Limits":       limitFaults,
 	"Outbox":       outboxFaults,
 	"Grouper":      grouperFaults,
+	"Outliver":     outliverFaults,
+	"AttemptLog":   attemptLogFaults,
+	"Attacher":     attacherFaults,
+	"Relay":        relayFaults,
 }
 
 // allFaults returns each fault by the name of its subtest.

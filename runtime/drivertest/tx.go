@@ -131,24 +131,25 @@ func (r *rig) callsOf(tx driver.Tx, label string) map[string]func(context.Contex
 	stmt := must(tx.PrepareContext(r.ctx, insert))(r)
 	stmtx := must(tx.PreparexContext(r.ctx, insert))(r)
 	namedStmt := must(tx.PrepareNamedContext(r.ctx, insertNamedEffect))(r)
-	return map[string]func(context.Context) error{
-		"Send":             func(c context.Context) error { return tx.Send(c, r.driverQueue(), outgoing(label)) },
-		"ExecContext":      func(c context.Context) error { return errorOf(tx.ExecContext(c, insert, label)) },
-		"NamedExecContext": func(c context.Context) error { return errorOf(tx.NamedExecContext(c, insertNamedEffect, named)) },
-		"QueryContext":     func(c context.Context) error { return closed(tx.QueryContext(c, query)) }, //nolint:rowserrcheck // no row is read
-		"QueryxContext":    func(c context.Context) error { return closed(tx.QueryxContext(c, query)) },
-		"QueryRowContext":  func(c context.Context) error { return tx.QueryRowContext(c, query).Scan(new(int)) },
-		"QueryRowxContext": func(c context.Context) error { return tx.QueryRowxContext(c, query).Scan(new(int)) },
-		"GetContext":       func(c context.Context) error { return tx.GetContext(c, new(int), query) },
-		"SelectContext":    func(c context.Context) error { return tx.SelectContext(c, new([]int), query) },
+	type ctx = context.Context
+	return map[string]func(ctx) error{
+		"Send":             func(c ctx) error { return tx.Send(c, r.driverQueue(), outgoing(label)) },
+		"ExecContext":      func(c ctx) error { return errorOf(tx.ExecContext(c, insert, label)) },
+		"NamedExecContext": func(c ctx) error { return errorOf(tx.NamedExecContext(c, insertNamedEffect, named)) },
+		"QueryContext":     func(c ctx) error { return closed(tx.QueryContext(c, query)) },
+		"QueryxContext":    func(c ctx) error { return closed(tx.QueryxContext(c, query)) },
+		"QueryRowContext":  func(c ctx) error { return tx.QueryRowContext(c, query).Scan(new(int)) },
+		"QueryRowxContext": func(c ctx) error { return tx.QueryRowxContext(c, query).Scan(new(int)) },
+		"GetContext":       func(c ctx) error { return tx.GetContext(c, new(int), query) },
+		"SelectContext":    func(c ctx) error { return tx.SelectContext(c, new([]int), query) },
 
-		"PrepareContext":      func(c context.Context) error { return closed(tx.PrepareContext(c, query)) },
-		"PreparexContext":     func(c context.Context) error { return closed(tx.PreparexContext(c, query)) },
-		"PrepareNamedContext": func(c context.Context) error { return closed(tx.PrepareNamedContext(c, query)) },
+		"PrepareContext":      func(c ctx) error { return closed(tx.PrepareContext(c, query)) },
+		"PreparexContext":     func(c ctx) error { return closed(tx.PreparexContext(c, query)) },
+		"PrepareNamedContext": func(c ctx) error { return closed(tx.PrepareNamedContext(c, query)) },
 
-		"sql.Stmt.ExecContext":       func(c context.Context) error { return errorOf(stmt.ExecContext(c, label)) },
-		"sqlx.Stmt.ExecContext":      func(c context.Context) error { return errorOf(stmtx.ExecContext(c, label)) },
-		"sqlx.NamedStmt.ExecContext": func(c context.Context) error { return errorOf(namedStmt.ExecContext(c, named)) },
+		"sql.Stmt.ExecContext":       func(c ctx) error { return errorOf(stmt.ExecContext(c, label)) },
+		"sqlx.Stmt.ExecContext":      func(c ctx) error { return errorOf(stmtx.ExecContext(c, label)) },
+		"sqlx.NamedStmt.ExecContext": func(c ctx) error { return errorOf(namedStmt.ExecContext(c, named)) },
 	}
 }
 
