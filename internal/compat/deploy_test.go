@@ -1,0 +1,110 @@
+package compat_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// TestRollingDeployAndRollback replaces the release by today's build and goes back, under traffic.
+func TestRollingDeployAndRollback(t *testing.T) {
+	ok(t, release.compile())
+	ok(t, today.compile())
+	onEachStore(t, func(t *testing.T, s store) {
+		for broker, newShop := range map[string]func(*database) service{
+			"own queue": newService, "jetstream": newJetStreamService,
+		} {
+			t.Run(broker, func(t *testing.T) {
+				t.Parallel()
+				db := s.create(t)
+				db.exec(`CREATE TABLE effects (kind VARCHAR(20), order_id BIGINT, build VARCHAR(20))`)
+				deployAndRollBack(newShop(db))
+			})
+		}
+	})
+}
+
+func deployAndRollBack(shop service) {
+	db := shop.db
+
+	// Only the release runs.
+	shop.qgenctl(release, "migrate")
+	oldConsumer := shop.start(release, "consume")
+	forToday := shop.leaveWork(release, 10)
+	oldTraffic := shop.startTraffic(1000, release)
+	oldTraffic.awaitMore(5)
+	db.expect(versionQuery, "1")
+
+	// Today's consumer starts and migrates. Producers of both builds then send the same orders at once.
+	newConsumer := shop.start(today, "consume")
+	db.await(versionQuery, db.store.latestVersion())
+	oldTraffic.awaitMore(5)
+	sent := oldTraffic.stop()
+	traffic := shop.startTraffic(100_000, release, today)
+	db.await(`SELECT DISTINCT build FROM effects WHERE order_id >= 100000`, "release", "today")
+	traffic.awaitMore(10)
+
+	// The deploy ends.
+	oldConsumer.stop()
+	shop.finishWork(today, forToday)
+	forRelease := shop.leaveWork(today, 20)
+
+	// The rollback starts the release on the migrated tables. While no consumer runs, today's
+	// producer leaves a message of each kind: one on the broker, and one in the outbox.
+	newConsumer.stop()
+	shop.send(today, order(30), order(31))
+	shop.start(release, "consume")
+	shop.finishWork(release, forRelease)
+	traffic.awaitMore(5)
+
+	sent = append(append(sent, traffic.stop()...), 30, 31)
+	shop.awaitCharged(sent...)
+	db.await(`SELECT lane FROM qgen_messages`)
+	db.expect(openLettersQuery,
+		"conflict payments:10", "conflict payments:11", "conflict payments:20", "conflict payments:21")
+	db.expect(`SELECT kind, order_id FROM effects GROUP BY kind, order_id HAVING COUNT(*) > 1`)
+	shop.t.Logf("effects by build: %q", db.rows(`SELECT build, COUNT(*) FROM effects GROUP BY build`))
+}
+
+// A handover is the work that one build leaves for the other.
+type handover struct {
+	done, retrying, dead []charge
+}
+
+// leaveWork sends six orders while only consumers of b run. Two get done, two keep being retried,
+// and two become dead letters. One of each pair goes through a transaction.
+func (s service) leaveWork(b build, first int) handover {
+	s.t.Helper()
+	var h handover
+	for i := range 2 {
+		retrying, dead := order(first+2+i), order(first+4+i)
+		retrying.FailsOn = b.name
+		dead.FailsOn, dead.Permanently = b.name, true
+		h.done, h.retrying, h.dead = append(h.done, order(first+i)), append(h.retrying, retrying), append(h.dead, dead)
+	}
+	s.send(b, slices.Concat(h.retrying, h.done, h.dead)...)
+	s.awaitCharged(first, first+1)
+	s.db.await(openLettersQuery+` AND reason = 'permanent'`,
+		fmt.Sprint("permanent payments:", first+4), fmt.Sprint("permanent payments:", first+5))
+	return h
+}
+
+// finishWork has b finish what the other build left, while only consumers of b run. It also checks
+// that b tells a duplicate from a conflict by the fingerprints that the other build stored.
+func (s service) finishWork(b build, h handover) {
+	s.t.Helper()
+	otherAmount, otherCustomer := h.done[0], h.done[1]
+	otherAmount.Amount++
+	otherCustomer.Customer = map[string]string{"name": "Noor"}
+	s.send(b, append(h.done, otherAmount, otherCustomer)...)
+	s.qgenctl(b, "dead", "redrive", "--reason", "permanent", "--yes")
+
+	for _, c := range slices.Concat(h.retrying, h.dead) {
+		s.awaitCharged(c.OrderID)
+		s.db.expect(fmt.Sprint(`SELECT build FROM effects WHERE kind = 'charge' AND order_id = `, c.OrderID), b.name)
+	}
+	for _, c := range h.done {
+		key := fmt.Sprint("payments:", c.OrderID)
+		s.db.await(openLettersQuery+` AND idempotency_key = '`+key+`'`, "conflict "+key)
+	}
+}

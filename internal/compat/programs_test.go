@@ -1,0 +1,163 @@
+package compat_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/generator"
+)
+
+// patience is how long a test waits for something that must happen.
+const patience = 90 * time.Second
+
+// scratch holds the release's source, and the programs that the tests share.
+var scratch string
+
+func TestMain(m *testing.M) {
+	if os.Getenv(killAfterVariable) != "" {
+		if err := migrateUntilKilled(os.Args[1], os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	var err error
+	if scratch, err = os.MkdirTemp("", "qgen-compat"); err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	m.Run()
+}
+
+// A build is a set of programs that were compiled from one version of qgen.
+type build struct {
+	name    string
+	compile func() error // does its work at the first call
+}
+
+var (
+	// release has qgen, qgenctl, service and vectors, all built from the release's source.
+	release = build{"release", sync.OnceValue(compileRelease)}
+	// today has the same programs, with code from today's generator on today's runtime.
+	today = build{"today", sync.OnceValue(compileToday)}
+	// upgraded has vectors, with the code that the release generated on today's runtime.
+	upgraded = build{"upgraded", sync.OnceValue(func() error { return goBuild(".", "upgraded", "./release1/vectors") })}
+)
+
+// command returns a call of one of the build's programs.
+func (b build) command(ctx context.Context, t *testing.T, program string, args ...string) *exec.Cmd {
+	t.Helper()
+	ok(t, b.compile())
+	return exec.CommandContext(ctx, filepath.Join(scratch, b.name, program), args...)
+}
+
+// run runs a program that must succeed, and returns its standard output.
+func (b build) run(t *testing.T, input []byte, program string, args ...string) []byte {
+	t.Helper()
+	ok(t, b.compile())
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := b.command(ctx, t, program, args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s of %s, with %q: %v\n%s%s", program, b.name, args, err, out, &stderr)
+	}
+	return out
+}
+
+func releaseSource() string { return filepath.Join(scratch, "source") }
+
+// compileRelease also compiles the packages shop and adapter, which shows that they use nothing
+// newer than the release. It takes today's go.mod, so that no dependency is compiled twice.
+func compileRelease() error {
+	archive, err := zip.OpenReader("release1/testdata/source.zip")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = archive.Close() }()
+	dir := releaseSource()
+	err = errors.Join(
+		os.CopyFS(dir, archive),
+		os.CopyFS(filepath.Join(dir, "internal/compat/release1"), os.DirFS("release1")),
+		copyFile("../../go.mod", dir),
+		copyFile("../../go.sum", dir),
+	)
+	if err != nil {
+		return err
+	}
+	return goBuild(dir, "release", "-tags=release1", "./cmd/qgen", "./cmd/qgenctl", "./internal/compat/release1/...")
+}
+
+// compileToday generates code into the scratch folder, and has the compiler read that in place of
+// the stored code.
+func compileToday() error {
+	replace := map[string]string{}
+	for _, program := range []string{"service", "vectors"} {
+		stored, err := filepath.Abs(filepath.Join("release1", program))
+		if err != nil {
+			return err
+		}
+		out := filepath.Join(scratch, "generated", program)
+		options := generator.Options{Out: out, NoHandlers: true}
+		report, err := generator.Generate(filepath.Join(stored, "queues.yaml"), options)
+		if err != nil || report.Failed() {
+			return errors.Join(err, fmt.Errorf("today's generator refuses the spec of %s: %v", program, report.Findings))
+		}
+		replace[filepath.Join(stored, "queues.gen.go")] = filepath.Join(out, "queues.gen.go")
+	}
+	overlay := filepath.Join(scratch, "overlay.json")
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(overlay, text, 0o600); err != nil {
+		return err
+	}
+	return goBuild(".", "today", "-overlay="+overlay,
+		"../../cmd/qgen", "../../cmd/qgenctl", "./release1/service", "./release1/vectors")
+}
+
+func goBuild(dir, name string, args ...string) error {
+	out := filepath.Join(scratch, name) + string(filepath.Separator)
+	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", out}, args...)...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: go build %s: %w\n%s", name, strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+func copyFile(file, dir string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, filepath.Base(file)), data, 0o600)
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	ok(t, err)
+	return data
+}

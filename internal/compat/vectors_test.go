@@ -1,0 +1,210 @@
+package compat_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var record = flag.Bool("record", false, "have the release's code fill in the results of new vectors")
+
+const vectorsPath = "release1/testdata/vectors.json"
+
+// A vectorFile has the layout that docs/compatibility.md describes.
+type vectorFile struct {
+	Spec    string   `json:"spec"`
+	Vectors []vector `json:"vectors"`
+}
+
+type vector struct {
+	Name       string `json:"name"`
+	Queue      string `json:"queue"`
+	Body       string `json:"body,omitzero"`
+	BodyBase64 []byte `json:"body_base64,omitzero"` // in place of a body that is not UTF-8
+	MessageID  string `json:"message_id,omitzero"`
+	Want       result `json:"want"`
+}
+
+func (v vector) body() []byte { return append([]byte(v.Body), v.BodyBase64...) }
+
+type result struct {
+	Message     string `json:"message,omitzero"`
+	Key         string `json:"key,omitzero"`
+	Fingerprint string `json:"fingerprint,omitzero"`
+	Refused     string `json:"refused,omitzero"`
+	Path        string `json:"path,omitzero"`
+}
+
+// A question and an answer are the input and the output of the program release1/vectors.
+type question struct {
+	Queue     string
+	Body      []byte
+	MessageID string
+	Stored    string
+}
+
+type answer struct {
+	result
+	Conflict bool
+	Sent     string
+}
+
+func (b build) ask(t *testing.T, questions []question) (answers []answer) {
+	t.Helper()
+	input, err := json.Marshal(questions)
+	ok(t, err)
+	ok(t, json.Unmarshal(b.run(t, input, "vectors"), &answers))
+	if len(answers) == 0 || len(answers) != len(questions) {
+		t.Fatalf("%d answers to %d questions", len(answers), len(questions))
+	}
+	return answers
+}
+
+func (b build) decode(t *testing.T, vectors []vector) []answer {
+	t.Helper()
+	var questions []question
+	for _, v := range vectors {
+		questions = append(questions, question{Queue: v.Queue, Body: v.body(), MessageID: v.MessageID})
+	}
+	return b.ask(t, questions)
+}
+
+func readVectors(t *testing.T) (file vectorFile) {
+	t.Helper()
+	ok(t, json.Unmarshal(readFile(t, vectorsPath), &file))
+	return file
+}
+
+func TestVectorsAreTheReleases(t *testing.T) {
+	file := readVectors(t)
+	if spec := string(readFile(t, "release1/vectors/queues.yaml")); file.Spec != spec {
+		t.Errorf("the spec in %s is not that of the generated code", vectorsPath)
+	}
+	for i, got := range release.decode(t, file.Vectors) {
+		v := &file.Vectors[i]
+		if *record && v.Want == (result{}) {
+			v.Want = got.result
+		}
+		if got.result != v.Want {
+			t.Errorf("%s:\nthe release gives %+v\nthe vector wants  %+v", v.Name, got.result, v.Want)
+		}
+	}
+	if *record {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", " ")
+		ok(t, encoder.Encode(file))
+		ok(t, os.WriteFile(vectorsPath, text.Bytes(), 0o644))
+	}
+}
+
+func TestVectorsOnGeneratedCode(t *testing.T) {
+	vectors := readVectors(t).Vectors
+	for _, b := range []build{upgraded, today} {
+		t.Run(b.name, func(t *testing.T) {
+			for i, got := range b.decode(t, vectors) {
+				if v := vectors[i]; got.result != v.Want {
+					t.Errorf("%s:\ngot  %+v\nwant %+v", v.Name, got.result, v.Want)
+				}
+			}
+		})
+	}
+}
+
+// TestVectorsAreSentAsTheReleaseSentThem covers the consumers of the release that read today's messages.
+func TestVectorsAreSentAsTheReleaseSentThem(t *testing.T) {
+	vectors := readVectors(t).Vectors
+	want := release.decode(t, vectors)
+	for _, b := range []build{upgraded, today} {
+		for i, got := range b.decode(t, vectors) {
+			if got.Sent != want[i].Sent {
+				t.Errorf("%s, on %s:\ngot  %s\nwant %s", vectors[i].Name, b.name, got.Sent, want[i].Sent)
+			}
+		}
+	}
+}
+
+// TestConflictsAcrossVersions takes each pair of vectors with one key. The first claims the key on
+// one build, and the second arrives on another. They conflict if the release's fingerprints differ.
+func TestConflictsAcrossVersions(t *testing.T) {
+	vectors := readVectors(t).Vectors
+	builds := []build{release, upgraded, today}
+	for _, writer := range builds {
+		written := writer.decode(t, vectors)
+		var questions []question
+		var pairs [][2]vector
+		for i, first := range vectors {
+			for _, second := range vectors {
+				if first.Want.Fingerprint != "" && first.Want.Key == second.Want.Key {
+					q := question{Queue: second.Queue, Body: second.body(), Stored: written[i].Fingerprint}
+					questions = append(questions, q)
+					pairs = append(pairs, [2]vector{first, second})
+				}
+			}
+		}
+		for _, reader := range builds {
+			t.Run(fmt.Sprintf("stored by %s, read by %s", writer.name, reader.name), func(t *testing.T) {
+				for i, got := range reader.ask(t, questions) {
+					first, second := pairs[i][0], pairs[i][1]
+					if want := first.Want.Fingerprint != second.Want.Fingerprint; got.Conflict != want {
+						t.Errorf("%s, and then %s: conflict is %v, want %v", first.Body, second.Body, got.Conflict, want)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestVectorsOnValidate(t *testing.T) {
+	file := readVectors(t)
+	dir := t.TempDir()
+	ok(t, os.WriteFile(filepath.Join(dir, "queues.yaml"), []byte(file.Spec), 0o600))
+	filesByQueue := map[string][]string{}
+	for i, v := range file.Vectors {
+		name := fmt.Sprint(i, ".json")
+		ok(t, os.WriteFile(filepath.Join(dir, name), v.body(), 0o600))
+		filesByQueue[v.Queue] = append(filesByQueue[v.Queue], name)
+	}
+
+	accepted, refused := map[string]result{}, map[string]string{}
+	for queue, files := range filesByQueue {
+		args := append([]string{"validate", "--format=json", "--queue", queue}, files...)
+		cmd := today.command(t.Context(), t, "qgen", args...)
+		cmd.Dir = dir
+		out, _ := cmd.Output() // it fails for each refused body
+		var report struct {
+			Payloads []struct{ File, Message, Key string }
+			Findings []struct{ File, Rule, Message string }
+		}
+		ok(t, json.Unmarshal(out, &report))
+		for _, p := range report.Payloads {
+			accepted[p.File] = result{Message: p.Message, Key: p.Key}
+		}
+		for _, f := range report.Findings {
+			if f.Rule == "invalid-payload" {
+				refused[f.File] = f.Message
+			}
+		}
+	}
+
+	for i, v := range file.Vectors {
+		name := fmt.Sprint(i, ".json")
+		want := result{Message: v.Want.Message, Key: v.Want.Key}
+		if v.MessageID != "" && v.Want.Refused == "" {
+			want.Key = v.Queue + ":ID" // a file has no id, and validate prints ID in its place
+		}
+		if accepted[name] != want {
+			t.Errorf("%s:\ngot  %+v %s\nwant %+v", v.Name, accepted[name], refused[name], want)
+		}
+		namesPath := v.Want.Path == "" || strings.HasPrefix(refused[name], v.Want.Path+": ")
+		if v.Want.Refused != "" && (refused[name] == "" || !namesPath) {
+			t.Errorf("%s: got the finding %q, want one at %q", v.Name, refused[name], v.Want.Path)
+		}
+	}
+}
