@@ -67,6 +67,12 @@ func (f flagHelp) accepts(old flagHelp) bool {
 	return keepsShorthand && (f.value == "") == (old.value == "") && f.byDefault == old.byDefault
 }
 
+// correctedDefaults has the flags whose default gave a wrong result, with their default today.
+var correctedDefaults = map[string]string{
+	// It was db, also for a queue that nobody read there. Now the message goes where the consumer reads.
+	"qgenctl send --broker": "",
+}
+
 func TestCommandsAndFlags(t *testing.T) {
 	calls := readCalls(t)
 	for _, program := range []string{"qgen", "qgenctl"} {
@@ -79,6 +85,9 @@ func TestCommandsAndFlags(t *testing.T) {
 			}
 			flags := today.flags(t, program, command)
 			for flag, old := range release.flags(t, program, command) {
+				if corrected, exists := correctedDefaults[name+" --"+flag]; exists {
+					old.byDefault = corrected
+				}
 				if f, exists := flags[flag]; !exists {
 					t.Errorf("%s --%s is gone", name, flag)
 				} else if !f.accepts(old) {

@@ -104,6 +104,14 @@ type killingConn struct {
 	left *int
 }
 
+// CheckNamedValue lets pgx receive its options among the arguments.
+func (c killingConn) CheckNamedValue(value *driver.NamedValue) error {
+	if checker, checks := c.connection.(driver.NamedValueChecker); checks {
+		return checker.CheckNamedValue(value)
+	}
+	return driver.ErrSkip
+}
+
 func (c killingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	result, err := c.connection.ExecContext(ctx, query, args)
 	if err != nil {

@@ -69,7 +69,7 @@ func (s service) start(b build, command string) process {
 type charge struct {
 	OrderID     int               `json:"order_id"`
 	Amount      int               `json:"amount"`
-	Customer    map[string]string `json:"customer"`
+	Customer    map[string]string `json:"customer,omitzero"`
 	Flaky       bool              `json:"flaky,omitzero"`
 	FailsOn     string            `json:"fails_on,omitzero"`
 	Permanently bool              `json:"permanently,omitzero"`

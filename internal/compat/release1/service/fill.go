@@ -42,7 +42,7 @@ func fill(ctx context.Context, cfg runtime.Config, db database) error {
 }
 
 func order(id, amount int64) Charge {
-	return Charge{OrderID: id, Amount: amount, Customer: Customer{Name: "Zoë"}}
+	return Charge{OrderID: id, Amount: amount, Customer: &Customer{Name: "Zoë"}}
 }
 
 func fillByConsuming(ctx context.Context, cfg runtime.Config, db database) error {

@@ -32,9 +32,9 @@ func (m *Customer) fields(c *wire.Codec) {
 //
 // Its key is made of OrderID. A duplicate must have the same Amount and Customer.
 type Charge struct {
-	OrderID  int64    `json:"order_id"`
-	Amount   int64    `json:"amount"`
-	Customer Customer `json:"customer"`
+	OrderID  int64     `json:"order_id"`
+	Amount   int64     `json:"amount"`
+	Customer *Customer `json:"customer,omitzero"`
 	// The first attempt fails.
 	Flaky *bool `json:"flaky,omitzero"`
 	// The build whose handler always fails.
@@ -51,7 +51,7 @@ func (m Charge) Validate() error {
 func (m *Charge) fields(c *wire.Codec) {
 	wire.Required(c, "order_id", &m.OrderID, wire.Int64())
 	wire.Required(c, "amount", &m.Amount, wire.Int64())
-	wire.Required(c, "customer", &m.Customer, wire.Struct((*Customer).fields))
+	wire.Optional(c, "customer", &m.Customer, wire.Struct((*Customer).fields))
 	wire.Optional(c, "flaky", &m.Flaky, wire.Bool())
 	wire.Optional(c, "fails_on", &m.FailsOn, wire.String())
 	wire.Optional(c, "permanently", &m.Permanently, wire.Bool())

@@ -16,7 +16,7 @@ messages:
     fields:
       order_id: int64
       amount: int64
-      customer: Customer
+      customer: {type: Customer, optional: true}
       flaky: {type: bool, optional: true, doc: The first attempt fails.}
       fails_on: {type: string, optional: true, doc: The build whose handler always fails.}
       permanently: {type: bool, optional: true, doc: The failure on that build is permanent.}

@@ -1,0 +1,59 @@
+package compat_test
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+// zipMember matches the only optional field of a struct in the vectors' spec.
+var zipMember = regexp.MustCompile(`,"zip":"."|"zip":".",`)
+
+// TestConflictsAcrossVersions takes each pair of vectors with one key. The first claims the key on
+// one build, and the second arrives on another. They conflict if the release's fingerprints differ,
+// but for the two cases that docs/compatibility.md lists.
+func TestConflictsAcrossVersions(t *testing.T) {
+	vectors := readVectors(t).Vectors
+	var pairs [][2]int
+	stripped := slices.Clone(vectors)
+	for i, first := range vectors {
+		stripped[i].Body = zipMember.ReplaceAllString(first.Body, "")
+		for j, second := range vectors {
+			if first.Want.Fingerprint != "" && first.Want.Key == second.Want.Key {
+				pairs = append(pairs, [2]int{i, j})
+			}
+		}
+	}
+	withoutZip := release.decode(t, stripped)
+
+	builds := []build{release, upgraded, today}
+	for _, writer := range builds {
+		stored := writer.decode(t, vectors)
+		var questions []question
+		for _, pair := range pairs {
+			second := vectors[pair[1]]
+			q := question{Queue: second.Queue, Body: second.body(), Stored: stored[pair[0]].Fingerprint}
+			questions = append(questions, q)
+		}
+		for _, reader := range builds {
+			t.Run(fmt.Sprintf("stored by %s, read by %s", writer.name, reader.name), func(t *testing.T) {
+				upgrade := writer.name == release.name && reader.name != release.name
+				rollback := writer.name != release.name && reader.name == release.name
+				for i, got := range reader.ask(t, questions) {
+					first, second := vectors[pairs[i][0]], vectors[pairs[i][1]]
+					want := first.Want.Fingerprint != second.Want.Fingerprint
+					switch {
+					case rollback && first.LongFingerprint != "":
+						want = false // the release does not compare the long form
+					case upgrade && first.Want.Fingerprint == withoutZip[pairs[i][1]].Fingerprint:
+						want = false // the claim may come from a spec that did not have the field
+					}
+					if got.Conflict != want {
+						t.Errorf("%s, and then %s: conflict is %v, want %v", first.Body, second.Body, got.Conflict, want)
+					}
+				}
+			})
+		}
+	}
+}
