@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -16,7 +17,7 @@ import (
 
 const (
 	auditEvery = 5 * time.Second
-	// auditPatience is the pause after a request that got no answer, as one does that is not permitted.
+	// auditPatience is the pause after a request that is not permitted or gets no answer.
 	auditPatience = 5 * time.Minute
 	// starvedAfter is the number of empty pulls after which a waiting message is a symptom.
 	starvedAfter = 3
@@ -29,6 +30,7 @@ type symptom string
 type auditor struct {
 	sync.Mutex
 	due            time.Time
+	nextListing    time.Time // when delayed messages are next checked
 	reconnects     uint64
 	seen, repaired symptom
 }
@@ -76,59 +78,91 @@ func (s *subscription) audit(ctx context.Context, emptyPulls int) (err error) {
 		return err
 	}
 	defer func() {
-		if errors.Is(err, context.DeadlineExceeded) {
-			pause, err = auditPatience, fmt.Errorf("%w; is the request permitted?", err)
+		if isAny(err, nats.ErrPermissionViolation, errNoAnswer) {
+			pause = auditPatience
 		}
 	}()
+	name := s.stream.Load().name
 	found, err := s.examine(ctx, consumer, emptyPulls)
 	if err != nil {
-		return fmt.Errorf("jetstream: check the stream %s: %w", s.stream.name, err)
+		return fmt.Errorf("check the stream %s: %w", name, err)
 	}
-	problem := fmt.Sprintf("jetstream: the stream %s and its consumer disagree, as after a crash or a backup of the server: %s", s.stream.name, found)
+	problem := fmt.Sprintf("the stream %s and its consumer disagree, as after a crash or a backup of the server: %s",
+		name, found)
 	switch a.decide(found) {
 	case lookAgain:
 		pause = pullWait
 	case giveUp:
-		return errors.New(problem + "; a new consumer has not helped")
+		return misconfigured("%s; a new consumer has not helped", problem)
 	case remake:
 		if err := s.remake(ctx); err != nil {
-			return fmt.Errorf("%s; the consumer %s must be made anew: %w", problem, durable, err)
+			return fmt.Errorf("%s; the consumer %s must be recreated: %w", problem, durable, err)
 		}
 		a.repaired = found
-		return errors.New(problem + "; the consumer is made anew, so all that the stream holds is delivered again, from attempt 1")
+		return errors.New(problem +
+			"; the consumer was recreated, so all that the stream holds is delivered again, from attempt 1")
 	}
-	return nil
+	return s.rescheduleOverdue(ctx)
 }
 
 func (s *subscription) remake(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout) // a shutdown must not leave it half done
+	// A shutdown must not leave it half done.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*requestTimeout)
 	defer cancel()
-	if err := s.js.DeleteConsumer(ctx, s.stream.name, durable); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	name := s.stream.Load().name
+	deletion := request{subject: apiPrefix + "CONSUMER.DELETE." + name}
+	err := s.broker.link.do(ctx, deletion, func(ctx context.Context) error {
+		return s.broker.js.DeleteConsumer(ctx, name, durable)
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return fmt.Errorf("CONSUMER.DELETE: %w", err)
 	}
-	_, err := s.restore(ctx)
+	_, err = s.restore(ctx)
 	return err
+}
+
+// listSubjects reads the stream, with the number of its messages on each subject that fits filter.
+func (s *subscription) listSubjects(
+	ctx context.Context, filter string,
+) (jetstream.Stream, *jetstream.StreamInfo, error) {
+	name := s.stream.Load().name
+	stream, err := s.broker.findStream(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := ask(ctx, s.broker.link, "STREAM.INFO."+name, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	})
+	return stream, info, err
+}
+
+// readMessage calls get, which reads one message of stream.
+func (s *subscription) readMessage(
+	ctx context.Context, stream jetstream.Stream, get func(context.Context) (*jetstream.RawStreamMsg, error),
+) (*jetstream.RawStreamMsg, error) {
+	operation := "STREAM.MSG.GET."
+	if stream.CachedInfo().Config.AllowDirect {
+		operation = "DIRECT.GET."
+	}
+	return ask(ctx, s.broker.link, operation+s.stream.Load().name, get)
 }
 
 // examine compares the stream with what the consumer was a moment ago.
 func (s *subscription) examine(ctx context.Context, c *jetstream.ConsumerInfo, emptyPulls int) (symptom, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stream, err := s.js.Stream(ctx, s.stream.name)
+	subject := s.stream.Load().subject
+	stream, info, err := s.listSubjects(ctx, subject) // delayed messages are in the stream too, on other subjects
 	if err != nil {
 		return "", err
 	}
-	// Delayed messages are in the stream too, on other subjects.
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(s.stream.subject))
-	if err != nil {
-		return "", err
-	}
-	state, stored := info.State, info.State.Subjects[s.stream.subject]
+	state, stored := info.State, info.State.Subjects[subject]
 	firstBetween := func(from, to uint64, what string) (symptom, error) {
 		if stored == 0 || from > to {
 			return "", nil
 		}
-		switch m, err := stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(s.stream.subject)); {
+		m, err := s.readMessage(ctx, stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
+		})
+		switch {
 		case err == nil && m.Sequence <= to:
 			return symptom(fmt.Sprintf("message %d %s", m.Sequence, what)), nil
 		case err == nil || errors.Is(err, jetstream.ErrMsgNotFound):

@@ -141,7 +141,7 @@ func TestAStreamThatHasForgottenItsNumbersLosesNoNewMessage(t *testing.T) {
 				c.complaints = nil
 				c.send("new", sent)
 				c.settle(driver.Ack, 0, c.receive("new", sent)...)
-				if c.said("is made anew") != skips || skips && round == 0 && !c.said(symptom) {
+				if c.said("was recreated") != skips || skips && round == 0 && !c.said(symptom) {
 					t.Errorf("the server skips: %v; errors: %q", skips, c.complaints)
 				}
 			}

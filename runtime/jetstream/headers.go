@@ -14,6 +14,21 @@ const (
 	headerSent     = "Qgen-Sent"
 )
 
+// The headers of a message in which the server reports on a request, and the statuses that are told apart.
+const (
+	headerStatus      = "Status"
+	headerDescription = "Description"
+
+	statusHeartbeat    = "100"
+	statusInvalid      = "400"
+	statusNoMessages   = "404"
+	statusExpired      = "408"
+	statusNoResponders = "503"
+)
+
+// headerSize returns the bytes that h takes on the wire, or 0 if it is empty or cannot be sent.
+func headerSize(h nats.Header) int { return (&nats.Msg{Header: h}).Size() }
+
 func natsHeader(header map[string]string) nats.Header {
 	h := nats.Header{}
 	for name, value := range header {

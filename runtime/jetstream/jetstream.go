@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,22 +21,24 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 )
 
-// requestTimeout bounds the wait for each of the server's replies.
-const requestTimeout = 5 * time.Second
-
-var errOutOfReach = errors.New("jetstream: the server is out of reach")
-
 // A Broker is the Broker of a runtime.Config, and a producer's sender.
 type Broker struct {
-	conn     *nats.Conn
-	js       jetstream.JetStream
-	owned    bool
-	rename   func(string) string
-	replicas int
-	streams  sync.Map // those that have been checked: driver.Queue to *stream
+	link      link
+	js        jetstream.JetStream
+	publisher *publisher
+	marker    *marker // nil unless the server's id was read from one
+	owned     bool
+	rename    func(string) string
+	replicas  int
+	serverID  string
+	streams   sync.Map // those that have been checked: the queue's name to *stream
 }
 
-var _ driver.Broker = (*Broker)(nil)
+var (
+	_ driver.Broker     = (*Broker)(nil)
+	_ driver.Checker    = (*Broker)(nil)
+	_ driver.Identified = (*Broker)(nil)
+)
 
 // An Option changes how a broker is opened.
 type Option func(*Broker)
@@ -48,15 +52,23 @@ func WithQueueNames(rename func(queue string) string) Option {
 // WithReplicas sets how many servers of a cluster keep each stream. The default is one.
 func WithReplicas(n int) Option { return func(b *Broker) { b.replicas = n } }
 
+// WithServerID sets the name by which an outbox tells this server and account from others. It is
+// for an account in which the stream qgen_server, whose description is the default, cannot be
+// created or read. Give the same id to each process that uses these queues.
+func WithServerID(id string) Option { return func(b *Broker) { b.serverID = id } }
+
 // Open connects to the servers in url, which commas separate, and reconnects for ever.
 // For TLS files or credentials, connect with package nats and use [New].
 func Open(ctx context.Context, url string, opts ...Option) (*Broker, error) {
 	conn, err := nats.Connect(url, nats.Name("qgen"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250*time.Millisecond),
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // it would repeat, on standard error, what the runtime logs
-		nats.ReconnectBufSize(-1))                                         // a send fails while we are away, rather than wait in memory
+		// The default handler would repeat, on standard error, what the runtime logs.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		// A send fails while the server is away, rather than wait in memory.
+		nats.ReconnectBufSize(-1))
 	if err != nil {
-		return nil, secret.Hide(fmt.Errorf("jetstream: connect to %s: %w", url, err), url)
+		hidden := secret.Hide(fmt.Errorf("jetstream: not connected to %s: %w", url, err), url)
+		return nil, driver.Mark(hidden, kindOfConnectError(err))
 	}
 	b, err := New(ctx, conn, opts...)
 	if err != nil {
@@ -67,27 +79,61 @@ func Open(ctx context.Context, url string, opts ...Option) (*Broker, error) {
 	return b, nil
 }
 
+// kindOfConnectError tells wrong credentials, certificates and URLs from a server that is away.
+func kindOfConnectError(err error) error {
+	_, badAddress := errors.AsType[*net.AddrError](err)
+	if badAddress {
+		return driver.ErrMisconfigured
+	}
+	// The library has no error values for most of these.
+	text := strings.ToLower(err.Error())
+	for _, cause := range []string{"authorization", "authentication", "secure connection", "certificate", "parse "} {
+		if strings.Contains(text, cause) {
+			return driver.ErrMisconfigured
+		}
+	}
+	return driver.ErrUnavailable
+}
+
 // New uses the application's own connection, which should have nats.MaxReconnects(-1).
 func New(ctx context.Context, conn *nats.Conn, opts ...Option) (*Broker, error) {
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(requestTimeout))
-	if err == nil {
-		_, err = js.AccountInfo(ctx)
+	if conn == nil {
+		return nil, mark(misconfigured("%w", nats.ErrInvalidConnection))
 	}
+	// The link decides when a request is given up, so the library's own timeout is put out of the way.
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Hour))
 	if err != nil {
-		return nil, fmt.Errorf("jetstream: %w", err)
+		return nil, mark(err)
 	}
-	b := &Broker{conn: conn, js: js, rename: func(name string) string { return name }, replicas: 1}
+	b := &Broker{link: link{conn}, js: js, rename: func(name string) string { return name }, replicas: 1}
+	b.publisher = newPublisher(b.link)
 	for _, opt := range opts {
 		opt(b)
+	}
+
+	// A connection that is made with nats.RetryOnFailedConnect may not be up yet.
+	if deadline, ok := ctx.Deadline(); ok {
+		if err := b.link.awaitConnection(ctx, time.Until(deadline)); err != nil {
+			return nil, mark(err)
+		}
+	}
+	account, err := ask(ctx, b.link, "INFO", js.AccountInfo)
+	if err != nil {
+		return nil, mark(err)
+	}
+	if b.serverID == "" {
+		if err := b.identify(ctx, account); err != nil {
+			return nil, mark(err)
+		}
 	}
 	return b, nil
 }
 
 // Close closes a connection from [Open]. It leaves open the one that was passed to [New].
 func (b *Broker) Close() error {
-	b.js.CleanupPublisher()
+	b.publisher.close()
 	if b.owned {
-		b.conn.Close()
+		b.link.conn.Close()
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -18,11 +17,14 @@ import (
 // The words of the ack protocol.
 const ack, nak, extension = "+ACK", "-NAK", "+WPI"
 
+func delayedNak(delay time.Duration) []byte { return fmt.Appendf(nil, `%s {"delay": %d}`, nak, delay) }
+
 type receipt struct {
 	reply   string
 	seq     uint64
 	stored  time.Time
 	epoch   epoch
+	renewed bool // whether it arrived so late that its lease was started again
 	settled bool
 }
 
@@ -33,15 +35,21 @@ type epoch struct {
 	reconnects uint64 // a server that has crashed can forget its latest numbers
 }
 
-func (s *subscription) epoch() epoch { return epoch{s.created.Load(), s.conn.Stats().Reconnects} }
+func (s *subscription) epoch() epoch {
+	return epoch{s.stream.Load().created, s.broker.link.reconnects()}
+}
 
 func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
+	l := s.broker.link
+	if err := l.connected(); err != nil {
+		return mark(err)
+	}
 	s.acking.Lock()
 	defer s.acking.Unlock()
 	for _, m := range msgs {
 		if r := m.Receipt.(*receipt); !r.settled {
-			if err := s.conn.Publish(r.reply, []byte(extension)); err != nil {
-				return fmt.Errorf("jetstream: %w", err)
+			if err := l.conn.Publish(r.reply, []byte(extension)); err != nil {
+				return mark(l.explain(err))
 			}
 		}
 	}
@@ -51,45 +59,94 @@ func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
 // Settle speaks the ack protocol itself, as package jetstream can neither confirm a nak nor repeat
 // an ack that may have been lost.
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
-	settlements, err := s.current(ctx, settlements)
-	if err != nil || len(settlements) == 0 {
-		return err
+	if len(settlements) == 0 {
+		return nil
+	}
+	rest, e, err := s.current(ctx, settlements)
+	if err != nil {
+		return mark(err)
+	}
+	// Copies take time on a slow link. They go in parts, and the leases of the other messages are kept meanwhile.
+	for len(rest) > 0 {
+		var part []driver.Settlement
+		part, rest = cutPart(rest)
+		if len(rest) > 0 {
+			if err := s.Extend(ctx, messagesOf(rest)); err != nil {
+				return err
+			}
+		}
+		err := s.settlePart(ctx, part, e)
+		if isAny(err, nats.ErrNoResponders, errNoAnswer) && s.consumerIsGone(ctx) { // and these deliveries with it
+			return nil
+		}
+		if err != nil {
+			return mark(fmt.Errorf("the consumer %s of the stream %s: %w", durable, s.stream.Load().name, err))
+		}
+	}
+	return nil
+}
+
+// cutPart splits off the settlements that need no copy, and as many others as make one batch to send.
+func cutPart(all []driver.Settlement) (part, rest []driver.Settlement) {
+	bytes := 0
+	for _, each := range all {
+		if republished(each) {
+			size := len(each.Message.Body)
+			if bytes > 0 && bytes+size > driver.MaxBatchBytes {
+				rest = append(rest, each)
+				continue
+			}
+			bytes += size
+		}
+		part = append(part, each)
+	}
+	return part, rest
+}
+
+func messagesOf(settlements []driver.Settlement) []*driver.Message {
+	msgs := make([]*driver.Message, len(settlements))
+	for i, each := range settlements {
+		msgs[i] = each.Message
+	}
+	return msgs
+}
+
+func (s *subscription) settlePart(ctx context.Context, part []driver.Settlement, e epoch) error {
+	verdicts := s.verdicts(ctx, part)
+	if s.epoch() != e {
+		return errEpochEnded
 	}
 	s.acking.Lock()
-	for _, each := range settlements {
+	for _, each := range part {
 		each.Message.Receipt.(*receipt).settled = true
 	}
 	s.acking.Unlock()
-
-	err = s.tell(ctx, s.verdicts(ctx, settlements))
-	unanswered := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded)
-	if err == nil || unanswered && s.consumerIsGone(ctx) { // and these deliveries with it
-		return nil
-	}
-	return fmt.Errorf("jetstream: %w", err)
+	return s.tell(ctx, verdicts)
 }
 
+var errEpochEnded = errors.New("the connection was lost, or the stream was recreated, while messages were settled")
+
 // verdicts puts settlements in the server's words. The server counts each delivery, so a shutdown would
-// spend attempts, and could spend the last. A message that is handed back is therefore published anew,
+// spend attempts, and could spend the last. A message that is handed back is therefore published again,
 // and its old copy acked.
 func (s *subscription) verdicts(ctx context.Context, settlements []driver.Settlement) []*nats.Msg {
-	var copies []*nats.Msg
-	for _, each := range settlements {
-		if republished(each) {
-			copies = append(copies, s.copyOf(each.Message))
+	verdicts := make([]*nats.Msg, len(settlements))
+	var copies, ofCopies []*nats.Msg
+	for i, each := range settlements {
+		verdicts[i] = &nats.Msg{Subject: each.Message.Receipt.(*receipt).reply, Data: []byte(nak)}
+		switch {
+		case each.Action == driver.Ack:
+			verdicts[i].Data = []byte(ack)
+		case each.Delay > 0:
+			verdicts[i].Data = delayedNak(each.Delay)
+		case republished(each):
+			copies, ofCopies = append(copies, s.copyOf(each.Message)), append(ofCopies, verdicts[i])
 		}
 	}
-	copied := len(copies) == 0 || s.publish(ctx, s.Queue, copies) == nil // a full stream takes none
-
-	verdicts := make([]*nats.Msg, len(settlements))
-	for i, each := range settlements {
-		word := nak
-		if each.Action == driver.Ack || republished(each) && copied {
-			word = ack
-		} else if each.Delay > 0 {
-			word += fmt.Sprintf(` {"delay": %d}`, each.Delay)
+	for i, err := range s.broker.publisher.publish(ctx, copies) {
+		if err == nil { // a full stream takes no copy, and its headers can make one too large
+			ofCopies[i].Data = []byte(ack)
 		}
-		verdicts[i] = &nats.Msg{Subject: each.Message.Receipt.(*receipt).reply, Data: []byte(word)}
 	}
 	return verdicts
 }
@@ -104,47 +161,70 @@ func (s *subscription) tell(ctx context.Context, verdicts []*nats.Msg) error {
 	if last := verdicts[len(verdicts)-1]; string(last.Data) == ack {
 		verdicts = append(verdicts, &nats.Msg{Subject: last.Subject, Data: []byte(extension)})
 	}
-	for _, verdict := range verdicts[:len(verdicts)-1] {
-		if err := s.conn.PublishMsg(verdict); err != nil {
-			return err
-		}
+	l, last := s.broker.link, verdicts[len(verdicts)-1]
+	if err := l.connected(); err != nil { // after a wait for the connection, the numbers may mean other messages
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := s.conn.RequestMsgWithContext(ctx, verdicts[len(verdicts)-1])
-	return err
+	return l.do(ctx, request{subject: last.Subject}, func(ctx context.Context) error {
+		for _, verdict := range verdicts[:len(verdicts)-1] {
+			if err := l.conn.PublishMsg(verdict); err != nil {
+				return err
+			}
+		}
+		_, err := l.conn.RequestMsgWithContext(ctx, last)
+		return err
+	})
 }
 
 func (s *subscription) consumerIsGone(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err := s.js.Consumer(ctx, s.stream.name, durable)
-	return errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound)
+	_, err := s.broker.findConsumer(ctx, s.stream.Load().name)
+	return isAny(err, jetstream.ErrConsumerNotFound, jetstream.ErrStreamNotFound)
 }
 
-// current leaves out each settlement of an earlier epoch whose number does not still mean its
-// message. If the server will not say, the message comes again when its lease ends.
-func (s *subscription) current(ctx context.Context, all []driver.Settlement) ([]driver.Settlement, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+// current returns the present epoch, and the settlements that can be sent in it. It leaves out each one of an
+// earlier epoch whose number does not still mean its message. If the server will not say, the message comes again
+// when its lease ends.
+func (s *subscription) current(ctx context.Context, all []driver.Settlement) ([]driver.Settlement, epoch, error) {
 	now := s.epoch()
-	stream := sync.OnceValues(func() (jetstream.Stream, error) { return s.js.Stream(ctx, s.stream.name) })
-	kept := slices.DeleteFunc(slices.Clone(all), func(each driver.Settlement) bool {
+	findStream := sync.OnceValues(func() (jetstream.Stream, error) {
+		return s.broker.findStream(ctx, s.stream.Load().name)
+	})
+	var kept []driver.Settlement
+	var failure error // after one, no other message is read, as each would fail as slowly
+	for _, each := range all {
 		r := each.Message.Receipt.(*receipt)
 		if r.epoch == now {
-			return false
+			kept = append(kept, each)
+			continue
 		}
-		stream, err := stream()
+		if failure != nil {
+			continue
+		}
+		stream, err := findStream()
 		if err != nil {
-			return true
+			failure = err
+			continue
 		}
-		m, err := stream.GetMsg(ctx, r.seq)
-		return err != nil || !m.Time.Equal(r.stored)
-	})
-	if !s.conn.IsConnected() || s.epoch() != now { // the application's own connection would keep the acks for the next epoch
-		return nil, errOutOfReach
+		stored, err := s.readMessage(ctx, stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return stream.GetMsg(ctx, r.seq)
+		})
+		switch {
+		case err == nil && stored.Time.Equal(r.stored):
+			kept = append(kept, each)
+		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
+			failure = err
+		}
 	}
-	return kept, nil
+	if errors.Is(failure, errNotConnected) || failure != nil && ctx.Err() != nil {
+		return nil, now, failure
+	}
+	if err := s.broker.link.connected(); err != nil {
+		return nil, now, err
+	}
+	if s.epoch() != now {
+		return nil, now, errEpochEnded
+	}
+	return kept, now, nil
 }
 
 func republished(s driver.Settlement) bool { return s.Action == driver.HandBack && s.Delay == 0 }
@@ -155,5 +235,5 @@ func (s *subscription) copyOf(m *driver.Message) *nats.Msg {
 	h.Set(headerAttempts, strconv.Itoa(m.Attempt-1))
 	h.Set(headerSent, m.Timestamp.Format(time.RFC3339Nano))
 	h.Set(jetstream.MsgIDHeader, m.Receipt.(*receipt).reply) // one copy, however often this is tried
-	return &nats.Msg{Subject: s.stream.subject, Data: m.Body, Header: h}
+	return &nats.Msg{Subject: s.stream.Load().subject, Data: m.Body, Header: h}
 }

@@ -1,0 +1,120 @@
+package jetstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+var (
+	errNotConnected = errors.New("not connected to the NATS server")
+	// errNoAnswer means that the server answers pings, and has not answered a request.
+	errNoAnswer = errors.New("the server has not answered, as when a stream has no leader")
+	// errSilent means that nothing arrives on a connection that is still open.
+	errSilent = fmt.Errorf("%w: the connection has gone silent", errNotConnected)
+)
+
+// Codes of the server's errors for which package jetstream has no name. See errors.json in its source.
+const (
+	codeAccountFull      = 10002
+	codeNoPeers          = 10005
+	codeNoLeader         = 10008
+	codeNoAccount        = 10035
+	codeStreamCreate     = 10049
+	codeInvalidConfig    = 10052
+	codeNotClustered     = 10074
+	codeStoreFailed      = 10077
+	codeHeaderTooLarge   = 10097
+	codeMaxBytesRequired = 10113
+	codeSequenceInUse    = 10164
+)
+
+// statusBadRequest is the class of the server's errors that blame the request.
+const statusBadRequest = 400
+
+// mark prepares an error to leave this package: it names the package, and tells the runtime its kind.
+func mark(err error) error {
+	if err == nil {
+		return nil
+	}
+	return driver.Mark(fmt.Errorf("jetstream: %w", err), kindOf(err))
+}
+
+// kindOf returns the error of package driver that describes err. It is nil if the caller has cancelled.
+func kindOf(err error) error {
+	switch {
+	case isAny(err, driver.ErrRejected, nats.ErrMaxPayload, nats.ErrBadHeaderMsg):
+		return driver.ErrRejected
+	case isAny(err, driver.ErrMisconfigured, nats.ErrPermissionViolation, nats.ErrMaxSubscriptionsExceeded,
+		nats.ErrHeadersNotSupported, nats.ErrBadSubject, jetstream.ErrInvalidStreamName, jetstream.ErrNotPullConsumer):
+		return driver.ErrMisconfigured
+	case errors.Is(err, context.Canceled):
+		return nil
+	}
+	if refusal := refusalIn(err); refusal != nil {
+		return kindOfRefusal(refusal)
+	}
+	return driver.ErrUnavailable
+}
+
+func kindOfRefusal(refusal *jetstream.APIError) error {
+	switch refusal.ErrorCode {
+	case jetstream.JSErrCodeStreamMessageExceedsMaximum, codeHeaderTooLarge:
+		return driver.ErrRejected
+	case codeStoreFailed: // only the text tells a message that is too large from a stream that is full
+		if strings.HasSuffix(refusal.Description, " large") {
+			return driver.ErrRejected
+		}
+		return driver.ErrUnavailable
+	case codeAccountFull, codeNoPeers:
+		return driver.ErrUnavailable
+	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount,
+		codeNoAccount, codeInvalidConfig, codeNotClustered:
+		return driver.ErrMisconfigured
+	}
+	if refusal.Code == statusBadRequest {
+		return driver.ErrMisconfigured
+	}
+	return driver.ErrUnavailable
+}
+
+// refusalIn returns the server's own error within err, or nil.
+func refusalIn(err error) *jetstream.APIError {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal
+	}
+	if named, ok := errors.AsType[jetstream.JetStreamError](err); ok {
+		return named.APIError()
+	}
+	return nil
+}
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	refusal := refusalIn(err)
+	return refusal != nil && refusal.ErrorCode == code
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// rejected returns an error that one message causes.
+func rejected(format string, args ...any) error {
+	return driver.Mark(fmt.Errorf(format, args...), driver.ErrRejected)
+}
+
+// misconfigured returns an error that lasts until a person changes a setting.
+func misconfigured(format string, args ...any) error {
+	return driver.Mark(fmt.Errorf(format, args...), driver.ErrMisconfigured)
+}

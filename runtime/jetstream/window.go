@@ -1,0 +1,42 @@
+package jetstream
+
+import "time"
+
+const (
+	minWindow   = 32 << 10
+	firstWindow = 256 << 10
+	// maxWindow is well below the 64 MB that a server buffers for a client before it cuts the connection.
+	maxWindow = 8 << 20
+)
+
+// A window sizes pulls to the speed of the link. The lease of a message starts when the server sends it, and cannot
+// be extended until it has arrived. So a pull must not ask for more than arrives in a small part of a lease.
+type window struct {
+	bytes int // how much the next pull may ask for
+	size  int // the size to expect of a message, or 0 if that is not known
+}
+
+// count returns how many messages to ask for, at most limit. meanSize is that of the messages in the stream.
+func (w *window) count(limit, meanSize int) int {
+	size := max(w.size, meanSize)
+	if size == 0 {
+		return 1
+	}
+	return max(1, min(limit, w.bytes/size))
+}
+
+// record takes note of a pull that has brought count messages of the given bytes in all. It should have taken
+// no longer than target.
+func (w *window) record(count, bytes int, took, target time.Duration) {
+	if count == 0 {
+		return
+	}
+	w.size = max(bytes/count, w.size/2) // after large messages, a few small ones prove little
+	inTime := float64(bytes) * float64(target) / float64(max(took, 1))
+	if took > target {
+		w.bytes = min(w.bytes, int(inTime))
+	} else {
+		w.bytes = max(w.bytes, int(min(inTime, 4*float64(bytes))))
+	}
+	w.bytes = min(max(w.bytes, minWindow), maxWindow)
+}
