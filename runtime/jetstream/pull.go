@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +18,12 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// pullWait is how long the server holds a pull for which it has no message.
+// pullWait is the longest that the server holds a pull for which it has no message.
 const pullWait = time.Second
+
+// pullExpiry returns a random time below pullWait. On 2.9, a redelivery that is due just as a pull expires is counted
+// and not sent. Leases and delays are mostly whole seconds, so pulls of a whole second would often meet one.
+func pullExpiry() time.Duration { return pullWait*6/10 + rand.N(pullWait*3/10) }
 
 // A puller asks the server for messages, and holds them until they are fetched.
 //
@@ -105,7 +110,8 @@ func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch
 
 	p.mu.Lock()
 	next := &pull{epoch: e, ackWait: c.AckWait, sent: time.Now(), done: make(chan struct{})}
-	next.request = pullRequest{Batch: p.window.count(limit, meanSize), Expires: atMost(pullWait, c.MaxRequestExpires)}
+	next.request.Batch = p.window.count(limit, meanSize)
+	next.request.Expires = atMost(pullExpiry(), c.MaxRequestExpires)
 	if next.request.Batch > 1 { // a single message is taken whatever its size
 		next.request.NoWait = true
 		if canLimitBytes {
