@@ -50,7 +50,7 @@ var txFaults = contract{
 	},
 	"or, in a transaction, will be on commit": {
 		{"loses a send in a transaction", "tx/a Tx has", "no message came", editTx(func(_ *adapter, tx *brokenTx) {
-			tx.send = func(c ctx, q driver.Queue, _ batch) error { return tx.Tx.GetContext(c, new(int), "SELECT 1") }
+			tx.send = func(c ctx, q driver.Queue, _ batch) error { return tx.GetContext(c, new(int), "SELECT 1") }
 		})},
 	},
 }

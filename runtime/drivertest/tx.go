@@ -136,7 +136,7 @@ func (r *rig) callsOf(tx driver.Tx, label string) map[string]func(context.Contex
 		"Send":             func(c ctx) error { return tx.Send(c, r.driverQueue(), outgoing(label)) },
 		"ExecContext":      func(c ctx) error { return errorOf(tx.ExecContext(c, insert, label)) },
 		"NamedExecContext": func(c ctx) error { return errorOf(tx.NamedExecContext(c, insertNamedEffect, named)) },
-		"QueryContext":     func(c ctx) error { return closed(tx.QueryContext(c, query)) },
+		"QueryContext":     func(c ctx) error { return closed(tx.QueryContext(c, query)) }, //nolint:rowserrcheck // unread
 		"QueryxContext":    func(c ctx) error { return closed(tx.QueryxContext(c, query)) },
 		"QueryRowContext":  func(c ctx) error { return tx.QueryRowContext(c, query).Scan(new(int)) },
 		"QueryRowxContext": func(c ctx) error { return tx.QueryRowxContext(c, query).Scan(new(int)) },
