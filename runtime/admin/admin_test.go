@@ -21,6 +21,9 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/acceptance"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 	"github.com/qgen-go/qgen/runtime/internal/testspec"
+	"github.com/qgen-go/qgen/runtime/mysql"
+	"github.com/qgen-go/qgen/runtime/postgres"
+	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
 var ok, equal = storetest.OK, storetest.Equal
@@ -29,6 +32,7 @@ type rig struct {
 	*testing.T
 	*admin.Client
 	ctx     context.Context
+	setup   acceptance.Setup
 	cfg     runtime.Config
 	db      *sqlx.DB
 	results chan driver.Result
@@ -43,7 +47,7 @@ func (r *rig) Deliver(ctx context.Context, _ driver.Queue, _ *driver.Message) (c
 }
 
 func newRig(t *testing.T, setup acceptance.Setup) *rig {
-	r := &rig{T: t, ctx: t.Context(), results: make(chan driver.Result, 1000)}
+	r := &rig{T: t, ctx: t.Context(), setup: setup, results: make(chan driver.Result, 1000)}
 	cfg, db, closeAll, err := setup.Open(r.ctx)
 	ok(t, err)
 	t.Cleanup(func() { ok(t, closeAll()) })
@@ -135,12 +139,29 @@ func (r *rig) elsewhere() (queues []string) {
 	return queues
 }
 
-// downgrade takes the tables back to version 1.
+// downgrade takes the tables back to version 1, and opens the client again.
 func (r *rig) downgrade() {
 	for _, table := range []string{"qgen_attempts", "qgen_queues", "qgen_dead_letter_headers"} {
 		r.db.MustExec(`DROP TABLE ` + table)
 	}
 	r.db.MustExec(`DELETE FROM qgen_migrations WHERE version > 1`)
+	var store interface {
+		driver.Store
+		Close() error
+	}
+	var err error
+	switch keep := sqlite.WithoutMigrations(); r.setup.Store {
+	case "postgres":
+		store, err = postgres.Open(r.ctx, r.setup.DSN, keep)
+	case "mysql":
+		store, err = mysql.Open(r.ctx, r.setup.DSN, keep)
+	default:
+		store, err = sqlite.Open(r.ctx, r.setup.DSN, keep)
+	}
+	ok(r, err)
+	r.Cleanup(func() { ok(r, store.Close()) })
+	r.Client, err = admin.New(store)
+	ok(r, err)
 }
 
 func charges(err error) runtime.Consumer {
@@ -302,13 +323,11 @@ var tests = map[string]func(*rig){
 	},
 
 	"a redrive gives a message the header that was kept for it": func(r *rig) {
-		const header = `{"qgen-broker":"0123456789abcdef"}`
-		r.bury(2, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true}})
-		r.db.MustExec(`INSERT INTO qgen_dead_letter_headers (id, header)
-			SELECT id, '` + header + `' FROM qgen_dead_letters WHERE message_id = '1'`)
+		r.bury(1, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true, Broker: "ours"}})
+		r.bury(2, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true}}) // adds only the second
 		r.redrive(all, admin.Options{}, 2)
-		equal(r, r.count(`qgen_messages WHERE id = '1' AND header = '`+header+`'`), 1)
-		equal(r, r.count(`qgen_messages WHERE id = '0' AND header IS NULL`), 1)
+		equal(r, r.count(`qgen_messages WHERE id = '1' AND header IS NULL`), 1)
+		equal(r, r.count(`qgen_messages WHERE id = '0' AND header LIKE '{"qgen-broker":"%'`), 1)
 	},
 
 	"routes and names": func(r *rig) {
@@ -374,6 +393,28 @@ func TestARedriveReachesJetStream(t *testing.T) {
 	setup := acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
 	setup.NATS, setup.Prefix = testserver.NATS(t)
 	redriveKeepsBodyAndID(newRig(t, setup))
+}
+
+func TestAnUndeliverableLetterCanBeRedriven(t *testing.T) {
+	setup := acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
+	setup.NATS, setup.Prefix = testserver.NATS(t)
+	r := newRig(t, setup)
+	tx := r.db.MustBegin()
+	ok(t, testspec.SendRaw(r.ctx, r.cfg.Sender(tx), "charges", `{"id":1}`))
+	ok(t, tx.Commit())
+	r.db.MustExec(`UPDATE qgen_messages SET body = zeroblob(2000000)`) // past the server's max_payload
+
+	ctx, stop := context.WithCancel(r.ctx)
+	var run sync.WaitGroup
+	run.Go(func() { _ = runtime.Run(ctx, r.cfg, charges(nil)) }) // without it, no letter comes
+	defer run.Wait()
+	defer stop()
+	undeliverable := admin.Filter{Reason: runtime.ReasonUndeliverable}
+	storetest.Eventually(t, "the row is a dead letter", func() bool { return len(r.letters(undeliverable)) == 1 })
+
+	r.db.MustExec(`UPDATE qgen_dead_letters SET body = ?`, []byte(`{"id":1}`)) // in place of a higher limit
+	r.redrive(undeliverable, admin.Options{}, 1)
+	storetest.Eventually(t, "the message is handled", func() bool { return r.state("charges:1") == driver.Done })
 }
 
 func TestJetStreamShowsInClaimsOfVersion1(t *testing.T) {

@@ -81,12 +81,8 @@ func (c *Client) close(ctx context.Context, f Filter, o Options, redrive bool) (
 	if err != nil {
 		return result, err
 	}
-	version, err := c.version(ctx)
-	if err != nil {
-		return result, err
-	}
 	call := closing{Client: c, Options: o, redrive: redrive, now: now, header: "NULL"}
-	if version >= 2 {
+	if c.console.Version() >= 2 {
 		call.header = `(SELECT h.header FROM qgen_dead_letter_headers h WHERE h.id = qgen_dead_letters.id)`
 	}
 	f.Closed = false

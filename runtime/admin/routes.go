@@ -21,9 +21,8 @@ type Route struct {
 
 // Routes returns the recorded route of each queue in each scope. Tables of version 1 have none.
 func (c *Client) Routes(ctx context.Context) ([]Route, error) {
-	version, err := c.version(ctx)
-	if err != nil || version < 2 {
-		return nil, err
+	if c.console.Version() < 2 {
+		return nil, nil
 	}
 	type row struct{ scope, queue, lane, header string }
 	rows, err := sqlstore.Select(ctx, c.console,
@@ -42,14 +41,4 @@ func (c *Client) Routes(ctx context.Context) ([]Route, error) {
 		routes = append(routes, route)
 	}
 	return routes, nil
-}
-
-// version returns that of the tables now. A service may have migrated them since the store was opened.
-func (c *Client) version(ctx context.Context) (int, error) {
-	rows, err := sqlstore.Select(ctx, c.console, func(n *int) []any { return []any{n} },
-		`SELECT COALESCE(MAX(version), 0) FROM qgen_migrations`)
-	if err != nil {
-		return 0, err
-	}
-	return rows[0], nil
 }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/golden/shop"
+	"github.com/qgen-go/qgen/internal/testserver"
+	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/jetstream"
+	"github.com/qgen-go/qgen/runtime/sqlite"
+)
+
+func TestSendWithoutFlagsReachesAJetStreamService(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	path := filepath.Join(t.TempDir(), "shop.db")
+	db, err := sqlite.Open(ctx, path)
+	ok(t, err)
+	defer func() { ok(t, db.Close()) }()
+	url, prefix := testserver.NATS(t)
+	broker, err := jetstream.Open(ctx, url, jetstream.WithQueueNames(func(queue string) string { return prefix + queue }))
+	ok(t, err)
+	defer func() { ok(t, broker.Close()) }()
+
+	s, ended := service{keys: make(chan string, 10)}, make(chan error, 1)
+	cfg := runtime.Config{Broker: broker, Store: db, Scope: "shop", Logger: slog.New(slog.DiscardHandler)}
+	go func() { ended <- runtime.Run(ctx, cfg, shop.NewPaymentsConsumer(s)) }()
+	defer func() {
+		stop()
+		ok(t, <-ended)
+	}()
+	for tick, recorded := time.Tick(10*time.Millisecond), 0; recorded == 0; <-tick {
+		ok(t, db.Pool().GetContext(ctx, &recorded, `SELECT COUNT(*) FROM qgen_queues`))
+	}
+
+	qgenctl := func(args ...string) string {
+		cmd := exec.CommandContext(ctx, "qgenctl", append(args, "--db", path)...) // TestMain has put it on the PATH
+		cmd.Stdin = strings.NewReader(`{"order_id": 8812, "amount": 1, "currency": "EUR"}`)
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return string(out)
+	}
+	if out := qgenctl("status"); !regexp.MustCompile(`payments +\? +\? +\? `).MatchString(out) {
+		t.Errorf("status printed:\n%s", out)
+	}
+	qgenctl("send", "--spec", "../../golden/shop/queues.yaml", "--queue", "payments")
+	select {
+	case key := <-s.keys:
+		if key != "payments:8812" {
+			t.Errorf("the handler got %s", key)
+		}
+	case <-ctx.Done():
+		t.Error("the message did not arrive")
+	}
+}
