@@ -83,7 +83,9 @@ func (p *process) Complete(ctx context.Context, b driver.Bid, r driver.Route, wo
 		}
 	}
 	if won, err = p.Store.Complete(ctx, b, r, work); won && p.dies(beforeAck) && work != nil {
-		return false, errCrash // so that a handler does not go on from its Commit
+		// The error keeps a handler from going on after its Commit. The mark keeps the runtime from
+		// trying that Commit again, as it would after an unknown outcome.
+		return false, driver.Mark(errCrash, driver.ErrRolledBack)
 	}
 	return won, err
 }
