@@ -1,0 +1,96 @@
+// Tests that crashes, limits and large bodies cost other messages nothing.
+import { deepEqual, equal, ok } from "node:assert/strict";
+import { test } from "node:test";
+import { charge, eventually, largeOutbox, open } from "./rig.mjs";
+
+const timeout = 120_000;
+const letters = (sql) => sql("SELECT idempotency_key, reason FROM qgen_dead_letters");
+const withCulprit = [charge(1, "slow"), charge(2, "slow"), charge(3, "exit"), charge(4, "slow"), charge(5, "slow")];
+
+/** Delivers messages as Cloudflare does, but without its delays, until each is acked or out of deliveries. */
+async function deliverUpTo({ redeliver }, queue, messages, deliveries) {
+  let left = messages.map((m) => ({ ...m, attempts: 0 }));
+  for (let i = 0; i < deliveries && left.length > 0; i++) {
+    const results = await redeliver(queue, left);
+    left = left.filter((_, n) => results[n] !== "ack");
+  }
+  return left;
+}
+
+for (const store of ["d1", "object"]) {
+  test(`${store}: of a batch, only the message that exits the program is a dead letter`, { timeout }, async (t) => {
+    const w = await open(t, store);
+    const dead = await deliverUpTo(w, "payments", withCulprit.map((body) => w.message(body)), 6);
+    deepEqual(await deliverUpTo(w, "payments-dlq", dead, 4), []); // Cloudflare's default is 3 retries.
+    deepEqual(await letters(w.sql), [["payments:3", "exhausted"]]);
+    deepEqual(await w.sql("SELECT order_id FROM charges ORDER BY 1"), [[1], [2], [4], [5]]);
+  });
+
+  test(`${store}: so too without retries, through Miniflare's dead letter queue`, { timeout }, async (t) => {
+    const { mf, sql, count } = await open(t, store, {
+      consumers: {
+        once: { maxBatchSize: 5, maxRetries: 0, deadLetterQueue: "once-dlq" },
+        "once-dlq": { maxBatchTimeout: 0, maxRetries: 5 }, // the fewest that `qgen check --wrangler` accepts
+      },
+    });
+    const queue = await mf.getQueueProducer("QUEUE_ONCE");
+    await queue.sendBatch(withCulprit.map((body) => ({ body, contentType: "text" })));
+    await eventually(t, async () => (await count("charges")) + (await count("qgen_dead_letters")) >= 5);
+    deepEqual(await letters(sql), [["once:3", "exhausted"]]);
+    deepEqual(await sql("SELECT order_id FROM charges ORDER BY 1"), [[1], [2], [4], [5]]);
+  });
+
+  test(`${store}: a relay of large bodies reads about a megabyte at a time`, { timeout }, async (t) => {
+    const { worker, sql, count, rig } = await open(t, store);
+    await rig({ holdSends: true });
+    await sql(largeOutbox(30));
+    equal((await worker.scheduled()).outcome, "ok");
+    const { sent, largestReply } = await rig();
+    deepEqual([sent.map((m) => m.body), await count("qgen_messages")], [Array(30).fill(127_000), 0]);
+    ok(largestReply >= 127_000 && largestReply < 1_300_000, `one reply had ${largestReply} bytes`);
+  });
+}
+
+test("messages whose turn comes after the event are sent again for that time", { timeout }, async (t) => {
+  const { deliver, count, rig } = await open(t, "d1");
+  const before = await rig({ holdSends: true });
+  deepEqual(await deliver("hourly", Array.from({ length: 100 }, (_, i) => charge(i))), Array(100).fill("ack"));
+  const { sent, storeCalls } = await rig();
+  t.diagnostic(`${storeCalls - before.storeCalls} calls to D1`);
+  deepEqual([await count("charges"), await count("qgen_dead_letters"), new Set(sent.map((m) => m.body)).size], [1, 0, 99]);
+  deepEqual(sent.filter((m) => m.binding !== "QUEUE_HOURLY" || m.delaySeconds < 3400), []);
+});
+
+test("a message that waits for its turn after each failure still runs out of attempts", { timeout }, async (t) => {
+  const { message, redeliver, sql, rig } = await open(t, "d1");
+  const failing = message(charge(1, "fail"));
+  const deliverNext = async () => {
+    const inDeadLetterQueue = failing.deliveries++ >= 6;
+    if (failing.deliveries === 7) failing.attempts = 0;
+    return (await redeliver(inDeadLetterQueue ? "hourly-dlq" : "hourly", [failing]))[0];
+  };
+  failing.deliveries = 0;
+  for (const backoff of [30, 60, 120, 240, 480]) {
+    equal(await deliverNext(), backoff);
+    ok((await deliverNext()) > 3400, "it waits for its turn");
+    await sql("UPDATE qgen_turns SET last_turn = 0");
+  }
+  equal(await deliverNext(), "ack");
+  deepEqual([await letters(sql), (await rig()).sent], [[["hourly:1", "exhausted"]], []]);
+});
+
+test("a batch of 10 that waits ten minutes for a slot makes few calls", { timeout }, async (t) => {
+  const { deliver, sql, count, rig } = await open(t, "d1");
+  await sql(`INSERT INTO qgen_slots VALUES ('', 'single', 0, 'another', ${Date.now() + 3_600_000})`);
+  const before = (await rig()).storeCalls;
+  const delivered = deliver("single", Array.from({ length: 10 }, (_, i) => charge(i)));
+  await eventually(t, async () => (await rig()).storeCalls > before);
+  let seconds = 0;
+  await eventually(t, async () => (await rig({ skipMs: 2000 })) && (seconds += 2) >= 600);
+  const waiting = (await rig()).storeCalls - before;
+  await sql("UPDATE qgen_slots SET lease_until = 0");
+  await rig({ skipMs: 60_000 });
+  deepEqual([await delivered, await count("charges")], [Array(10).fill("ack"), 10]);
+  t.diagnostic(`${waiting} calls to D1 while waiting, and ${(await rig()).storeCalls - before} in all`);
+  ok(waiting < 100, `${waiting} calls`);
+});
