@@ -32,9 +32,9 @@ func deadLetterConsumer(c driver.Consumer, retries int) driver.Consumer {
 // fewestDeadRetries returns the least max_retries of a dead letter queue that loses no message of c.
 func fewestDeadRetries(c driver.Consumer) int {
 	if c.Queue.KeyedByID { // Its messages cannot be sent again when their retries run low.
-		return cflimits.NeededDeadRetries(c.MaxRetries)
+		return cflimits.DeadRetries
 	}
-	return 3 // A message that crashes its process is not settled, and needs these to become a dead letter.
+	return cflimits.FewestDeadRetries
 }
 
 func (b *Broker) checkConsumer(c driver.Consumer, q queueInfo) error {

@@ -2,6 +2,7 @@ package cloudflare_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -177,17 +178,23 @@ func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
 		api.AddQueue(fmt.Sprint("a", i), 0, "")
 	}
 	b := open(t, api, cloudflare.WithQueueNames(func(name string) string { return name + "-staging" }))
-	c := payments.NewPaymentsConsumer(storetest.Handler(func(context.Context, runtime.Tx, payments.ChargeRequested, runtime.Delivery) error {
-		t.Error("the handler ran")
+	ran := make(chan int64, 10)
+	handle := func(_ context.Context, _ runtime.Tx, msg payments.ChargeRequested, _ runtime.Delivery) error {
+		ran <- msg.OrderID
+		if len(ran) == 1 {
+			return errors.New("planned failure")
+		}
 		return nil
-	}))
+	}
+	c := payments.NewPaymentsConsumer(storetest.Handler(handle))
 	letters := make(chan runtime.DeadLetter, 2)
 	cfg := runtime.Config{Broker: b, Store: db, OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error { letters <- d; return nil }}
 	wantError(t, runtime.Run(ctx, cfg, c), "no queue payments-staging")
 	ok(t, b.Provision(ctx, c))
 	ok(t, b.Provision(ctx, c))
 
-	// Two messages crash their consumer six times. The work of the first gets done elsewhere.
+	// Two messages are delivered six times without a result. The work of the first gets done elsewhere.
+	// The second fails once in the dead letter queue, and then succeeds.
 	ok(t, payments.NewPaymentsProducer(b).SendChargeRequestedBatch(ctx, []payments.ChargeRequested{{OrderID: 1, Amount: 1}, {OrderID: 2, Amount: 1}}))
 	for range 6 {
 		sub, msgs := fetch(t, b, driver.Consumer{Queue: driver.Queue{Name: "payments"}})
@@ -199,12 +206,9 @@ func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
 	go func() { done <- runtime.Run(ctx, cfg, c) }()
 	storetest.Eventually(t, "both queues are empty", func() bool { return api.Backlog("payments-staging")+api.Backlog("payments-dlq-staging") == 0 })
 	stop()
-	if ok(t, <-done); len(letters) != 1 {
-		t.Fatalf("%d dead letters", len(letters))
-	}
-	if d := <-letters; d.Key != "payments:2" || d.Reason != runtime.ReasonExhausted || d.Attempts != 6 || d.Queue != "payments" {
-		t.Errorf("got %+v", d)
-	}
+	ok(t, <-done)
+	storetest.Equal(t, []int{len(letters), len(ran)}, []int{0, 2})
+	storetest.Equal(t, []int64{<-ran, <-ran}, []int64{2, 2})
 
 	api.AddQueue("payments", 3, "")
 	wantError(t, open(t, api).Provision(t.Context(), c), "allows 3 retries, and needs 5")

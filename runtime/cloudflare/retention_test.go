@@ -91,9 +91,9 @@ func TestADeadLetterQueueNeedsRetriesForACrash(t *testing.T) {
 	_, err := open(t, api).Subscribe(t.Context(), described)
 	ok(t, err)
 
-	described.Queue.KeyedByID = true // Its messages cannot be sent again, so all their attempts must fit.
+	described.Queue.KeyedByID = true // Its messages cannot be sent again when their retries run low.
 	_, err = open(t, api).Subscribe(t.Context(), described)
-	wantError(t, err, "q-dlq allows 3 retries, and needs 10")
+	wantError(t, err, "q-dlq allows 3 retries, and needs 100")
 
 	described.Queue.KeyedByID = false
 	api.AddQueue("q-dlq", 0, "")

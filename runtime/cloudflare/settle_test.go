@@ -121,7 +121,7 @@ func TestARetryFromTheDeadLetterQueue(t *testing.T) {
 		"waits as asked":                        {retries: 100, dead: delays{asked}},
 		"is sent again before its retries end":  {retries: 3, deliveries: 2, main: delays{asked}},
 		"is sent again before it expires":       {retries: 100, age: 95 * time.Hour, main: delays{asked}},
-		"is sent again after all its attempts":  {retries: 100, deliveries: 9, main: delays{asked}},
+		"is sent again at its fourth delivery":  {retries: 100, deliveries: 3, main: delays{asked}},
 		"slows down if it cannot be sent again": {retries: 100, deliveries: 10, byID: true, dead: delays{pause}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,8 +15,6 @@ const (
 	freeRetention    = 24 * time.Hour
 	// crashRetries is how often a message that crashes the Worker comes back before it is a dead letter.
 	crashRetries = 3
-	// spareDeadRetries is what package worker counts on in a dead letter queue, beyond the spec's max_retries.
-	spareDeadRetries = 5
 )
 
 func checkRetryWindow(q *spec.Queue, findings *finding.List) {
@@ -58,7 +56,10 @@ func (d drift) checkCrashRetries(q *spec.Queue, c Consumer, retries int, advised
 
 func (d drift) checkDeadLetterQueue(q *spec.Queue, dead Consumer) {
 	advised := time.Duration(deadRetryDelay(q)) * time.Second
-	needed := min(q.Consumer.MaxRetries+spareDeadRetries, deadRetries)
+	needed := crashRetries
+	if q.Wire().KeyedByID { // Its messages cannot be sent again when their retries run low.
+		needed = deadRetries
+	}
 	total := time.Duration(min(dead.retries(), deadRetries)) * dead.retryDelay()
 	fits := d.checkCrashRetries(q, dead, crashRetries, advised)
 	switch {

@@ -13,16 +13,15 @@ const (
 	FreeRetention = 24 * time.Hour
 	// DeadRetries is how many retries qgen gives a dead letter queue. Cloudflare allows no more.
 	DeadRetries = 100
+	// FewestDeadRetries is how many it needs, for a message that crashes its process to become a dead
+	// letter. It is also Cloudflare's default.
+	FewestDeadRetries = 3
 )
 
 // DeadPause returns the delay with which the retries of a dead letter queue fit its retention.
 func DeadPause(retention time.Duration) time.Duration {
 	return min(retention/DeadRetries, time.Hour).Truncate(time.Second)
 }
-
-// NeededDeadRetries returns how many retries a message can need in a dead letter queue. It may arrive
-// there with all its attempts left, and meet a few more crashes of other messages.
-func NeededDeadRetries(maxRetries int) int { return min(maxRetries+5, DeadRetries) }
 
 // A Policy says how a message that is not acked goes back to Cloudflare.
 //
@@ -68,7 +67,7 @@ func (p Policy) WantsCopy(s driver.Settlement, now time.Time) bool {
 	switch {
 	case s.Action == driver.Ack || p.Consumer.Queue.KeyedByID:
 		return false
-	case m.Dead && (expiresSoon || m.Attempt >= min(p.DeadRetries, NeededDeadRetries(p.Consumer.MaxRetries))):
+	case m.Dead && (expiresSoon || m.Attempt > FewestDeadRetries || m.Attempt >= p.DeadRetries):
 		return true
 	case s.Action == driver.Retry:
 		return false

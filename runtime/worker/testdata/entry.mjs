@@ -8,6 +8,7 @@ export { QgenStore } from "./worker.mjs";
  * @property {string} [sendError] Each send throws this, once sendsLeft is used up.
  * @property {number} [sendsLeft]
  * @property {string} [storeError] Each call to the store throws this.
+ * @property {number} [lostWrites] So many of D1's batches lose their connection before they run.
  * @property {boolean} [holdSends] Sends are only recorded.
  * @property {number} [skipMs] Go's clock moves on by this.
  */
@@ -56,7 +57,10 @@ function watch(env) {
           return { statement, raw: (options) => callStore(() => statement.raw(options)) };
         },
       }),
-      batch: (statements) => callStore(() => env.DB.batch(statements.map((s) => s.statement))),
+      async batch(statements) {
+        if (orders.lostWrites-- > 0) throw new Error("D1_ERROR: Network connection lost.");
+        return callStore(() => env.DB.batch(statements.map((s) => s.statement)));
+      },
     },
     OBJECTS: {
       idFromName: (name) => env.OBJECTS.idFromName(name),

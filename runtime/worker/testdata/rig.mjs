@@ -38,10 +38,11 @@ export function start(dir, options, loader) {
  * @param {object} [options.bindings]
  * @param {object} [options.consumers] Miniflare's queueConsumers.
  * @param {string} [options.loader]
+ * @param {string} [options.unbound] A queue that gets no binding.
  * @param {string[]} [options.before] Statements to run before Go first opens the store.
  */
-export async function testWorker(store, { bindings, consumers, loader, before } = {}) {
-  const queues = ["emails", "payments", "ticks", "once", "hourly"];
+export async function testWorker(store, { bindings, consumers, loader, unbound, before } = {}) {
+  const queues = ["emails", "payments", "ticks", "once", "hourly"].filter((name) => name !== unbound);
   const mf = start(process.env.QGEN_WORKER, {
     bindings: { STORE: store, WATCH: true, ...bindings },
     queueProducers: Object.fromEntries(queues.map((name) => [`QUEUE_${name.toUpperCase()}`, name])),

@@ -30,7 +30,7 @@ for (const store of ["d1", "object"]) {
     const { mf, sql, count } = await open(t, store, {
       consumers: {
         once: { maxBatchSize: 5, maxRetries: 0, deadLetterQueue: "once-dlq" },
-        "once-dlq": { maxBatchTimeout: 0, maxRetries: 5 }, // the fewest that `qgen check --wrangler` accepts
+        "once-dlq": { maxBatchTimeout: 0, maxRetries: 3 }, // the fewest that `qgen check --wrangler` accepts
       },
     });
     const queue = await mf.getQueueProducer("QUEUE_ONCE");
@@ -57,40 +57,63 @@ test("messages whose turn comes after the event are sent again for that time", {
   deepEqual(await deliver("hourly", Array.from({ length: 100 }, (_, i) => charge(i))), Array(100).fill("ack"));
   const { sent, storeCalls } = await rig();
   t.diagnostic(`${storeCalls - before.storeCalls} calls to D1`);
-  deepEqual([await count("charges"), await count("qgen_dead_letters"), new Set(sent.map((m) => m.body)).size], [1, 0, 99]);
+  deepEqual([await count("charges"), await count("qgen_dead_letters")], [1, 0]);
+  deepEqual([sent.length, new Set(sent.map((m) => m.body)).size], [99, 99]);
   deepEqual(sent.filter((m) => m.binding !== "QUEUE_HOURLY" || m.delaySeconds < 3400), []);
 });
 
 test("a message that waits for its turn after each failure still runs out of attempts", { timeout }, async (t) => {
   const { message, redeliver, sql, rig } = await open(t, "d1");
   const failing = message(charge(1, "fail"));
-  const deliverNext = async () => {
-    const inDeadLetterQueue = failing.deliveries++ >= 6;
-    if (failing.deliveries === 7) failing.attempts = 0;
-    return (await redeliver(inDeadLetterQueue ? "hourly-dlq" : "hourly", [failing]))[0];
-  };
-  failing.deliveries = 0;
-  for (const backoff of [30, 60, 120, 240, 480]) {
-    equal(await deliverNext(), backoff);
-    ok((await deliverNext()) > 3400, "it waits for its turn");
-    await sql("UPDATE qgen_turns SET last_turn = 0");
+  const results = [];
+  for (const [queue, deliveries] of [["hourly", 6], ["hourly-dlq", 3]]) {
+    failing.attempts = 0;
+    for (let i = 0; i < deliveries; i++) {
+      const [result] = await redeliver(queue, [failing]);
+      results.push(result > 3400 ? "wait" : result);
+      if (result > 3400) await sql("UPDATE qgen_turns SET last_turn = 0");
+    }
   }
-  equal(await deliverNext(), "ack");
+  deepEqual(results, [30, "wait", 60, "wait", 120, "wait", 240, "wait", "ack"]);
   deepEqual([await letters(sql), (await rig()).sent], [[["hourly:1", "exhausted"]], []]);
 });
 
-test("a batch of 10 that waits ten minutes for a slot makes few calls", { timeout }, async (t) => {
+test("without its queue's binding, such a message is retried at that time", { timeout }, async (t) => {
+  const { deliver } = await open(t, "d1", { unbound: "hourly" });
+  const results = await deliver("hourly", [charge(1), charge(2)]);
+  deepEqual(results.map((result) => (result > 3400 ? "wait" : result)).sort(), ["ack", "wait"]);
+});
+
+test("a waiting message is sent again before the dead letter queue can delete it", { timeout }, async (t) => {
+  const { deliver, message, redeliver, rig } = await open(t, "d1");
+  await rig({ holdSends: true });
+  await deliver("hourly", [charge(1)]);
+  const fourth = message(charge(2), { attempts: 3 });
+  const old = message(charge(3), { timestamp: new Date(Date.now() - 23 * 3_600_000) });
+  deepEqual(await redeliver("hourly-dlq", [fourth, old]), ["ack", "ack"]);
+  deepEqual((await rig()).sent.map((m) => m.body).sort(), [charge(2), charge(3)]);
+});
+
+test("an outage at the commit costs no attempt", { timeout }, async (t) => {
+  const { message, redeliver, count, rig } = await open(t, "d1");
+  const batch = [message(charge(1))];
+  await rig({ lostWrites: 1 });
+  if ((await redeliver("once", batch))[0] !== "ack") deepEqual(await redeliver("once-dlq", batch), ["ack"]);
+  deepEqual([await count("charges"), await count("qgen_dead_letters")], [1, 0]);
+});
+
+test("a batch of 10 that waits five minutes for a slot makes few calls", { timeout }, async (t) => {
   const { deliver, sql, count, rig } = await open(t, "d1");
   await sql(`INSERT INTO qgen_slots VALUES ('', 'single', 0, 'another', ${Date.now() + 3_600_000})`);
   const before = (await rig()).storeCalls;
   const delivered = deliver("single", Array.from({ length: 10 }, (_, i) => charge(i)));
   await eventually(t, async () => (await rig()).storeCalls > before);
   let seconds = 0;
-  await eventually(t, async () => (await rig({ skipMs: 2000 })) && (seconds += 2) >= 600);
+  await eventually(t, async () => (await rig({ skipMs: 3000 })) && (seconds += 3) >= 300);
   const waiting = (await rig()).storeCalls - before;
   await sql("UPDATE qgen_slots SET lease_until = 0");
   await rig({ skipMs: 60_000 });
   deepEqual([await delivered, await count("charges")], [Array(10).fill("ack"), 10]);
   t.diagnostic(`${waiting} calls to D1 while waiting, and ${(await rig()).storeCalls - before} in all`);
-  ok(waiting < 100, `${waiting} calls`);
+  ok(waiting < 40, `${waiting} calls`);
 });

@@ -74,11 +74,14 @@ const cases = {
     deepEqual(await deliver("unknown", [charge(7)]), ["retry"]);
   },
 
-  async "the dead letter queue is drained, but for what is done"({ deliver, sql }) {
-    await deliver("payments", [charge(1)]);
-    deepEqual(await deliver("payments-dlq", [charge(1), charge(2)]), acks(2));
-    deepEqual(await sql("SELECT queue, idempotency_key, reason, attempts FROM qgen_dead_letters"), [["payments", "payments:2", "exhausted", 6]]);
-    deepEqual(await sql("SELECT reason FROM alerts"), [["exhausted"]]);
+  async "a message from the dead letter queue runs unless it is done, and can fail there"(w) {
+    await w.deliver("payments", [charge(1)]);
+    const batch = [charge(1), charge(2), charge(3, "fail")].map((body) => w.message(body));
+    deepEqual([await w.redeliver("payments-dlq", batch), await w.count("charges")], [["ack", "ack", 30], 2]);
+    for (const next of [60, "ack"]) deepEqual(await w.redeliver("payments-dlq", batch.slice(2)), [next]);
+    deepEqual(await w.sql("SELECT queue, idempotency_key, reason FROM qgen_dead_letters"),
+      [["payments", "payments:3", "exhausted"]]);
+    deepEqual([await w.sql("SELECT reason FROM alerts"), await w.count("qgen_attempts")], [[["exhausted"]], 0]);
   },
 
   async "a handler's sends go through the outbox to the binding"({ deliver, count }, t) {
