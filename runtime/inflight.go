@@ -23,9 +23,9 @@ type inFlight struct {
 
 	settlements chan driver.Settlement
 	stopped     sync.WaitGroup
-	// extending is held during each call of Extend. On some brokers an extension that arrives after
+	// extending is a lock that is held during each call of Extend. On some brokers an extension that arrives after
 	// a retry would replace the retry's delay.
-	extending sync.Mutex
+	extending chan struct{}
 
 	mu   sync.Mutex
 	held map[*driver.Message]struct{}
@@ -35,6 +35,7 @@ func newInFlight(sub driver.Subscription, cfg Config, p phases, r *retrier, sett
 	f := &inFlight{
 		sub: sub, lease: cfg.Lease, phases: p, retrier: r, logger: cfg.Logger, settled: settled,
 		settlements: make(chan driver.Settlement, driver.MaxBatchCount),
+		extending:   make(chan struct{}, 1),
 		held:        map[*driver.Message]struct{}{},
 	}
 	ctx, allSettled := context.WithCancel(p.final)
@@ -111,8 +112,8 @@ func (f *inFlight) settleAll() {
 // stopExtending returns once no extension can undo one of the settlements.
 func (f *inFlight) stopExtending(batch []driver.Settlement) {
 	if slices.ContainsFunc(batch, func(s driver.Settlement) bool { return !isAck(s) }) {
-		f.extending.Lock()
-		defer f.extending.Unlock()
+		f.extending <- struct{}{}
+		defer func() { <-f.extending }()
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -166,8 +167,8 @@ func (f *inFlight) extendUntil(ctx context.Context) {
 
 // extendAll extends each lease that it can, and returns the last error.
 func (f *inFlight) extendAll(ctx context.Context) (last error) {
-	f.extending.Lock()
-	defer f.extending.Unlock()
+	f.extending <- struct{}{}
+	defer func() { <-f.extending }()
 	f.mu.Lock()
 	msgs := slices.Collect(maps.Keys(f.held))
 	f.mu.Unlock()

@@ -50,6 +50,8 @@ func TestConformanceOnOwnPoolWithOtherSettings(t *testing.T) {
 
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
+func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.MySQL(b))) }
+
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, testserver.MySQL(b))) }
 
 func TestOwnServer(t *testing.T) {

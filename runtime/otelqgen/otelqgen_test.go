@@ -55,7 +55,7 @@ func TestSpansAndMetrics(t *testing.T) {
 	}
 }
 
-// observe sends an order twice and a poison message. The order fails once, and then sends an email.
+// observe sends an order twice and a poison message. The order sends an email, and fails once after that.
 func observe(t *testing.T, setup acceptance.Setup) (_ []sdktrace.ReadOnlySpan, metrics metricdata.ResourceMetrics) {
 	recorder, reader := tracetest.NewSpanRecorder(), sdkmetric.NewManualReader()
 	traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
@@ -79,15 +79,18 @@ func observe(t *testing.T, setup acceptance.Setup) (_ []sdktrace.ReadOnlySpan, m
 				if string(d.Body) != `{"id":1}` {
 					t.Errorf("the body is %s", d.Body)
 				}
+				if err := testspec.NewEmailsProducer(tx).SendOrder(ctx, msg); err != nil {
+					return err
+				}
 				if !failed {
 					failed = true
 					return runtime.RetryAfter(0, fmt.Errorf("ledger \xff: %w", &fs.PathError{Err: errors.ErrUnsupported}))
 				}
-				return testspec.NewEmailsProducer(tx).SendOrder(ctx, msg)
+				return nil
 			})),
 			testspec.NewEmailsConsumer(testspec.External(func(context.Context, testspec.Order, runtime.Delivery) error { return nil })))
 	})
-	storetest.Eventually(t, "seven spans have ended", func() bool { return len(recorder.Ended()) >= 7 })
+	storetest.Eventually(t, "eight spans have ended", func() bool { return len(recorder.Ended()) >= 8 })
 	stop()
 	run.Wait()
 	app.End()
@@ -131,6 +134,7 @@ func checkSpans(t *testing.T, spans []sdktrace.ReadOnlySpan) {
 		"process emails | consumer | done | parent - | link send emails | error false",
 		"send charges | producer | - | parent app | link - | error false",
 		"send emails | producer | - | parent process charges | link - | error false",
+		"send emails | producer | - | parent process charges | link - | error false",
 	})
 }
 
@@ -160,9 +164,9 @@ func checkMetrics(t *testing.T, metrics metricdata.ResourceMetrics) {
 		"messaging.client.consumed.messages charges retry - 1",
 		"messaging.client.consumed.messages emails done - 1",
 		"messaging.client.operation.duration charges - - 1",
-		"messaging.client.operation.duration emails - - 1",
+		"messaging.client.operation.duration emails - - 2",
 		"messaging.client.sent.messages charges - - 2",
-		"messaging.client.sent.messages emails - - 1",
+		"messaging.client.sent.messages emails - - 1", // not the one that was rolled back
 		"messaging.process.duration charges done - 1",
 		"messaging.process.duration charges retry - 1",
 		"messaging.process.duration emails done - 1",

@@ -15,7 +15,7 @@ import (
 // isPooled reports whether conn leads to a pooler, which makes up the process id that it greets a client with.
 func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var pid int64
-	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&pid)
+	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
 	return err == nil && pid != int64(conn.PgConn().PID()), err
 }
 

@@ -77,6 +77,8 @@ func TestConformanceOnOwnSQLPoolAtRepeatableRead(t *testing.T) {
 
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
+func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.Postgres(b))) }
+
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, testserver.Postgres(b))) }
 
 func TestOwnServer(t *testing.T) {

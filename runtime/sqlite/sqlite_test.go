@@ -213,6 +213,8 @@ func TestPaths(t *testing.T) {
 
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
+func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, tempFile(b))) }
+
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, tempFile(b))) }
 
 // Two handles on one file contend as two processes do.

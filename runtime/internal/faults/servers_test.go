@@ -1,0 +1,179 @@
+package faults_test
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/internal/testserver"
+	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/postgres"
+)
+
+func startServer(t *testing.T, kind string) *testserver.Server {
+	if kind == "mysql" {
+		return testserver.StartMySQL(t)
+	}
+	return testserver.StartPostgres(t)
+}
+
+func TestWorkGoesOnAtTheNewPrimary(t *testing.T) {
+	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
+		primary := startServer(t, kind)
+		proxy := primary.Proxy()
+		consumer, producer := newService(t, kind, proxy.AppDSN), newService(t, kind, proxy.AppDSN)
+		consumer.run(transactional("orders", noRetries(), record))
+		producer.send("orders", numbered("before", 50)...)
+		consumer.awaitCount("qgen_messages", 0)
+
+		replica := primary.Replica()
+		primary.FailOver(replica)
+		proxy.SwitchTo(replica)
+		// The consumer is idle, so it has only been reading, which still works.
+		producer.send("orders", numbered("after", 50)...)
+		observer := newService(t, kind, replica.AppDSN)
+		observer.awaitCount("effects", 100)
+		observer.awaitCount("qgen_messages", 0)
+		equal(t, observer.letters(), []string(nil))
+	})
+}
+
+func TestALostConnectionCostsNoAttempt(t *testing.T) {
+	onEach(t, "postgres mysql postgres,hold", func(t *testing.T, kind string) {
+		kind, hold := strings.CutSuffix(kind, ",hold")
+		s := newService(t, kind, emptyDSN(t, kind))
+		ask, kill := "SELECT pg_backend_pid()", "SELECT pg_terminate_backend(%s, 60000)"
+		if kind == "mysql" {
+			ask, kill = "SELECT CONNECTION_ID()", "KILL %s"
+		}
+		var runs atomic.Int32
+		work := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+			if run := runs.Add(1); run <= 2 {
+				var id string
+				_ = tx.GetContext(ctx, &id, ask)
+				s.exec(strings.Replace(kill, "%s", id, 1))
+				if run == 2 { // so that it is the commit that fails
+					return nil
+				}
+			}
+			return record(ctx, tx, msg, d)
+		}
+		settings := noRetries()
+		consumer := transactional("orders", settings, work)
+		if settings.HoldInDoubt = hold; hold {
+			consumer = external("orders", settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
+				return d.Commit(ctx, func(tx runtime.Tx) error { return work(ctx, tx, msg, d) })
+			})
+		}
+		s.send("orders", "1")
+		s.run(consumer)
+		s.awaitCount("qgen_messages", 0)
+		equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 1})
+	})
+}
+
+// crowd runs four replicas on dsn. Their transactions want more connections than there are, while
+// external effects under hold outlast their lease.
+func crowd(t *testing.T, kind, dsn string, limit func()) {
+	const orders, payouts = 400, 12
+	var replicas []*service
+	for range 4 {
+		replicas = append(replicas, newService(t, kind, dsn))
+	}
+	first := replicas[0]
+	first.send("orders", numbered("order", orders)...)
+	first.send("payouts", numbered("payout", payouts)...)
+	limit()
+
+	hold := noRetries()
+	hold.HoldInDoubt = true
+	var stops []func()
+	for _, s := range replicas {
+		s.cfg.Lease = 4 * time.Second
+		stops = append(stops, s.run(
+			transactional("orders", noRetries(), func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+				time.Sleep(100 * time.Millisecond) // the handler's work
+				return record(ctx, tx, msg, d)
+			}),
+			external("payouts", hold, func(ctx context.Context, msg order, d runtime.Delivery) error {
+				select {
+				case <-time.After(5 * time.Second): // the provider's work
+					return commit(ctx, msg, d)
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})))
+	}
+	first.awaitCount("qgen_messages", 0)
+	for _, stop := range stops {
+		stop()
+	}
+	first.awaitCount("effects", orders+payouts)
+	equal(t, first.letters(), []string(nil))
+}
+
+func TestReplicasShareTooFewConnections(t *testing.T) {
+	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
+		server := startServer(t, kind)
+		crowd(t, kind, server.AppDSN, func() { server.LimitConnections(16) })
+	})
+}
+
+func behindPooler(t *testing.T, query string, settings ...string) string {
+	direct, err := url.Parse(testserver.PostgresDatabase(t))
+	ok(t, err)
+	return testserver.StartPgBouncer(t, settings...).DSN + direct.Path + "?sslmode=disable" + query
+}
+
+func TestReplicasShareAFullPooler(t *testing.T) {
+	settings := map[string][]string{
+		"few-clients":  {"max_client_conn = 14"},
+		"few-sessions": {"pool_mode = session", "default_pool_size = 14"},
+		"few-servers":  {"default_pool_size = 4"},
+	}
+	onEach(t, "few-clients few-sessions few-servers", func(t *testing.T, kind string) {
+		crowd(t, "postgres", behindPooler(t, "&default_query_exec_mode=exec", settings[kind]...), func() {})
+	})
+}
+
+func TestAPoolerWithoutPreparedStatementsIsNamed(t *testing.T) {
+	t.Parallel()
+	dsn := behindPooler(t, "", "default_pool_size = 1")
+	var err error
+	for try := 0; try < 2 && err == nil; try++ { // The second finds the statements of the first in the session.
+		var db *postgres.DB
+		if db, err = postgres.Open(t.Context(), dsn); err == nil {
+			ok(t, db.Close())
+		}
+	}
+	wantError(t, err, "default_query_exec_mode=exec")
+}
+
+func TestSlowQueuesLeaveTransactionsForAThird(t *testing.T) {
+	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
+		s := newService(t, kind, emptyDSN(t, kind))
+		released, _ := gate(t)
+		var running atomic.Int32
+		var once sync.Once
+		busy := make(chan struct{})
+		slow := func(context.Context, runtime.Tx, order, runtime.Delivery) error {
+			if running.Add(1) == 13 { // of 14 places
+				once.Do(func() { close(busy) })
+			}
+			<-released
+			return nil
+		}
+		settings := noRetries()
+		settings.Timeout = time.Hour
+		s.send("slow", numbered("", 20)...)
+		s.send("slower", numbered("", 20)...)
+		s.run(transactional("slow", settings, slow), transactional("slower", settings, slow), transactional("fast", settings, record))
+		await(t, busy)
+		s.send("fast", numbered("", 30)...)
+		s.awaitCount("effects", 30)
+	})
+}

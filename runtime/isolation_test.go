@@ -1,0 +1,36 @@
+package runtime
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestARunAloneHoldsUpOthersOnlyForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var i isolation
+		ctx, start := t.Context(), time.Now()
+		leaveLongRun, _ := i.enterPlain(ctx)
+		leaveRecorded, _ := i.tryEnter(ctx, runRecorded)
+		if _, ok := i.tryEnter(ctx, runAlone); ok {
+			t.Fatal("a run alone started beside another suspect")
+		}
+		leaveRecorded()
+
+		leaveAlone, _ := i.tryEnter(ctx, runAlone)
+		aloneAfter := time.Since(start)
+		leavePlain, _ := i.enterPlain(ctx)
+		if plainAfter := time.Since(start); aloneAfter != isolationTime || plainAfter != 2*isolationTime {
+			t.Errorf("the run alone started after %v, and the next plain run after %v", aloneAfter, plainAfter)
+		}
+		if i.isOpen(runRecorded) || i.isOpen(runAlone) {
+			t.Error("a suspect could start beside a run alone")
+		}
+		leaveLongRun()
+		leavePlain()
+		leaveAlone()
+		if !i.isOpen(runAlone) {
+			t.Error("the isolation has stayed closed")
+		}
+	})
+}
