@@ -27,7 +27,8 @@ type flagHelp struct {
 
 var (
 	commandLine = regexp.MustCompile(`(?m)^  ([a-z]+(?: [a-z]+)?)  +[A-Z]`)
-	flagLine    = regexp.MustCompile(`(?m)^  (?:-(\w), |    )--([\w-]+)(?: (\S+))?  (.*(?:\n {8,}.*)*)`)
+	flagLine    = regexp.MustCompile(`(?m)^  (?:-(\w), |    )--([\w-]+)(?:\[=true\|false\]| (\S+))?  (.*(?:\n {8,}.*)*)`)
+	flagStart   = regexp.MustCompile(`(?m)^ {2,6}-`)
 	flagDefault = regexp.MustCompile(`\(default\s+([^)]*)\)$`)
 )
 
@@ -50,6 +51,9 @@ func (b build) flags(t *testing.T, program, command string) map[string]flagHelp 
 			f.byDefault = value[1]
 		}
 		flags[match[2]] = f
+	}
+	if lines := len(flagStart.FindAll(help, -1)); lines != len(flags) {
+		t.Fatalf("only %d of %d flags could be read in this help:\n%s", len(flags), lines, help)
 	}
 	return flags
 }
