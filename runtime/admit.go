@@ -11,18 +11,19 @@ import (
 func (d *delivery) run() (settlement driver.Settlement, ended bool) {
 	ctx, cancel := context.WithCancelCause(d.ctx)
 	defer cancel(nil)
-	leaveIsolation, freeSlot, refusal := d.admit(cancel)
-	if refusal != nil {
-		return refusal(), true
+	leaveIsolation, freeSlot, err := d.admit(cancel)
+	if err != nil {
+		return d.notAdmitted(err), true
 	}
 	defer leaveIsolation()
 
 	attempts, recorded := d.runner.attempts, d.history.mode() != runPlain
-	if recorded && attempts.save(d.phases.stop, d.msg, d.history, true) != nil {
+	switch {
+	case recorded && attempts.save(d.phases.stop, d.msg, d.history, true) != nil:
 		settlement, ended = d.postpone(), true
-	} else if d.job.external {
+	case d.job.external:
 		settlement, ended = d.runExternal(ctx, cancel)
-	} else {
+	default:
 		settlement, ended = d.runTransactional(ctx)
 	}
 	if recorded && (!ended || settlement.Action == driver.HandBack) {
@@ -38,18 +39,19 @@ func (d *delivery) run() (settlement driver.Settlement, ended bool) {
 	return settlement, ended
 }
 
+var errCannotWait = errors.New("the delivery cannot wait until its handler may start")
+
 // admit waits until the limits and the isolation let the handler start. It comes before the claim,
-// so that a process that dies while it waits leaves no doubt. If the handler cannot start, refusal
-// is not nil, and ends the delivery.
-func (d *delivery) admit(lostSlot context.CancelCauseFunc) (leaveIsolation, freeSlot func(), refusal func() driver.Settlement) {
+// so that a process that dies while it waits leaves no doubt.
+func (d *delivery) admit(lostSlot context.CancelCauseFunc) (leaveIsolation, freeSlot func(), _ error) {
 	isolation, mode := d.runner.isolation, d.history.mode()
 	for {
 		if !d.awaitIsolation(mode) {
-			return nil, nil, func() driver.Settlement { return d.handBackToWait(isolationTime) }
+			return nil, nil, errCannotWait
 		}
 		freeSlot, err := d.runner.limiter.admit(d.bid.Token, lostSlot)
 		if err != nil {
-			return nil, nil, func() driver.Settlement { return d.notAdmitted(err) }
+			return nil, nil, err
 		}
 		if leave, ok := isolation.tryEnter(d.phases.stop, mode); ok {
 			return leave, freeSlot, nil
@@ -73,6 +75,9 @@ func (d *delivery) awaitIsolation(mode runMode) bool {
 func (d *delivery) notAdmitted(err error) driver.Settlement {
 	if late, ok := errors.AsType[turnTooLate](err); ok {
 		return d.handBack(late.wait)
+	}
+	if errors.Is(err, errCannotWait) {
+		return d.handBackToWait(isolationTime)
 	}
 	return d.postpone()
 }

@@ -8,10 +8,10 @@ import (
 )
 
 // runExternal claims the key under a lease, runs the handler, and records what it said.
-func (d *delivery) runExternal(ctx context.Context, lostLease context.CancelCauseFunc) (_ driver.Settlement, ended bool) {
+func (d *delivery) runExternal(ctx context.Context, lost context.CancelCauseFunc) (_ driver.Settlement, ended bool) {
 	bid := d.bid
 	beat := heartbeat{
-		what: "claim", lease: bid.Lease, logger: d.runner.cfg.Logger.With("key", bid.Key), lost: lostLease,
+		what: "claim", lease: bid.Lease, logger: d.runner.cfg.Logger.With("key", bid.Key), lost: lost,
 		renew: func(ctx context.Context) (bool, error) { return d.store.Renew(ctx, bid) },
 	}
 	requested, won, err := d.acquire(beat)
@@ -25,14 +25,15 @@ func (d *delivery) runExternal(ctx context.Context, lostLease context.CancelCaus
 
 	committed, err := d.callExternal(ctx)
 	inDoubt := err != nil && d.settings.HoldInDoubt && !is[notDone](err)
-	if abandoned := d.abandoned; abandoned != nil {
+	switch abandoned := d.abandoned; {
+	case abandoned != nil:
 		// The claim stays live, so that no process runs the key beside the handler that is still running.
 		d.onRelease(func() { d.endClaim(abandoned.err, inDoubt, stopHeartbeat) })
-	} else if committed {
+	case committed:
 		stopHeartbeat()
-	} else if inDoubt { // The letter is stored first, so that a waiting duplicate does not make one before it.
+	case inDoubt: // The letter is stored first, so that a waiting duplicate does not make one before it.
 		defer d.endClaim(err, true, stopHeartbeat)
-	} else if !d.endClaim(err, false, stopHeartbeat) {
+	case !d.endClaim(err, false, stopHeartbeat):
 		return d.handBack(0), true
 	}
 

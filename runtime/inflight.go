@@ -31,7 +31,9 @@ type inFlight struct {
 	held map[*driver.Message]struct{}
 }
 
-func newInFlight(sub driver.Subscription, cfg Config, p phases, r *retrier, settled func([]driver.Settlement)) *inFlight {
+func newInFlight(sub driver.Subscription, cfg Config, p phases, r *retrier,
+	settled func([]driver.Settlement),
+) *inFlight {
 	f := &inFlight{
 		sub: sub, lease: cfg.Lease, phases: p, retrier: r, logger: cfg.Logger, settled: settled,
 		settlements: make(chan driver.Settlement, driver.MaxBatchCount),

@@ -84,6 +84,8 @@ func (d *delivery) read() (_ driver.Settlement, ended bool) {
 	return driver.Settlement{}, false
 }
 
+var errNoResult = errors.New("an earlier run ended without saying whether the effect happened")
+
 // keyBackoff gives the time between two lookups of a key that another process is working on.
 var keyBackoff = Backoff{Initial: 10 * time.Millisecond, Factor: 2, Max: time.Second}
 
@@ -127,7 +129,7 @@ func (d *delivery) decide() driver.Settlement {
 			}
 			waits, lostBid = waits+1, false
 		case claim.State == driver.Running && d.settings.HoldInDoubt:
-			return d.deadLetter(ReasonInDoubt, errors.New("an earlier run ended without saying whether the effect happened"))
+			return d.deadLetter(ReasonInDoubt, errNoResult)
 		case d.pastLastAttempt():
 			return d.deadLetter(ReasonExhausted, d.noAttemptLeft())
 		default:

@@ -93,7 +93,8 @@ type Poller interface {
 	Poll(ctx context.Context, limit int) ([]*Message, error)
 }
 
-// A Message is one delivery of a message.
+// A Message is one delivery of a message. An [Anonymous] broker may send one that is handed back
+// again as a new message, unless its queue is keyed by id.
 type Message struct {
 	Queue     Queue  // needed only from an outbox
 	ID        string // the same for each delivery, and never that of another message

@@ -94,7 +94,8 @@ var causeByNumber = map[uint16]sqlstore.Cause{
 
 func advice(err error) string {
 	if number(err) == errXAState && strings.Contains(err.Error(), "ACTIVE") {
-		return "a handler cannot run a statement that commits or rolls back, also in a procedure, " + sqlstore.ControlAdvice
+		return "a handler cannot run a statement that commits or rolls back, also in a procedure, " +
+			sqlstore.ControlAdvice
 	}
 	return ""
 }

@@ -28,7 +28,7 @@ type store = sqlstore.Store
 type Option = sqlstore.Option
 
 // WithoutMigrations leaves the tables to the application's own migrations; see [Schema].
-// Opening then fails if they are missing or too old.
+// Opening then fails if they are missing. With those of version 1, a crash costs messages an attempt.
 func WithoutMigrations() Option { return sqlstore.WithoutMigrations() }
 
 // WithQueueNames maps each queue's name in the spec to its name in this database, such as
@@ -89,7 +89,8 @@ func newStore(ctx context.Context, pool, spare *sql.DB, opts []Option) (*store, 
 	if err != nil {
 		return nil, err
 	}
-	return sqlstore.New(ctx, sqlstore.Database{Dialect: d, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}, opts)
+	database := sqlstore.Database{Dialect: d, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}
+	return sqlstore.New(ctx, database, opts)
 }
 
 // Close closes a database from [Open]. It leaves open the pool that was passed to [New].

@@ -35,7 +35,7 @@ type store = sqlstore.Store
 type Option = sqlstore.Option
 
 // WithoutMigrations leaves the tables to the application's own migrations; see [Schema].
-// Opening then fails if they are missing or too old.
+// Opening then fails if they are missing. With those of version 1, a crash costs messages an attempt.
 func WithoutMigrations() Option { return sqlstore.WithoutMigrations() }
 
 // WithQueueNames maps each queue's name in the spec to its name in this database, such as
@@ -76,7 +76,9 @@ func Open(ctx context.Context, dsn string, opts ...Option) (*DB, error) {
 }
 
 func hasSeveralHosts(c *pgconn.Config) bool {
-	return slices.ContainsFunc(c.Fallbacks, func(f *pgconn.FallbackConfig) bool { return f.Host != c.Host || f.Port != c.Port })
+	return slices.ContainsFunc(c.Fallbacks, func(f *pgconn.FallbackConfig) bool {
+		return f.Host != c.Host || f.Port != c.Port
+	})
 }
 
 // New uses the application's own pool. With the same settings it opens up to three connections

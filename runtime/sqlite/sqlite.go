@@ -30,7 +30,7 @@ type store = sqlstore.Store
 type Option = sqlstore.Option
 
 // WithoutMigrations leaves the tables to the application's own migrations; see [Schema].
-// Opening then fails if they are missing or too old.
+// Opening then fails if they are missing. With those of version 1, a crash costs messages an attempt.
 func WithoutMigrations() Option { return sqlstore.WithoutMigrations() }
 
 // WithQueueNames maps each queue's name in the spec to its name in this database, such as

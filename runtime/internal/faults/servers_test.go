@@ -26,6 +26,7 @@ func TestWorkGoesOnAtTheNewPrimary(t *testing.T) {
 		primary := startServer(t, kind)
 		proxy := primary.Proxy()
 		consumer, producer := newService(t, kind, proxy.AppDSN), newService(t, kind, proxy.AppDSN)
+		inTx := newService(t, kind, proxy.AppDSN)
 		consumer.run(transactional("orders", noRetries(), record))
 		producer.send("orders", numbered("before", 50)...)
 		consumer.awaitCount("qgen_messages", 0)
@@ -35,8 +36,16 @@ func TestWorkGoesOnAtTheNewPrimary(t *testing.T) {
 		proxy.SwitchTo(replica)
 		// The consumer is idle, so it has only been reading, which still works.
 		producer.send("orders", numbered("after", 50)...)
+		eventually(t, func() string { return "a send in a transaction stays on the old primary" }, func() bool {
+			tx, err := inTx.db.Pool().BeginTx(t.Context(), nil)
+			if err != nil {
+				return false
+			}
+			defer func() { _ = tx.Rollback() }() // does nothing after a commit
+			return sendVia(t.Context(), inTx.cfg.Sender(tx), "orders", "in a transaction") == nil && tx.Commit() == nil
+		})
 		observer := newService(t, kind, replica.AppDSN)
-		observer.awaitCount("effects", 100)
+		observer.awaitCount("effects", 101)
 		observer.awaitCount("qgen_messages", 0)
 		equal(t, observer.letters(), []string(nil))
 	})

@@ -24,7 +24,8 @@ func brokerPrefix(broker string) string {
 
 // forBroker returns the condition for the rows that a broker's relay takes.
 func forBroker(broker string) string {
-	return `(header IS NULL OR header NOT LIKE '{"` + brokerHeader + `":%' OR header LIKE '` + brokerPrefix(broker) + `%')`
+	const forAny = `header IS NULL OR header NOT LIKE '{"` + brokerHeader + `":%'`
+	return `(` + forAny + ` OR header LIKE '` + brokerPrefix(broker) + `%')`
 }
 
 // encodeHeader returns the header column of a message that takes the given route.
@@ -66,14 +67,15 @@ func (s *Store) Outbox(_ context.Context, scope string, lease time.Duration) (dr
 
 // OutboxFor implements [driver.SharedOutbox].
 func (s *Store) OutboxFor(_ context.Context, r driver.Route, lease time.Duration) (driver.Subscription, error) {
-	return &subscription{Store: s, lane: Outbox + r.Scope, filter: " AND " + forBroker(r.Broker), lease: millis(lease)}, nil
+	filter := " AND " + forBroker(r.Broker)
+	return &subscription{Store: s, lane: Outbox + r.Scope, filter: filter, lease: millis(lease)}, nil
 }
 
 // Stranded implements [driver.SharedOutbox].
 func (s *Store) Stranded(ctx context.Context, route driver.Route, age time.Duration) (n int, _ error) {
 	err := s.read(ctx, func(r runner) error {
-		_, err := r.first(`SELECT COUNT(*) FROM qgen_messages WHERE lane = ? AND due_at < {now} - ? AND NOT `+forBroker(route.Broker),
-			r.dialect.anew(Outbox+route.Scope, millis(age)), &n)
+		query := `SELECT COUNT(*) FROM qgen_messages WHERE lane = ? AND due_at < {now} - ? AND NOT `
+		_, err := r.first(query+forBroker(route.Broker), r.dialect.anew(Outbox+route.Scope, millis(age)), &n)
 		return err
 	})
 	return n, err

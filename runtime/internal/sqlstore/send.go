@@ -26,7 +26,9 @@ func (s *Store) lane(r driver.Route, queue string) string {
 // Send implements [driver.Sender].
 func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	defer s.bell.Ring(s.lane(driver.Route{}, q.Name))
-	return s.write(ctx, ordinary, func(r runner) error { return insert(r.ctx, s, r.on.ExecContext, driver.Route{}, q, batch) })
+	return s.write(ctx, ordinary, func(r runner) error {
+		return insert(r.ctx, s, r.on.ExecContext, driver.Route{}, q, batch)
+	})
 }
 
 // SendIn implements [driver.Outbox].
@@ -45,6 +47,13 @@ func InsertIn[R any](ctx context.Context, s *Store, exec func(context.Context, s
 	err := insert(ctx, s, exec, r, q, batch)
 	if s.causeOf(err) == ReadOnly {
 		s.dropConnections()
+		// The caller's own connection is in use until it has rolled back, and would be lent out first again.
+		if !s.dropsLater.Swap(true) {
+			time.AfterFunc(20*time.Millisecond, func() {
+				s.dropConnections()
+				s.dropsLater.Store(false)
+			})
+		}
 	}
 	return s.explain(err)
 }
@@ -68,8 +77,9 @@ func insert[R any](ctx context.Context, s *Store, exec func(context.Context, str
 				encodeHeader(r, m.Header), blob(m.Body), millis(m.Delay))
 		}
 		// The table's name is qualified, as the transaction's owner may have changed its search path.
-		query := "INSERT INTO {qualifier}qgen_messages (id, lane, queue, retention_seconds, header, body, sent_at, due_at) " +
-			"VALUES " + row + strings.Repeat(", "+row, len(part)-1)
+		query := "INSERT INTO {qualifier}qgen_messages " +
+			"(id, lane, queue, retention_seconds, header, body, sent_at, due_at) VALUES " +
+			row + strings.Repeat(", "+row, len(part)-1)
 		if s.dialect.Notify != "" {
 			query, args = fmt.Sprintf(s.dialect.Notify, query), append(args, lane)
 		}

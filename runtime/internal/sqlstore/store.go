@@ -40,6 +40,7 @@ type Store struct {
 	insertNewClaim, insertUnlockedClaim string
 
 	undoneAt        atomic.Pointer[time.Time] // when a group last had to go back to a savepoint
+	dropsLater      atomic.Bool               // whether a call of dropConnections is scheduled
 	fastestBegin    atomic.Int64              // see [Store.noteBegin]
 	attemptsSweptIn atomic.Int64              // an hour since 1970
 	protectedQueues sync.Map                  // the names of those that need [Dialect.ProtectedSteps]
@@ -98,10 +99,9 @@ func New(ctx context.Context, db Database, opts []Option) (*Store, error) {
 		slots: newTxSlots(transactions), door: door{lock: make(semaphore, 1)},
 		leaseConn:  leaseConn{dialect: &dialect, lock: make(semaphore, 1)},
 		resetPools: db.ResetPools, pooled: db.Pooled, bell: cmp.Or(db.Bell, new(Bell)),
-
-		insertNewClaim:      dialect.expand(insertClaim + " {if new}"),
-		insertUnlockedClaim: dialect.expand(intoClaims + " SELECT " + claimValues + " " + dialect.TryLockKey + " {if new}"),
 	}
+	s.insertNewClaim = dialect.expand(insertClaim + " {if new}")
+	s.insertUnlockedClaim = dialect.expand(intoClaims + " SELECT " + claimValues + " " + dialect.TryLockKey + " {if new}")
 	hasServer := !dialect.SingleWriter && !dialect.Collects
 	if hasServer && (db.Spare != nil || db.Size == 0 || db.Size > 2) {
 		s.leaseConn.pool = s.spare

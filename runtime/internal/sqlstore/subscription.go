@@ -101,7 +101,8 @@ func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, 
 	err := s.read(ctx, func(r runner) error {
 		var size, total int
 		fitting = 0
-		return r.each(s.filtered("SELECT LENGTH(body) FROM qgen_messages"+LeaseDue), r.dialect.anew(s.lane, limit), []any{&size}, func() {
+		query := s.filtered("SELECT LENGTH(body) FROM qgen_messages" + LeaseDue)
+		return r.each(query, r.dialect.anew(s.lane, limit), []any{&size}, func() {
 			total += size
 			if fitting == 0 || total <= maxPollBytes {
 				fitting++
@@ -123,8 +124,8 @@ func (s *subscription) filtered(query string) string {
 func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
 	wait := millis(poll)
 	err := s.read(ctx, func(r runner) error {
-		_, err := r.first(s.filtered(`SELECT due_at - {now} FROM qgen_messages WHERE lane = ?{filter} ORDER BY due_at LIMIT 1`),
-			r.dialect.anew(s.lane), &wait)
+		query := s.filtered(`SELECT due_at - {now} FROM qgen_messages WHERE lane = ?{filter} ORDER BY due_at LIMIT 1`)
+		_, err := r.first(query, r.dialect.anew(s.lane), &wait)
 		return err
 	})
 	return min(fromMillis(wait), poll), err

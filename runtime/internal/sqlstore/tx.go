@@ -117,7 +117,8 @@ func OpenRaw(ctx context.Context, tx driver.Tx, queries []string, start func(ctx
 	if !ok {
 		return nil, fmt.Errorf("qgen: a %T is not the Tx of a handler", tx)
 	}
-	return handler.guard.open(handler.guard.outlive(ctx), queries, func(ctx context.Context) (closeResult func() error, err error) {
+	ctx = handler.guard.outlive(ctx)
+	return handler.guard.open(ctx, queries, func(ctx context.Context) (closeResult func() error, err error) {
 		err = handler.guard.conn.Raw(func(conn any) error {
 			closeResult, err = start(ctx, conn)
 			return err

@@ -59,7 +59,8 @@ func (r *reader) add(tokens statement) {
 		s.NotOnlyRows = true
 		s.ChangesSession = s.ChangesSession || tokens.changesSession(r.syntax)
 		s.Control = cmp.Or(s.Control, r.control(tokens))
-		s.MayCommit = s.MayCommit || s.Control != "" || !tokens.is(0, "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "EXPLAIN")
+		harmless := s.Control == "" && tokens.is(0, "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "EXPLAIN")
+		s.MayCommit = s.MayCommit || !harmless
 	}
 	for i := range tokens {
 		if tokens.is(i, "set_config") {
@@ -137,8 +138,8 @@ func (t statement) changesSession(syntax Syntax) bool {
 
 // keepsStateAt reports whether the token at i takes a lock, sets a variable or makes a table for the session.
 func (t statement) keepsStateAt(i int) bool {
-	return t.is(i, "pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock", "pg_try_advisory_lock_shared") ||
-		t.is(i, "GET_LOCK") ||
+	return t.is(i, "pg_advisory_lock", "pg_advisory_lock_shared") ||
+		t.is(i, "pg_try_advisory_lock", "pg_try_advisory_lock_shared", "GET_LOCK") ||
 		t.is(i, "INTO") && t.is(i+1, "@", "TEMP", "TEMPORARY") && !t.is(i-1, "INSERT") ||
 		t.is(i, "@") && t.is(i+2, ":") && t.is(i+3, "=")
 }
