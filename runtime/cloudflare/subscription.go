@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -14,7 +15,7 @@ type subscription struct {
 	broker   *Broker
 	consumer driver.Consumer
 	policy   cflimits.Policy
-	deadDue  time.Time // when the dead letter queue is next pulled
+	deadDue  atomic.Pointer[time.Time] // when the dead letter queue is next pulled
 }
 
 // Subscribe implements [driver.Broker]. It refuses queues whose settings could lose messages.
@@ -54,12 +55,12 @@ func (s *subscription) queueName(dead bool) string {
 
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
 	for idle := s.broker.maxIdle / 64; ctx.Err() == nil; idle = min(2*idle, s.broker.maxIdle) {
-		if s.consumer.DeadLetterQueue != "" && !time.Now().Before(s.deadDue) {
+		if due := s.deadDue.Load(); s.consumer.DeadLetterQueue != "" && (due == nil || !time.Now().Before(*due)) {
 			msgs, err := s.pull(ctx, true, limit)
 			if len(msgs) > 0 {
 				return msgs, nil
 			}
-			s.deadDue = time.Now().Add(min(6*s.broker.maxIdle, s.policy.DeadRetention/10))
+			s.deadDue.Store(new(time.Now().Add(min(6*s.broker.maxIdle, s.policy.DeadRetention/10))))
 			if err != nil {
 				return nil, err
 			}

@@ -112,7 +112,9 @@ var subscriptionTests = map[string]func(*rig){
 		ctx, cancel := context.WithCancel(r.ctx)
 		defer cancel()
 		fetched := make(chan *driver.Message)
-		one, another := r.subscribe(time.Hour), r.subscribe(time.Hour)
+		// A broker with a dead letter queue of its own reads that too, and must be as safe there.
+		consumer := driver.Consumer{Lease: time.Hour, DeadLetterQueue: r.queue.Name + "-dlq"}
+		one, another := r.subscribeAs(consumer), r.subscribeAs(consumer)
 		for _, sub := range []driver.Subscription{one, one, another} {
 			consumer := begin("Fetch", func() (any, error) { return nil, fetchInto(ctx, sub, fetched) })
 			r.Cleanup(func() {

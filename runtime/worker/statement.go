@@ -14,6 +14,8 @@ import (
 	"syscall/js"
 	"time"
 	"unicode/utf8"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
 // A statement is ready for the loader. Its text is kept in JavaScript, so that the statements which a
@@ -64,9 +66,7 @@ func bind(query string, args []driver.NamedValue) (statement, error) {
 
 	var out strings.Builder
 	first, highest := "", 0
-	for query != "" {
-		token := nextToken(query)
-		query = query[len(token):]
+	for kind, token := range (sqltext.Syntax{Brackets: true}).Tokens(query) {
 		switch word := strings.ToUpper(token); {
 		case token[0] == '?':
 			n, err := strconv.Atoi(token[1:])
@@ -76,7 +76,7 @@ func bind(query string, args []driver.NamedValue) (statement, error) {
 			if highest = max(highest, n); n < len(integer) && integer[n] {
 				token = "(" + token + "+0)"
 			}
-		case first == "" && isWordByte(token[0]):
+		case first == "" && kind == sqltext.Word:
 			first, s.writes = word, word != "SELECT" && word != "VALUES" && word != "WITH"
 		case word == "INTO" || word == "UPDATE" || word == "DELETE":
 			s.writes = true
@@ -89,25 +89,6 @@ func bind(query string, args []driver.NamedValue) (statement, error) {
 	}{out.String(), values})
 	s.text = js.ValueOf(string(text))
 	return s, err
-}
-
-// nextToken returns the literal, comment, word or placeholder that starts query, or else one byte.
-func nextToken(query string) string {
-	for _, pair := range [][2]string{{"'", "'"}, {`"`, `"`}, {"`", "`"}, {"[", "]"}, {"--", "\n"}, {"/*", "*/"}} {
-		if inside, ok := strings.CutPrefix(query, pair[0]); ok {
-			_, after, _ := strings.Cut(inside, pair[1])
-			return query[:len(query)-len(after)]
-		}
-	}
-	end := 1
-	for end < len(query) && (query[0] == '?' && '0' <= query[end] && query[end] <= '9' || isWordByte(query[0]) && isWordByte(query[end])) {
-		end++
-	}
-	return query[:end]
-}
-
-func isWordByte(c byte) bool {
-	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_' || c >= utf8.RuneSelf
 }
 
 // encode returns a JavaScript string with the JSON array of statements, of which there is at least one.

@@ -30,7 +30,10 @@ func Select[T any](ctx context.Context, c Console, dest func(*T) []any, query st
 		rows = nil
 		return r.each(query, args, dest(&row), func() { rows = append(rows, row) })
 	})
-	return rows, err
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
 }
 
 // A Statement is a write with its arguments.
