@@ -58,7 +58,7 @@ const pageSize = sqlstore.MaxList - 10
 func (c *Client) pages(ctx context.Context, f Filter, body string) iter.Seq2[[]Letter, error] {
 	selectPage := func(also string, args ...any) ([]Letter, error) {
 		where, filterArgs := f.where()
-		page, err := sqlstore.Select(ctx, c.console, func(l *Letter) []any {
+		return sqlstore.Select(ctx, c.console, func(l *Letter) []any {
 			return []any{
 				&l.ID, &l.Scope, &l.Queue, &l.MessageID, &l.Key, &l.Attempts, &l.Reason, &l.LastError, &l.Body, &l.External, &l.redrivable,
 				instant{&l.SentAt}, instant{&l.FailedAt}, instant{&l.RedrivenAt}, instant{&l.DiscardedAt}, instant{&l.firstSent},
@@ -67,10 +67,6 @@ func (c *Client) pages(ctx context.Context, f Filter, body string) iter.Seq2[[]L
 			sent_at, failed_at, redriven_at, discarded_at, CASE WHEN external_effect = 1 THEN (
 				SELECT MIN(e.sent_at) FROM qgen_dead_letters e WHERE e.scope = d.scope AND e.idempotency_key = d.idempotency_key) END
 			FROM qgen_dead_letters d WHERE `+where+also+` ORDER BY failed_at, id LIMIT ?`, slices.Concat(filterArgs, args, []any{pageSize})...)
-		if err != nil {
-			return nil, err // and not the rows that were read before it
-		}
-		return page, nil
 	}
 	return func(yield func([]Letter, error) bool) {
 		if f.IDs != nil {

@@ -23,7 +23,8 @@ func ConsoleOf(adapter any) (Console, bool) {
 // migrations are switched off or not permitted.
 func (c Console) Version() int { return c.store.version }
 
-// Select returns the rows of a query, each scanned into the pointers that dest returns.
+// Select returns the rows of a query, each scanned into the pointers that dest returns. After an
+// error it returns none.
 func Select[T any](ctx context.Context, c Console, dest func(*T) []any, query string, args ...any) (rows []T, err error) {
 	err = c.store.read(ctx, func(r runner) error {
 		var row T
