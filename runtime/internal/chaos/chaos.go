@@ -14,23 +14,51 @@ import (
 // A Role is what a process does.
 type Role struct {
 	acceptance.Setup
+	// Seat numbers the role, from 1. A process that replaces another has the same.
+	Seat     int
 	Producer bool
 	// Journal is the file that stands in for a provider. Consumers append to it, a line in one write:
 	//
-	//	call QUEUE ORDER KEY BEGAN   the provider was called, in a delivery that began at that size of the file
-	//	end KEY OUTCOME              a delivery is about to be acked
-	//	repair                       a JetStream consumer was made anew
+	//	call QUEUE ORDER KEY SIZE   the provider was called, in a delivery that began at that size of the file
+	//	end KEY OUTCOME             a delivery is about to be acked
+	//	crash QUEUE ORDER           a handler is about to end its process
+	//	repair                      a JetStream consumer was recreated
+	//	starved SEAT FROM TO        the process got no time to run
+	//	begin ORDER SEAT FROM       a delivery on the queue payouts has begun
+	//	finish ORDER SEAT FROM TO OUTCOME HANDLED   and how it ended
 	//
-	// A kill can cut a write short, so each starts a line of its own, and ends in " .".
+	// FROM and TO are Unix times in nanoseconds. A kill can cut a write short, so each starts a line of its own, and
+	// ends in " .".
 	Journal string
-	// Refunds is set for the one consumer of that queue. Where several share a queue, the others hide one that is stuck.
-	Refunds bool
+	// Log is the file to which consumers append their logs.
+	Log string
+	// Survivor is set for the consumer that is never killed. It leaves the two fragile queues to the others, since
+	// their messages can kill. It alone has the queue refunds: where several share a queue, they hide one that is stuck.
+	Survivor bool
 	// Naive makes a consumer commit the claim and then do the effect, and fail in no other way.
 	Naive bool
 }
 
-// Lease is that of each consumer.
-const Lease = time.Second
+// A Slice is a producer's task: to send the orders in [From, To).
+type Slice struct {
+	From, To int64
+	// Killers are the orders whose handler ends its process, with the status [ExitKiller].
+	Killers []int64
+	// The orders below LargeBelow have a body of about [LargeBody] bytes.
+	LargeBelow int64
+}
+
+const (
+	// Lease is that of each consumer.
+	Lease = time.Second
+	// Stall is the shortest halt of a process or of the database that counts as a fault. A process has about twenty
+	// leases to renew, one after another, so a few such halts in a row let one lapse.
+	Stall = Lease / 10
+	// ExitKiller is the exit status of a process that a message has killed.
+	ExitKiller = 86
+	// LargeBody is the size of an order that is meant to fill a slow link.
+	LargeBody = 100_000
+)
 
 // QueueOf returns the queue to which an order is sent.
 func QueueOf(order int64) string {
@@ -39,13 +67,20 @@ func QueueOf(order int64) string {
 		return "emails"
 	case 9:
 		return "payouts"
-	case 0, 2, 12, 17:
+	case 0:
 		return "charges"
-	case 7, 15:
+	case 7:
 		return "refunds"
+	case 12, 17:
+		return "fragile"
+	case 3, 13, 19:
+		return "fragile-grouped"
 	}
 	return "grouped"
 }
+
+// SentTwice reports whether a producer sends a duplicate of an order.
+func SentTwice(order int64) bool { return order%9 == 0 }
 
 // SendsEmail reports whether an order's transactional handler sends it on to the queue emails.
 func SendsEmail(order int64) bool { return order%40 < 2 }

@@ -3,132 +3,22 @@
 package chaos_test
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
-	"io"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// The checker reads the table of effects, the provider's journal and the dead letters' bodies. It
-// never looks at a claim.
-
-type item struct {
-	queue string
-	order int64
-}
-
-type facts struct {
-	rows, letters, calls int
-	wrongKey             bool
-	doneAt               int64 // the journal's size once a delivery had said that the key is done
-	lastBegan            int64 // its size at the start of the last delivery that called the provider
-	ended                bool
-}
-
-type evidence struct {
-	items   map[item]*facts
-	ended   int // items of which a delivery has ended in an ack
-	repairs int
-	journal *bufio.Reader
-	partial string
-	offset  int64
-}
-
-func newEvidence(journal io.Reader) *evidence {
-	return &evidence{items: map[item]*facts{}, journal: bufio.NewReader(journal)}
-}
-
-func (e *evidence) of(queue string, order int64) *facts {
-	it := item{queue, order}
-	if e.items[it] == nil {
-		it.queue = strings.Clone(queue)
-		e.items[it] = new(facts)
-	}
-	return e.items[it]
-}
-
-// readJournal reads what has been added since the last call.
-func (e *evidence) readJournal(t testing.TB) {
-	number := func(s string) int64 {
-		n, err := strconv.ParseInt(s, 10, 64)
-		ok(t, err)
-		return n
-	}
-	for {
-		text, err := e.journal.ReadString('\n')
-		if e.partial, e.offset = e.partial+text, e.offset+int64(len(text)); err != nil {
-			return
-		}
-		words := strings.Fields(e.partial)
-		if e.partial = ""; len(words) == 0 || words[len(words)-1] != "." {
-			continue
-		}
-		if words[0] == "repair" {
-			e.repairs++
-			continue
-		}
-		if words[0] == "call" {
-			f := e.of(words[1], number(words[2]))
-			f.calls, f.lastBegan = f.calls+1, max(f.lastBegan, number(words[4]))
-			f.wrongKey = f.wrongKey || words[3] != words[1]+":"+words[2]
-			continue
-		}
-		queue, order, _ := strings.Cut(words[1], ":")
-		f := e.of(queue, number(order))
-		if words[2] != "dead_letter" && f.doneAt == 0 {
-			f.doneAt = e.offset
-		}
-		if !f.ended {
-			f.ended, e.ended = true, e.ended+1
-		}
-	}
-}
-
-func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
-	var effects []struct {
-		Queue string
-		Order int64 `db:"order_id"`
-	}
-	ok(t, db.SelectContext(t.Context(), &effects, `SELECT queue, order_id FROM effects`))
-	for _, row := range effects {
-		e.of(row.Queue, row.Order).rows++
-	}
-	var letters []struct {
-		Queue string
-		Body  []byte
-	}
-	ok(t, db.SelectContext(t.Context(), &letters, `SELECT queue, body FROM qgen_dead_letters`))
-	for _, row := range letters {
-		var body struct{ ID int64 }
-		ok(t, json.Unmarshal(row.Body, &body))
-		e.of(row.Queue, body.ID).letters++
-	}
-}
-
-// allEnded reports whether a delivery has ended for each order below sent, and for each email that one has sent.
-func (e *evidence) allEnded(sent int64) bool {
-	for order := range sent {
-		if f := e.of(chaos.QueueOf(order), order); !f.ended || f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended {
-			return false
-		}
-	}
-	return true
-}
-
 type verdict struct {
-	keys          int
-	lost, doubled []string
+	keys, messages int
+	lost, doubled  []string
+	unearned       []string // dead letters that their message did not earn
 	// What the promises allow, and what shows that the faults have struck:
 	repeats int // keys whose provider was called again after an unknown outcome
 	inDoubt int // keys under hold that a fault has made a dead letter
-	unlucky int // other keys that a fault has made one
+	struck  int // keys under hold for which that would have been allowed
 }
 
 // judge holds the promises for the orders below confirmed, and for what their handlers have sent.
@@ -136,11 +26,14 @@ func (e *evidence) judge(confirmed int64) (v verdict) {
 	judged := map[item]bool{}
 	for order := range confirmed {
 		it := item{chaos.QueueOf(order), order}
-		f := e.of(it.queue, order)
 		judged[it] = true
-		if v.add(it, f); chaos.SendsEmail(order) && f.rows > 0 {
+		e.judgeItem(&v, it)
+		if chaos.SentTwice(order) {
+			v.messages++
+		}
+		if chaos.SendsEmail(order) && e.of(it.queue, order).rows > 0 {
 			judged[item{"emails", order}] = true
-			v.add(item{"emails", order}, e.of("emails", order))
+			e.judgeItem(&v, item{"emails", order})
 		}
 	}
 	for it, f := range e.items {
@@ -151,17 +44,19 @@ func (e *evidence) judge(confirmed int64) (v verdict) {
 	return v
 }
 
-func (v *verdict) add(it item, f *facts) {
+func (e *evidence) judgeItem(v *verdict, it item) {
 	v.keys++
+	v.messages++
+	f := e.of(it.queue, it.order)
 	external := it.queue == "emails" || it.queue == "payouts"
 	doomed := chaos.Doomed(it.order) && it.queue != "emails"
 	broken := func(list *[]string, how string) { *list = append(*list, fmt.Sprintf("%v %s: %+v", it, how, *f)) }
 	switch {
 	case f.rows > 1:
 		broken(&v.doubled, "was committed twice")
-	case f.rows > 0 && doomed:
+	case f.rows > 0 && (doomed || f.killer):
 		broken(&v.doubled, "was committed, though its handler failed")
-	case f.rows == 0 && f.letters == 0:
+	case f.rows == 0 && len(f.letters) == 0:
 		broken(&v.lost, "has neither an effect nor a dead letter")
 	case external && f.rows > 0 && f.calls == 0:
 		broken(&v.lost, "is recorded, and the provider was never called")
@@ -173,34 +68,124 @@ func (v *verdict) add(it item, f *facts) {
 		broken(&v.doubled, "was repeated when its outcome was known")
 	case f.calls > 1:
 		v.repeats++
-	case f.letters > 0 && !doomed && it.queue == "payouts":
+	}
+
+	earned := e.earnedReason(it, f, doomed)
+	if earned == "in_doubt" && !doomed {
+		v.struck++
+	}
+	switch {
+	case slices.ContainsFunc(f.letters, func(l letter) bool { return l.reason != earned }):
+		broken(&v.unearned, "did not earn its dead letter")
+	case len(f.letters) > 0 && it.queue == "payouts" && !doomed:
 		v.inDoubt++
-	case f.letters > 0 && !doomed:
-		v.unlucky++
 	}
 }
 
+// earnedReason returns the only reason that a key's dead letters may have, or nothing if it may have none.
+func (e *evidence) earnedReason(it item, f *facts, doomed bool) string {
+	switch {
+	case it.queue == "payouts":
+		if doomed && f.calls > 0 || slices.ContainsFunc(f.holders, e.strikes.hit) {
+			return "in_doubt"
+		}
+	case doomed:
+		return "permanent"
+	case f.killer && f.crashes > 0:
+		return "exhausted"
+	}
+	return ""
+}
+
 func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
-	for want, tc := range map[string]struct {
-		item
+	const (
+		fine     = "lost:[] doubled:[] unearned:[] repeats:0 inDoubt:0"
+		repeated = "lost:[] doubled:[] unearned:[] repeats:1 inDoubt:0"
+		held     = "lost:[] doubled:[] unearned:[] repeats:0 inDoubt:1"
+		unearned = "did not earn"
+
+		email = "call emails 4 emails:4 0;"
+		// Seat 2 has a payout from the time 10 to 20.
+		begin  = "begin 9 2 10;"
+		payout = begin + "call payouts 9 payouts:9 0;finish 9 2 10 20 dead_letter true;"
+	)
+	good, doomed, killer := item{"grouped", 5}, item{"charges", 0}, item{"fragile", 12}
+	emails, payouts, doomedPayout := item{"emails", 4}, item{"payouts", 9}, item{"payouts", 16949}
+	for name, tc := range map[string]struct {
+		item    item
 		rows    int
 		journal string
+		letters string
+		strikes []span
+		want    string
 	}{
-		"committed twice":              {item{"charges", 2}, 2, ""},
-		"its handler failed":           {item{"charges", 0}, 1, ""},
-		"neither an effect":            {item{"grouped", 3}, 0, ""},
-		"never called":                 {item{"emails", 4}, 1, ""},
-		"without a person":             {item{"payouts", 9}, 1, "call payouts 9 payouts:9 0\ncall payouts 9 payouts:9 0\n"},
-		"another key":                  {item{"emails", 4}, 1, "call emails 4 emails:4 0\ncall emails 4 fresh 0\n"},
-		"its outcome was known":        {item{"emails", 4}, 1, "call emails 4 emails:4 0\nend emails:4 done\ncall emails 4 emails:4 47\n"},
-		"lost:[] doubled:[] repeats:1": {item{"emails", 4}, 1, "call emails 4 emails:4 0\nend emails:4 done\ncall emails 4 emails:4 46\n"},
+		"one row":            {item: good, rows: 1, want: fine},
+		"two rows":           {item: good, rows: 2, want: "committed twice"},
+		"no row":             {item: good, want: "neither an effect"},
+		"a doomed row":       {item: doomed, rows: 1, want: "its handler failed"},
+		"a row with no call": {item: emails, rows: 1, want: "never called"},
+		"a second payout":    {item: payouts, rows: 1, journal: payout + payout, want: "without a person"},
+		"a fresh key":        {item: emails, rows: 1, journal: email + "call emails 4 fresh 0;", want: "another key"},
+		"a call after done": {
+			item: emails, rows: 1, journal: email + "end emails:4 done;call emails 4 emails:4 47;", want: "was known",
+		},
+		"a call before done": {
+			item: emails, rows: 1, journal: email + "end emails:4 done;call emails 4 emails:4 46;", want: repeated,
+		},
+
+		"a good order's letter":    {item: good, letters: "exhausted", strikes: []span{{0, 0, 99}}, want: unearned},
+		"a letter beside a row":    {item: good, rows: 1, letters: "exhausted", want: unearned},
+		"a repeated email's":       {item: emails, journal: email + email, letters: "exhausted", want: unearned},
+		"a doomed order's":         {item: doomed, letters: "permanent permanent", want: fine},
+		"one for the wrong reason": {item: doomed, letters: "permanent exhausted", want: unearned},
+
+		"a killer's letter":       {item: killer, journal: "crash fragile 12;", letters: "exhausted", want: fine},
+		"a killer without one":    {item: killer, journal: "crash fragile 12;", want: "neither an effect"},
+		"a killer that never ran": {item: killer, letters: "exhausted", want: unearned},
+		"a killer's row":          {item: killer, rows: 1, journal: "crash fragile 12;", want: "its handler failed"},
+
+		"in doubt with no fault": {item: payouts, journal: payout, letters: "in_doubt", want: unearned},
+		"in doubt after a strike at its seat": {
+			item: payouts, journal: payout, letters: "in_doubt", strikes: []span{{2, 15, 15}}, want: held,
+		},
+		"in doubt after a strike at the database": {
+			item: payouts, journal: payout, letters: "in_doubt", strikes: []span{{everySeat, 5, 12}}, want: held,
+		},
+		"in doubt after strikes that missed it": {
+			item: payouts, journal: payout, letters: "in_doubt",
+			strikes: []span{{3, 10, 20}, {2, 1, 9}, {everySeat, 21, 30}}, want: unearned,
+		},
+		"in doubt after its process stood still": {
+			item: payouts, journal: payout + "starved 2 12 18;", letters: "in_doubt", want: held,
+		},
+		"in doubt after a kill before the call": {
+			item: payouts, journal: begin, letters: "in_doubt", strikes: []span{{2, 15, 15}}, want: held,
+		},
+		"in doubt after a strike at a duplicate": {
+			item: payouts, journal: payout + "begin 9 3 12;finish 9 3 12 30 dead_letter false;", letters: "in_doubt",
+			strikes: []span{{3, 15, 15}}, want: unearned,
+		},
+		"a struck payout that is exhausted": {
+			item: payouts, journal: payout, letters: "exhausted", strikes: []span{{2, 15, 15}}, want: unearned,
+		},
+		"a doomed payout": {
+			item: doomedPayout, journal: "call payouts 16949 payouts:16949 0;", letters: "in_doubt", want: fine,
+		},
+		"a doomed payout that never ran": {item: doomedPayout, letters: "in_doubt", want: unearned},
 	} {
-		e := newEvidence(strings.NewReader(strings.ReplaceAll(tc.journal, "\n", " .\n") + "call emails 4 em\n"))
+		const torn = "call emails 4 em\n"
+		e := newEvidence(strings.NewReader(strings.ReplaceAll(tc.journal, ";", " .\n") + torn))
+		e.strikes.spans = tc.strikes
 		e.readJournal(t)
-		e.of(tc.queue, tc.order).rows = tc.rows
+		f := e.of(tc.item.queue, tc.item.order)
+		f.rows, f.killer = tc.rows, tc.item == killer
+		for reason := range strings.FieldsSeq(tc.letters) {
+			f.letters = append(f.letters, letter{reason: reason})
+		}
 		var v verdict
-		if v.add(tc.item, e.of(tc.queue, tc.order)); !strings.Contains(fmt.Sprintf("%+v", v), want) {
-			t.Errorf("got %+v, want %q", v, want)
+		e.judgeItem(&v, tc.item)
+		if got := fmt.Sprintf("%+v", v); !strings.Contains(got, tc.want) {
+			t.Errorf("%s: got %s, want %q", name, got, tc.want)
 		}
 	}
 }

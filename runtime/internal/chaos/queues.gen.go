@@ -16,7 +16,9 @@ const _ = runtime.AtLeastVersion1 // If this is undefined, upgrade github.com/qg
 //
 // Its key is made of ID.
 type Order struct {
-	ID int64 `json:"id"`
+	ID      int64  `json:"id"`
+	Kills   bool   `json:"kills"`
+	Padding string `json:"padding"`
 }
 
 // Validate returns an error if m breaks a rule of the spec.
@@ -26,6 +28,8 @@ func (m Order) Validate() error {
 
 func (m *Order) fields(c *wire.Codec) {
 	wire.Required(c, "id", &m.ID, wire.Int64())
+	wire.Required(c, "kills", &m.Kills, wire.Bool())
+	wire.Required(c, "padding", &m.Padding, wire.String())
 }
 
 var messageOrder = &wire.Message[Order]{
@@ -82,7 +86,7 @@ func NewChargesConsumer(h ChargesHandler) runtime.Consumer {
 	return runtime.NewConsumer(
 		queueCharges,
 		runtime.Settings{
-			MaxRetries:      30,
+			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         30 * time.Second,
 			MaxBatchSize:    50,
@@ -141,7 +145,125 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 	return runtime.NewConsumer(
 		queueGrouped,
 		runtime.Settings{
-			MaxRetries:      30,
+			MaxRetries:      4,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    50,
+			MaxBatchTimeout: 5 * time.Second,
+			GroupCommit:     true,
+		},
+		runtime.Transactional(messageOrder, h.HandleOrder),
+	)
+}
+
+var queueFragile = &wire.Queue{
+	Name:           "fragile",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// FragileProducer sends to the queue fragile.
+type FragileProducer struct {
+	sender runtime.Sender
+}
+
+// NewFragileProducer returns a producer that sends through a broker, or in a transaction.
+func NewFragileProducer(sender runtime.Sender) FragileProducer {
+	return FragileProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p FragileProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueFragile, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p FragileProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueFragile, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p FragileProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueFragile, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p FragileProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueFragile, body, opts)
+}
+
+// FragileHandler handles the messages of the queue fragile, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type FragileHandler interface {
+	HandleOrder(ctx context.Context, tx runtime.Tx, msg Order, d runtime.Delivery) error
+}
+
+// NewFragileConsumer returns the consumer of the queue fragile, for [runtime.Run].
+func NewFragileConsumer(h FragileHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueFragile,
+		runtime.Settings{
+			MaxRetries:      4,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    50,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageOrder, h.HandleOrder),
+	)
+}
+
+var queueFragileGrouped = &wire.Queue{
+	Name:           "fragile-grouped",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// FragileGroupedProducer sends to the queue fragile-grouped.
+type FragileGroupedProducer struct {
+	sender runtime.Sender
+}
+
+// NewFragileGroupedProducer returns a producer that sends through a broker, or in a transaction.
+func NewFragileGroupedProducer(sender runtime.Sender) FragileGroupedProducer {
+	return FragileGroupedProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p FragileGroupedProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueFragileGrouped, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p FragileGroupedProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueFragileGrouped, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p FragileGroupedProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueFragileGrouped, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p FragileGroupedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueFragileGrouped, body, opts)
+}
+
+// FragileGroupedHandler handles the messages of the queue fragile-grouped, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+type FragileGroupedHandler interface {
+	HandleOrder(ctx context.Context, tx runtime.Tx, msg Order, d runtime.Delivery) error
+}
+
+// NewFragileGroupedConsumer returns the consumer of the queue fragile-grouped, for [runtime.Run].
+func NewFragileGroupedConsumer(h FragileGroupedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueFragileGrouped,
+		runtime.Settings{
+			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         30 * time.Second,
 			MaxBatchSize:    50,
@@ -200,7 +322,7 @@ func NewRefundsConsumer(h RefundsHandler) runtime.Consumer {
 	return runtime.NewConsumer(
 		queueRefunds,
 		runtime.Settings{
-			MaxRetries:      30,
+			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         30 * time.Second,
 			MaxBatchSize:    50,
@@ -259,7 +381,7 @@ func NewEmailsConsumer(h EmailsHandler) runtime.Consumer {
 	return runtime.NewConsumer(
 		queueEmails,
 		runtime.Settings{
-			MaxRetries:      30,
+			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         15 * time.Minute,
 			MaxBatchSize:    10,
@@ -318,7 +440,7 @@ func NewPayoutsConsumer(h PayoutsHandler) runtime.Consumer {
 	return runtime.NewConsumer(
 		queuePayouts,
 		runtime.Settings{
-			MaxRetries:      30,
+			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         15 * time.Minute,
 			MaxBatchSize:    10,

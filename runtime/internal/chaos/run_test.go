@@ -3,13 +3,13 @@
 package chaos_test
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,123 +35,195 @@ type plan struct {
 	naive     bool
 }
 
+type serverName int
+
+const (
+	database serverName = iota
+	nats
+)
+
 type run struct {
 	plan
 	t       testing.TB
 	random  *rand.Rand
-	setup   acceptance.Setup
-	servers []*testserver.Server
-	db      *sqlx.DB
+	servers map[serverName]*testserver.Server // the database is the current primary; SQLite has none
+	db      atomic.Pointer[sqlx.DB]           // the run's own way to the database, which no fault touches
 	// The first consumer is never killed, so that a leak can add up in it.
 	consumers, producers []*seat
-	evidence             *evidence
+
+	sent     int64          // the orders below this have been given to a producer
+	stretch  sync.WaitGroup // a fault that lasts for seconds, while others go on
+	strikes  *strikes
+	evidence *evidence
 
 	faults           map[string]int
 	heap, goroutines []float64 // of the first consumer, over time
 }
 
 func newRun(t testing.TB, program string, p plan) *run {
-	r := &run{plan: p, t: t, random: rand.New(rand.NewPCG(*seed, uint64(p.orders))), faults: map[string]int{}}
-	r.setup = acceptance.Setup{Store: p.store, DSN: filepath.Join(t.TempDir(), "shop.db")}
-	if start := map[string]func(testing.TB, ...string) *testserver.Server{"postgres": testserver.StartPostgres, "mysql": testserver.StartMySQL}[p.store]; start != nil {
-		r.servers = append(r.servers, start(t))
-		r.setup.DSN = r.servers[0].DSN
+	r := &run{
+		plan: p, t: t, random: rand.New(rand.NewPCG(*seed, uint64(p.orders))),
+		servers: map[serverName]*testserver.Server{}, faults: map[string]int{},
+	}
+	// A server hands each commit to the kernel, which is enough for a crash of its process.
+	switch p.store {
+	case "postgres":
+		r.servers[database] = testserver.StartPostgres(t, "--fsync=off")
+	case "mysql":
+		r.servers[database] = testserver.StartMySQL(t, "--innodb-flush-log-at-trx-commit=2", "--sync-binlog=0")
 	}
 	if p.jetStream {
-		r.servers = append(r.servers, testserver.StartNATS(t))
-		r.setup.NATS = r.servers[len(r.servers)-1].DSN
+		r.servers[nats] = testserver.StartNATS(t)
 	}
-	_, db, closeAll, err := r.setup.Open(t.Context())
-	ok(t, err)
-	t.Cleanup(func() { _ = closeAll() })
-	r.db = db
-	db.MustExec(`CREATE TABLE effects (queue VARCHAR(10) NOT NULL, order_id BIGINT NOT NULL)`)
+	role := chaos.Role{Setup: acceptance.Setup{Store: p.store, DSN: filepath.Join(t.TempDir(), "shop.db")}}
+	r.createTables(role.Setup)
 
-	journal, err := os.Create(filepath.Join(t.TempDir(), "journal"))
+	dir := t.ArtifactDir()
+	journal, err := os.Create(filepath.Join(dir, "journal"))
 	ok(t, err)
 	t.Cleanup(func() { _ = journal.Close() })
 	r.evidence = newEvidence(journal)
-	for i := range 3 {
-		r.consumers = append(r.consumers, newSeat(t, program, chaos.Role{Setup: r.setup, Journal: journal.Name(), Refunds: i == 0, Naive: p.naive}))
-	}
-	for range 2 {
-		r.producers = append(r.producers, newSeat(t, program, chaos.Role{Setup: r.setup, Producer: true}))
+	r.strikes = &r.evidence.strikes
+
+	role.Journal, role.Log, role.Naive = journal.Name(), filepath.Join(dir, "log"), p.naive
+	for role.Seat = 1; role.Seat <= 5; role.Seat++ {
+		role.Survivor, role.Producer = role.Seat == 1, role.Seat > 3
+		if role.Producer {
+			r.producers = append(r.producers, r.newSeat(program, role))
+		} else {
+			r.consumers = append(r.consumers, r.newSeat(program, role))
+		}
 	}
 	return r
 }
 
-// schedule returns the faults of the run. Each strikes while a producer has just been given work.
-func (r *run) schedule() (faults []func(producer *seat)) {
-	add := func(name string, n int, fault func(producer *seat)) {
-		r.faults[name] += n
-		faults = append(faults, slices.Repeat([]func(*seat){fault}, n)...)
+func (r *run) createTables(setup acceptance.Setup) {
+	server := r.servers[database]
+	if server != nil {
+		setup.DSN = server.AppDSN
 	}
-	mortal := func() *seat { return r.consumers[1+r.random.IntN(2)] }
-	anyone := func(producer *seat) *seat { return append(r.consumers[:3:3], producer)[r.random.IntN(4)] }
-	add("kills", r.kills-r.kills/4, func(*seat) { mortal().replace((*process).sigkill) })
-	add("kills", r.kills/4, func(producer *seat) { producer.replace((*process).sigkill) })
-	add("pauses", 1+r.kills/10, func(producer *seat) { anyone(producer).process().pause(chaos.Lease * 3 / 2) })
-	add("shutdowns", 1+r.kills/25, func(*seat) {
-		s := mortal()
-		s.replace(s.shutDown)
-	})
-	for _, server := range r.servers {
-		add("cuts", 1+r.kills/4, func(producer *seat) { anyone(producer).proxy.cut(time.Duration(r.random.IntN(60)) * time.Millisecond) })
-		add("restarts", cmp.Or(*restarts, 1+r.kills/60), func(*seat) {
-			server.Crash()
-			server.Start()
-		})
+	_, db, closeAll, err := setup.Open(r.t.Context())
+	ok(r.t, err)
+	db.MustExec(`CREATE TABLE effects (queue VARCHAR(20) NOT NULL, order_id BIGINT NOT NULL)`)
+	db.MustExec(`CREATE TABLE probe (n BIGINT NOT NULL)`)
+	db.MustExec(`INSERT INTO probe VALUES (0)`)
+	if server == nil {
+		r.db.Store(db)
+		r.t.Cleanup(func() { _ = closeAll() })
+		return
 	}
-	r.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	return faults
+	ok(r.t, closeAll())
+	r.connect()
 }
 
-// play hands out the orders a slice at a time, with a fault after each. It keeps a few slices ahead
-// of the consumers, so that each fault finds them busy. If they stall, it judges what has been sent.
+// connect points the run's own statements at the current primary.
+func (r *run) connect() {
+	driver := map[string]string{"postgres": "pgx", "mysql": "mysql"}[r.store]
+	db, err := sqlx.Open(driver, r.servers[database].DSN)
+	ok(r.t, err)
+	r.t.Cleanup(func() { _ = db.Close() })
+	r.db.Store(db)
+}
+
+// newSeat starts a process that reaches each server through a proxy of its own.
+func (r *run) newSeat(program string, role chaos.Role) *seat {
+	s := &seat{t: r.t, program: program, role: role, strikes: r.strikes, proxies: map[serverName]*testserver.Proxy{}}
+	for name, server := range r.servers {
+		s.proxies[name] = server.Proxy()
+		if name == database {
+			s.role.DSN = s.proxies[name].AppDSN
+		} else {
+			s.role.NATS = s.proxies[name].DSN
+		}
+	}
+	s.open()
+	return s
+}
+
+// play does the whole run. If the consumers stall, it judges what has been sent.
 func (r *run) play() verdict {
+	ctx, stopProbe := context.WithCancel(r.t.Context())
+	var probing sync.WaitGroup
+	probing.Go(func() { r.probe(ctx) })
+	defer probing.Wait()
+	defer stopProbe()
+
+	r.sendWithFaults()
+	r.await("the database holds no message", func() bool {
+		var n int
+		return r.db.Load().Get(&n, `SELECT COUNT(*) FROM qgen_messages`) == nil && n == 0
+	})
+	if r.jetStream { // whose counts are not to be trusted after a crash
+		r.await("each key has ended", func() bool { return r.evidence.allEnded(r.sent) })
+	}
+	for _, s := range r.consumers {
+		if r.t.Failed() {
+			s.close().kill()
+		} else {
+			s.shutDown(s.close())
+		}
+	}
+	r.evidence.readJournal(r.t)
+	r.evidence.readTables(r.t, r.db.Load())
+	return r.evidence.judge(r.sent)
+}
+
+// sendWithFaults hands out the orders a slice at a time, with a fault after each. It keeps a few slices ahead
+// of the consumers, so that each fault finds them busy.
+func (r *run) sendWithFaults() {
 	faults := r.schedule()
-	slice := (r.orders + int64(len(faults)) - 1) / int64(len(faults))
+	size := r.orders / int64(len(faults))
 	var sending [2]sync.WaitGroup
+	defer r.stretch.Wait()
 	defer sending[0].Wait()
 	defer sending[1].Wait()
-	var sent int64
 	for i, fault := range faults {
-		from, to, producer := sent, min(sent+slice, r.orders), r.producers[i%2]
+		slice := chaos.Slice{From: r.sent, To: r.orders * int64(i+1) / int64(len(faults))}
 		r.await("the consumers have caught up", func() bool {
-			return int64(r.evidence.ended) >= (from-3*slice)*21/20 // one order in twenty sends an email
+			return int64(r.evidence.ended) >= (slice.From-3*size)*21/20 // one order in twenty sends an email
 		})
-		if r.t.Failed() {
-			break
-		}
 		sending[i%2].Wait()
-		sending[i%2].Go(func() { producer.produce(from, to) })
-		sent = to
+		if r.t.Failed() {
+			return
+		}
+		if fault.prepare != nil {
+			fault.prepare(&slice)
+		}
+		producer := r.producers[i%2]
+		sending[i%2].Go(func() { producer.produce(slice) })
+		r.sent = slice.To
 		time.Sleep(time.Duration(r.random.IntN(30_000)) * time.Microsecond) // the moment of the fault
-		if fault(producer); i%10 == 0 {
+		if fault.strike != nil {
+			fault.strike(producer)
+		}
+		if fault.name != "" {
+			r.faults[fault.name]++
+		}
+		if i%10 == 0 {
 			r.measure()
 		}
 	}
-	sending[0].Wait()
-	sending[1].Wait()
-	r.await("the database holds no message", func() bool {
-		var n int
-		return r.db.Get(&n, `SELECT COUNT(*) FROM qgen_messages`) == nil && n == 0
-	})
-	if r.jetStream { // whose counts are not to be trusted after a crash
-		r.await("each key has ended", func() bool { return r.evidence.allEnded(sent) })
+}
+
+// probe commits a small write ten times a second, and records a strike whenever that stalls. A busy disk can
+// cause that, and so can a paused process that holds SQLite's lock.
+func (r *run) probe(ctx context.Context) {
+	const interval = 100 * time.Millisecond
+	for ctx.Err() == nil {
+		began := time.Now()
+		time.Sleep(interval)
+		_, _ = r.db.Load().ExecContext(ctx, `UPDATE probe SET n = n + 1`) // the faults that fail it are recorded
+		if time.Since(began) > interval+chaos.Stall {
+			r.strikes.add(everySeat, began, time.Now())
+		}
 	}
-	for _, s := range r.consumers {
-		s.shutDown(s.process())
-	}
-	r.evidence.readJournal(r.t)
-	r.evidence.readTables(r.t, r.db)
-	return r.evidence.judge(sent)
 }
 
 // await follows the journal until holds, or until the run has failed.
 func (r *run) await(what string, holds func() bool) {
 	for tick, deadline := time.Tick(20*time.Millisecond), time.Now().Add(2*hung); !r.t.Failed(); <-tick {
-		if r.evidence.readJournal(r.t); holds() {
+		r.evidence.readJournal(r.t)
+		if holds() {
 			return
 		}
 		if time.Now().After(deadline) {

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
@@ -21,9 +20,14 @@ func (a *actor) consume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	j := journal{file}
-	a.cfg.Logger = slog.New(slog.NewTextHandler(j, nil))
-	if a.cfg.Observer = j; a.Naive {
+	logFile, err := os.OpenFile(a.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	j := journal{file: file, seat: a.Seat}
+	a.cfg.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(j, logFile), nil)).With("seat", a.Seat)
+	a.cfg.Observer = j
+	if a.Naive {
 		wrong := naive{a.cfg.Broker, a.cfg.Store}
 		a.cfg.Broker, a.cfg.Store = wrong, wrong
 	}
@@ -32,15 +36,23 @@ func (a *actor) consume(ctx context.Context) error {
 		defer stop()
 		a.answer(func(command string) { log.Fatal("unknown command ", command) })
 	}()
+	var watching sync.WaitGroup
+	watching.Go(func() { j.watchClock(ctx) })
+
+	handler := func(queue string) transactional { return transactional{queue: queue, fails: !a.Naive, journal: j} }
 	consumers := []runtime.Consumer{
-		chaos.NewChargesConsumer(transactional{"charges", !a.Naive}), chaos.NewGroupedConsumer(transactional{"grouped", !a.Naive}),
+		chaos.NewChargesConsumer(handler("charges")), chaos.NewGroupedConsumer(handler("grouped")),
 		chaos.NewEmailsConsumer(external{"emails", j}), chaos.NewPayoutsConsumer(external{"payouts", j}),
 	}
-	if a.Refunds {
-		consumers = append(consumers, chaos.NewRefundsConsumer(transactional{"refunds", !a.Naive}))
+	if a.Survivor {
+		consumers = append(consumers, chaos.NewRefundsConsumer(handler("refunds")))
+	} else {
+		consumers = append(consumers,
+			chaos.NewFragileConsumer(handler("fragile")), chaos.NewFragileGroupedConsumer(handler("fragile-grouped")))
 	}
-	persist(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // it fails only if it cannot start
-	return file.Close()
+	retry(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // it fails only if it cannot start
+	watching.Wait()
+	return errors.Join(file.Close(), logFile.Close())
 }
 
 var errPlanned = errors.New("planned failure")
@@ -51,8 +63,9 @@ func record(ctx context.Context, tx runtime.Tx, queue string, msg chaos.Order) e
 }
 
 type transactional struct {
-	queue string
-	fails bool
+	queue   string
+	fails   bool
+	journal journal
 }
 
 func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos.Order, d runtime.Delivery) error {
@@ -63,6 +76,9 @@ func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos
 	switch {
 	case err != nil || !h.fails:
 		return err
+	case msg.Kills:
+		h.journal.write("crash", h.queue, msg.ID)
+		os.Exit(chaos.ExitKiller)
 	case chaos.Doomed(msg.ID):
 		return runtime.Permanent(errPlanned)
 	case chaos.FailsOnce(msg.ID) && d.Attempt == 1:
@@ -72,8 +88,8 @@ func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos
 }
 
 type external struct {
-	queue string
-	journal
+	queue   string
+	journal journal
 }
 
 func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.Delivery) error {
@@ -83,48 +99,12 @@ func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.De
 	// The provider is some way off, so that faults strike before and after its work.
 	trip := time.Duration(msg.ID%97) * time.Millisecond
 	time.Sleep(trip / 2)
-	h.write("call", h.queue, msg.ID, d.Key, ctx.Value(beganKey{}))
+	h.journal.write("call", h.queue, msg.ID, d.Key, ctx.Value(beganKey{}))
 	time.Sleep(trip)
 	if h.queue == "payouts" && chaos.Doomed(msg.ID) {
 		return io.EOF
 	}
 	return d.Commit(ctx, func(tx runtime.Tx) error { return record(ctx, tx, h.queue, msg) })
-}
-
-// A journal writes the lines of [chaos.Role.Journal]. What a write has handed to the kernel
-// outlives its process.
-type journal struct{ file *os.File }
-
-type beganKey struct{}
-
-func (j journal) write(words ...any) {
-	if _, err := j.file.WriteString("\n" + fmt.Sprintln(append(words, ".")...)); err != nil {
-		log.Fatal(err)
-	}
-}
-
-// Write takes the consumer's log.
-func (j journal) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte("is made anew")) {
-		j.write("repair")
-	}
-	return len(line), nil
-}
-
-func (journal) Send(ctx context.Context, _ driver.Queue, _ []driver.Outgoing) (context.Context, func(error)) {
-	return ctx, func(error) {}
-}
-
-func (j journal) Deliver(ctx context.Context, _ driver.Queue, _ *driver.Message) (context.Context, func(driver.Result)) {
-	info, err := j.file.Stat()
-	if err != nil {
-		log.Fatal(err)
-	}
-	return context.WithValue(ctx, beganKey{}, info.Size()), func(r driver.Result) {
-		if r.Outcome != driver.OutcomeRetry && r.Outcome != driver.OutcomeHandedBack {
-			j.write("end", r.Key, r.Outcome)
-		}
-	}
 }
 
 // naive is the usual recipe: commit the claim, and then do the effect.

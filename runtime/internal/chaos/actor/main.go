@@ -42,7 +42,7 @@ func main() {
 func (a *actor) run() error {
 	ctx, before := context.Background(), goleak.IgnoreCurrent()
 	var closeAll func() error
-	persist(func() (err error) {
+	retry(func() (err error) {
 		a.cfg, a.db, closeAll, err = a.Open(ctx)
 		return err
 	})
@@ -81,8 +81,8 @@ func (a *actor) answer(other func(command string)) {
 	}
 }
 
-// persist tries for as long as a server may be away.
-func persist(try func() error) {
+// retry tries for as long as a server may be away.
+func retry(try func() error) {
 	if err := eventually(try); err != nil && !errors.Is(err, context.Canceled) {
 		log.Fatal(err)
 	}

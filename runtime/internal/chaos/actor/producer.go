@@ -2,60 +2,70 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
+	"slices"
+	"strings"
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// produce sends the orders of each command "FROM TO", every ninth twice. It prints how far it has
+// produce sends the orders of each command, which is a [chaos.Slice] in JSON. It prints how far it has
 // come each time that Send has confirmed a part.
 func (a *actor) produce(ctx context.Context) error {
 	a.answer(func(command string) {
-		var from, to int64
-		if _, err := fmt.Sscan(command, &from, &to); err != nil {
+		var slice chaos.Slice
+		if err := json.Unmarshal([]byte(command), &slice); err != nil {
 			log.Fatal(err)
 		}
-		for from < to {
-			end := min(from+100, to)
-			persist(func() error { return a.sendPart(ctx, from, end) })
-			from = end
-			fmt.Println(from)
+		for part := slice; part.From < slice.To; part.From = part.To {
+			part.To = min(part.From+100, slice.To)
+			retry(func() error { return a.sendPart(ctx, part) })
+			fmt.Println(part.To)
 		}
 	})
 	return nil
 }
 
 // sendPart sends about a quarter of the parts in a transaction of its own, and the others directly.
-func (a *actor) sendPart(ctx context.Context, from, to int64) error {
-	if from/100%4 != 0 {
-		return send(ctx, a.cfg, from, to)
+func (a *actor) sendPart(ctx context.Context, part chaos.Slice) error {
+	if part.From/100%4 != 0 {
+		return send(ctx, a.cfg, part)
 	}
 	tx, err := a.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err := send(ctx, a.cfg.Sender(tx), from, to); err != nil {
+	if err := send(ctx, a.cfg.Sender(tx), part); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
-func send(ctx context.Context, s runtime.Sender, from, to int64) error {
+func send(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
 	orders := map[string][]chaos.Order{}
-	for _, step := range []int64{1, 9} {
-		for id := from; id < to; id++ {
-			if queue := chaos.QueueOf(id); id%step == 0 {
-				orders[queue] = append(orders[queue], chaos.Order{ID: id})
-			}
+	var duplicates []chaos.Order
+	for id := part.From; id < part.To; id++ {
+		order := chaos.Order{ID: id, Kills: slices.Contains(part.Killers, id)}
+		if id < part.LargeBelow {
+			order.Padding = strings.Repeat("x", chaos.LargeBody)
 		}
+		orders[chaos.QueueOf(id)] = append(orders[chaos.QueueOf(id)], order)
+		if chaos.SentTwice(id) {
+			duplicates = append(duplicates, order)
+		}
+	}
+	for _, order := range duplicates {
+		orders[chaos.QueueOf(order.ID)] = append(orders[chaos.QueueOf(order.ID)], order)
 	}
 	for queue, sendBatch := range map[string]func(context.Context, []chaos.Order, ...runtime.SendOption) error{
 		"charges": chaos.NewChargesProducer(s).SendOrderBatch, "grouped": chaos.NewGroupedProducer(s).SendOrderBatch,
 		"emails": chaos.NewEmailsProducer(s).SendOrderBatch, "payouts": chaos.NewPayoutsProducer(s).SendOrderBatch,
-		"refunds": chaos.NewRefundsProducer(s).SendOrderBatch,
+		"refunds": chaos.NewRefundsProducer(s).SendOrderBatch, "fragile": chaos.NewFragileProducer(s).SendOrderBatch,
+		"fragile-grouped": chaos.NewFragileGroupedProducer(s).SendOrderBatch,
 	} {
 		if err := sendBatch(ctx, orders[queue]); err != nil {
 			return err

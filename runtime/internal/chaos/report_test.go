@@ -1,0 +1,65 @@
+//go:build unix
+
+package chaos_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A figure is one cell of the table of results.
+type figure struct {
+	name   string
+	value  float64
+	digits int  // after the decimal point
+	adds   bool // whether its sum over the setups means anything
+}
+
+func (r *run) figures(v verdict, took time.Duration) []figure {
+	count := func(name string, n int) figure { return figure{name: name, value: float64(n), adds: true} }
+	_, connections := r.consumers[0].connections()
+	return []figure{
+		count("Messages", v.messages), count("Keys", v.keys),
+		count("Kills", r.faults["kills"]), count("Killers", r.faults["killers"]), count("Crashes", r.evidence.crashes),
+		count("Pauses", r.faults["pauses"]), count("Shutdowns", r.faults["shutdowns"]), count("Cuts", r.faults["cuts"]),
+		count("Restarts", r.faults["restarts"]), count("Failovers", r.faults["failovers"]),
+		count("Limits", r.faults["limits"]), count("Slow links", r.faults["slow-links"]),
+		count("Lost", len(v.lost)), count("Doubled", len(v.doubled)), count("Unearned", len(v.unearned)),
+		count("Repeated", v.repeats), count("In doubt", v.inDoubt), count("Struck under hold", v.struck),
+		count("Repairs", r.evidence.repairs),
+		{name: "Heap growth", value: growth(r.heap), digits: 2},
+		{name: "Heap MB", value: slices.Max(r.heap) / 1e6, digits: 1},
+		{name: "Goroutines", value: slices.Max(r.goroutines)},
+		{name: "Connections", value: float64(connections)},
+		{name: "Minutes", value: took.Minutes(), digits: 1, adds: true},
+	}
+}
+
+// growth divides the median of the last third of samples by that of the first.
+func growth(samples []float64) float64 {
+	median := func(part []float64) float64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
+	third := max(len(samples)/3, 1)
+	return median(samples[len(samples)-third:]) / median(samples[:third])
+}
+
+// table returns Markdown with a column for each setup, and one for their sum.
+func table(setups []string, columns [][]figure) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "| | %s | In all |\n", strings.Join(setups, " | "))
+	fmt.Fprintf(&text, "|---|%s\n", strings.Repeat("--:|", len(setups)+1))
+	for row, first := range columns[0] {
+		fmt.Fprintf(&text, "| %s |", first.name)
+		var sum float64
+		for _, column := range columns {
+			fmt.Fprintf(&text, " %.*f |", first.digits, column[row].value)
+			sum += column[row].value
+		}
+		if first.adds {
+			fmt.Fprintf(&text, " %.*f", first.digits, sum)
+		}
+		text.WriteString(" |\n")
+	}
+	return text.String()
+}
