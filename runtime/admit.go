@@ -17,19 +17,15 @@ func (d *delivery) run() (settlement driver.Settlement, ended bool) {
 	}
 	defer leaveIsolation()
 
-	attempts, recorded := d.runner.attempts, d.history.mode() != runPlain
 	switch {
-	case recorded && attempts.save(d.phases.stop, d.msg, d.history, true) != nil:
+	case d.record.start(d.phases.stop, d.history) != nil:
 		settlement, ended = d.postpone(), true
 	case d.job.external:
 		settlement, ended = d.runExternal(ctx, cancel)
 	default:
 		settlement, ended = d.runTransactional(ctx)
 	}
-	if recorded && (!ended || settlement.Action == driver.HandBack) {
-		// Without this, the next delivery would take the run for a crash. The error has been reported.
-		_ = attempts.save(d.phases.final, d.msg, d.history, false)
-	}
+	d.record.end(d.phases.final, ended && isAck(settlement))
 
 	if d.abandoned != nil {
 		d.onRelease(freeSlot)
@@ -53,12 +49,14 @@ func (d *delivery) admit(lostSlot context.CancelCauseFunc) (leaveIsolation, free
 		if err != nil {
 			return nil, nil, err
 		}
-		if leave, ok := isolation.tryEnter(d.phases.stop, mode); ok {
+		if leave, ok := isolation.tryEnter(d.phases.stop, mode, d.markNotAlone); ok {
 			return leave, freeSlot, nil
 		}
 		freeSlot() // nothing is held during a wait for the isolation
 	}
 }
+
+func (d *delivery) markNotAlone() { d.record.markNotAlone(d.phases.final) }
 
 func (d *delivery) awaitIsolation(mode runMode) bool {
 	isolation := d.runner.isolation

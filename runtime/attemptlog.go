@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -60,15 +61,69 @@ func (l *attemptLog) load(ctx context.Context, msg *driver.Message) (history, er
 	return recordedHistory(msg, record, l.maxRetries), err
 }
 
-// save records the history of msg, and whether its handler is about to run.
-func (l *attemptLog) save(ctx context.Context, msg *driver.Message, h history, running bool) error {
+// save records the history of msg.
+func (l *attemptLog) save(ctx context.Context, msg *driver.Message, h history, state runState) error {
 	if !l.isKept() {
 		return nil
 	}
 	return l.retrier.throughOutage(ctx, "record a message's attempts", func() error {
-		err := l.store.RecordAttempts(ctx, l.scope, l.queue, msg.ID, h.record(msg, running))
+		err := l.store.RecordAttempts(ctx, l.scope, l.queue, msg.ID, h.record(msg, state))
 		return l.unlessUnsupported(ctx, err)
 	})
+}
+
+// A runRecord keeps the log up to date with one delivery's run. Its methods are safe for concurrent use.
+type runRecord struct {
+	log *attemptLog
+	msg *driver.Message
+
+	mu       sync.Mutex
+	history  history
+	open     bool // whether the log may say that the handler is running
+	notAlone bool
+}
+
+// start records that the handler is about to run, unless its mode is plain.
+func (r *runRecord) start(ctx context.Context, h history) error {
+	if h.mode() == runPlain {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.history, r.open = h, true
+	if r.notAlone {
+		return r.log.save(ctx, r.msg, h, runningBesideOthers)
+	}
+	return r.log.save(ctx, r.msg, h, running)
+}
+
+// markNotAlone records that a crash from now on may be another handler's doing.
+func (r *runRecord) markNotAlone(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open && !r.notAlone {
+		_ = r.log.save(ctx, r.msg, r.history, runningBesideOthers) // the error has been reported
+	}
+	r.notAlone = true
+}
+
+// retry records the history for the next delivery. If that fails, the error has been reported, and
+// the message gets an attempt more.
+func (r *runRecord) retry(ctx context.Context, next history) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = false
+	_ = r.log.save(ctx, r.msg, next, notRunning)
+}
+
+// end closes the record. Unless the message is acked, the next delivery would take an open one for a crash.
+func (r *runRecord) end(ctx context.Context, acked bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open && !acked {
+		_ = r.log.save(ctx, r.msg, r.history, notRunning) // the error has been reported
+	}
+	r.open, r.notAlone = false, false
 }
 
 // forgetAcked deletes the records of the messages that have been acked.

@@ -12,7 +12,14 @@ func (d *delivery) runExternal(ctx context.Context, lost context.CancelCauseFunc
 	bid := d.bid
 	beat := heartbeat{
 		what: "claim", lease: bid.Lease, logger: d.runner.cfg.Logger.With("key", bid.Key), lost: lost,
-		renew: func(ctx context.Context) (bool, error) { return d.store.Renew(ctx, bid) },
+		renew: func(ctx context.Context) (bool, error) {
+			if d.inTx.Load() {
+				// The handler's Commit has locked the claim, so nobody can take it over. A renewal would
+				// wait for that lock, on a connection that other renewals need.
+				return true, nil
+			}
+			return d.store.Renew(ctx, bid)
+		},
 	}
 	requested, won, err := d.acquire(beat)
 	if err != nil {

@@ -13,6 +13,9 @@ type history struct {
 const (
 	// freeInterruptions is the number of interruptions after which a message runs alone.
 	freeInterruptions = 2
+	// maxInterruptions is the number after which a message is blamed for the next crash even if its
+	// handler is too slow to run alone.
+	maxInterruptions = 5
 	// maxDeadDeliveries is the last delivery from a broker's own dead letter queue that may be
 	// retried. That queue holds the last copy of the message, and deletes it in the end.
 	maxDeadDeliveries = 2
@@ -79,10 +82,20 @@ func (h history) afterInterruption() history {
 	return h
 }
 
-// record returns the history as it is stored, while the handler is running or after that.
-func (h history) record(msg *driver.Message, running bool) driver.Attempts {
+// A runState is how far a delivery has come when its history is recorded.
+type runState int
+
+const (
+	notRunning runState = iota
+	running             // as far from other handlers as its mode asks
+	runningBesideOthers
+)
+
+// record returns the history as it is stored.
+func (h history) record(msg *driver.Message, state runState) driver.Attempts {
+	alone := state == running && h.mode() == runAlone || state != notRunning && h.interruptions >= maxInterruptions
 	return driver.Attempts{
 		Delivery: msg.Attempt, Failures: h.failures, Interruptions: h.interruptions,
-		Running: running, Alone: h.blamed || running && h.mode() == runAlone,
+		Running: state != notRunning, Alone: h.blamed || alone,
 	}
 }

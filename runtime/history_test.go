@@ -40,3 +40,15 @@ func TestWhatEarlierDeliveriesCountFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAHandlerThatIsTooSlowToRunAloneIsBlamedOnlyInTheEnd(t *testing.T) {
+	msg, record, crashes := driver.Message{Attempt: 2}, driver.Attempts{}, 1
+	for h := recordedHistory(&msg, record, 0); h.failures == 0 && crashes < 100; crashes++ {
+		record = h.record(&msg, runningBesideOthers)
+		msg.Attempt++
+		h = recordedHistory(&msg, record, 0)
+	}
+	if crashes != 6 {
+		t.Errorf("it was blamed after %d crashes", crashes)
+	}
+}

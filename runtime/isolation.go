@@ -1,9 +1,12 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // A runMode says how far a handler is kept apart from others, to find the message that crashes its process.
@@ -23,12 +26,42 @@ const (
 // end, and once while it runs itself. Other suspects wait for all of it.
 const isolationTime = 5 * time.Second
 
-// An isolation decides which handlers may run beside each other, for all queues of a Run.
+// An isolation decides which handlers may run beside each other, for all queues of a process
+// that share a store.
 type isolation struct {
+	users int // calls of Run; under the lock of isolations
+
 	mu       sync.Mutex
 	running  [runAlone + 1]int // by mode
 	blockers int               // runs alone that still hold up plain runs
 	changed  chan struct{}     // is closed at the next change; nil if nobody waits for one
+}
+
+// isolations holds the isolation of each store that is in use. A crash strikes the whole process, also
+// if the application calls Run once for each queue.
+var isolations = struct {
+	sync.Mutex
+	byStore map[driver.Store]*isolation
+}{byStore: map[driver.Store]*isolation{}}
+
+// joinIsolation returns the isolation of a store, which the caller may use until it calls leave.
+func joinIsolation(store driver.Store) (_ *isolation, leave func()) {
+	if !same(store, store) { // It cannot be the key of a map.
+		return new(isolation), func() {}
+	}
+	isolations.Lock()
+	defer isolations.Unlock()
+	i := cmp.Or(isolations.byStore[store], new(isolation))
+	isolations.byStore[store] = i
+	i.users++
+	return i, func() {
+		isolations.Lock()
+		defer isolations.Unlock()
+		i.users--
+		if i.users == 0 {
+			delete(isolations.byStore, store)
+		}
+	}
 }
 
 func (i *isolation) allows(mode runMode) bool {
@@ -55,7 +88,8 @@ func (i *isolation) waitUntilOpen(ctx context.Context, mode runMode) bool {
 }
 
 // tryEnter starts a run if that is allowed now. A run alone first waits for the others to end.
-func (i *isolation) tryEnter(ctx context.Context, mode runMode) (leave func(), ok bool) {
+// If it does not stay alone, since they or it take too long, notAlone is called before that changes.
+func (i *isolation) tryEnter(ctx context.Context, mode runMode, notAlone func()) (leave func(), ok bool) {
 	i.update(func() {
 		ok = i.allows(mode)
 		if !ok {
@@ -76,9 +110,14 @@ func (i *isolation) tryEnter(ctx context.Context, mode runMode) (leave func(), o
 
 	draining, cancel := context.WithTimeout(ctx, isolationTime)
 	defer cancel()
-	i.waitFor(draining, func() bool { return i.running[runPlain] == 0 })
+	if !i.waitFor(draining, func() bool { return i.running[runPlain] == 0 }) {
+		notAlone()
+	}
 	unblock := sync.OnceFunc(func() { i.update(func() { i.blockers-- }) })
-	timer := time.AfterFunc(isolationTime, unblock)
+	timer := time.AfterFunc(isolationTime, func() {
+		notAlone()
+		unblock()
+	})
 	return func() {
 		timer.Stop()
 		unblock()
@@ -89,7 +128,7 @@ func (i *isolation) tryEnter(ctx context.Context, mode runMode) (leave func(), o
 // enterPlain waits until a plain run can start, and starts it. It reports false if ctx ends first.
 func (i *isolation) enterPlain(ctx context.Context) (leave func(), ok bool) {
 	for ctx.Err() == nil && i.waitUntilOpen(ctx, runPlain) {
-		if leave, ok := i.tryEnter(ctx, runPlain); ok {
+		if leave, ok := i.tryEnter(ctx, runPlain, nil); ok {
 			return leave, true
 		}
 	}

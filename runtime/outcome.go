@@ -31,8 +31,7 @@ func (d *delivery) retry(cause error, next history) driver.Settlement {
 	if asked, ok := errors.AsType[retryAfter](cause); ok {
 		delay = asked.delay
 	}
-	// If this fails, the error has been reported, and the message gets an attempt more.
-	_ = d.runner.attempts.save(d.phases.final, d.msg, next, false)
+	d.record.retry(d.phases.final, next)
 	text := errorText(cause)
 	d.log(slog.LevelWarn, "attempt failed", "retry_in", delay, "error", text)
 	return d.end(driver.OutcomeRetry, driver.Settlement{Action: driver.Retry, Delay: delay, Error: text}, cause)

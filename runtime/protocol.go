@@ -24,6 +24,7 @@ type delivery struct {
 	ctx     context.Context // the parent of the handler's
 	msg     *driver.Message
 	history history
+	record  runRecord
 	job     job
 	bid     driver.Bid
 
@@ -49,7 +50,7 @@ func deliveryOf(ctx context.Context) *delivery {
 func (q *queueRunner) newDelivery(msg *driver.Message) *delivery {
 	d := &delivery{
 		runner: q, store: q.cfg.Store, settings: &q.consumer.settings, phases: &q.phases,
-		ctx: q.phases.abort, msg: msg,
+		ctx: q.phases.abort, msg: msg, record: runRecord{log: q.attempts, msg: msg},
 	}
 	if observer := q.cfg.Observer; observer != nil {
 		d.ctx, d.observe = observer.Deliver(d.ctx, driverQueue(q.consumer.queue), msg)

@@ -75,13 +75,14 @@ func unlessStopped(ctx context.Context, err error) error {
 
 // A run is what the queues and the relay of one call of Run, Process or Maintain share.
 type run struct {
-	cfg        Config
-	route      driver.Route
-	phases     phases
-	endPhases  func()
-	supervisor *supervisor
-	isolation  isolation
-	background sync.WaitGroup // goroutines that end with phases.final
+	cfg            Config
+	route          driver.Route
+	phases         phases
+	endPhases      func()
+	supervisor     *supervisor
+	isolation      *isolation
+	leaveIsolation func()
+	background     sync.WaitGroup // goroutines that end with phases.final
 }
 
 func newRun(ctx context.Context, cfg Config, consumers []Consumer) (*run, error) {
@@ -90,6 +91,7 @@ func newRun(ctx context.Context, cfg Config, consumers []Consumer) (*run, error)
 	}
 	r := &run{cfg: cfg.withDefaults(), route: cfg.route()}
 	r.phases, r.endPhases = newPhases(ctx, r.cfg.ShutdownGrace)
+	r.isolation, r.leaveIsolation = joinIsolation(cfg.Store)
 	r.supervisor = newSupervisor(r.phases)
 	return r, nil
 }
@@ -97,6 +99,7 @@ func newRun(ctx context.Context, cfg Config, consumers []Consumer) (*run, error)
 func (r *run) close() {
 	r.endPhases()
 	r.background.Wait()
+	r.leaveIsolation()
 }
 
 // phases are the steps of a shutdown. Each context has the values of Run's.

@@ -41,7 +41,7 @@ func newQueueRunner(r *run, c Consumer) *queueRunner {
 	return &queueRunner{
 		cfg: cfg, consumer: c, phases: r.phases, route: r.route,
 		timedOut:   fmt.Errorf("the handler timed out after %v", c.settings.Timeout),
-		supervisor: r.supervisor, retrier: retrier, isolation: &r.isolation, background: &r.background,
+		supervisor: r.supervisor, retrier: retrier, isolation: r.isolation, background: &r.background,
 		workers: newWorkerPool(cfg.Workers),
 		keys:    newKeyLocks(),
 		limiter: newLimiter(cfg, r.phases, c, retrier),
@@ -78,8 +78,7 @@ func (q *queueRunner) run(sub driver.Subscription, ready func(context.Context) e
 	awaitStore()
 	q.attempts.probe(stop)
 	// A batch is fetched whenever a worker is free and no fetched message waits for one.
-	for q.workers.acquire(stop) {
-		q.workers.release() // a delivery that has waited for its key may need it during the fetch
+	for q.workers.waitForRoom(stop) {
 		awaitStore()
 		batch := flight.fetch(q.consumer.settings.MaxBatchSize)
 		awaitStore() // the fetch may have waited for hours

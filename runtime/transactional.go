@@ -74,7 +74,7 @@ func (d *delivery) complete(ctx context.Context, bid driver.Bid, work func(Tx) e
 	defer d.inTx.Store(false)
 	beginErr := d.runner.retrier.throughOutage(ctx, "begin a transaction", func() error {
 		c.won, c.err = d.store.Complete(ctx, bid, d.runner.route, func(tx Tx) error {
-			if d.abandoned != nil && !d.job.external { // The store wants a second run, and the first goes on.
+			if !d.job.external && d.abandoned != nil { // The store wants a second run, and the first goes on.
 				return c.workErr
 			}
 			c.started = true
@@ -82,6 +82,9 @@ func (d *delivery) complete(ctx context.Context, bid driver.Bid, work func(Tx) e
 			c.workErr = work(tx)
 			return c.workErr
 		})
+		if errors.Is(c.err, driver.ErrUndone) && (d.job.external || d.abandoned == nil) {
+			c.started, c.workErr = false, nil
+		}
 		if c.started {
 			return nil
 		}

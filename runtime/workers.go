@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // maxWaiting is how many deliveries of a queue may wait without a worker. It bounds their memory.
@@ -52,16 +53,27 @@ func (p *workerPool) occupy() (free func()) {
 	return p.release
 }
 
+// waitForRoom returns once a worker is free and few enough deliveries wait without one. It reports
+// false if ctx ends first. Too many wait only where handing them back would cost attempts.
+func (p *workerPool) waitForRoom(ctx context.Context) bool {
+	for p.waiting.Load() > maxWaiting && ctx.Err() == nil {
+		sleep(ctx, 10*time.Millisecond)
+	}
+	if !p.acquire(ctx) {
+		return false
+	}
+	p.release() // a delivery that has waited for its key may need it during the fetch
+	return true
+}
+
 // waitAside calls wait, and lets other deliveries have the worker meanwhile. It reports false if
 // the message should be handed back: at shutdown, or if too many deliveries are waiting already.
 func (d *delivery) waitAside(wait func(context.Context) bool) bool {
 	pool, stop := d.runner.workers, d.phases.stop
 	defer pool.waiting.Add(-1)
-	if pool.waiting.Add(1) > maxWaiting {
-		if d.msg.FreeHandBack || d.runner.attempts.isKept() {
-			return false
-		}
-		return wait(stop) // with its worker, since a hand-back would cost an attempt
+	handBackIsFree := d.msg.FreeHandBack || d.runner.attempts.isKept()
+	if pool.waiting.Add(1) > maxWaiting && handBackIsFree {
+		return false
 	}
 	pool.release()
 	d.hasWorker = wait(stop) && pool.acquire(stop)

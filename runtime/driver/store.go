@@ -42,6 +42,10 @@ type Claims interface {
 // ErrRolledBack says that the database ended a transaction, and that nothing of it was committed.
 var ErrRolledBack = errors.New("the database ended the transaction")
 
+// ErrUndone says that [Claims.Complete] has stopped work in order to call it again, and then could not.
+// Nothing was committed, and what work returned does not count.
+var ErrUndone = errors.New("the work was undone, and has not run again")
+
 // A State is how far the work on a key has come.
 type State int
 

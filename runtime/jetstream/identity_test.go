@@ -1,6 +1,7 @@
 package jetstream_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -64,7 +65,13 @@ func TestTheIDIsTheSameOnEachNodeOfACluster(t *testing.T) {
 		storetest.Eventually(t, "the cluster can place a stream on all nodes", func() bool {
 			broker, err := jetstream.Open(t.Context(), node.url(""),
 				jetstream.WithServerID("creates no marker"), jetstream.WithReplicas(3))
-			return err == nil && broker.Send(t.Context(), orders, []driver.Outgoing{{}}) == nil && broker.Close() == nil
+			if err == nil {
+				err = errors.Join(broker.Send(t.Context(), orders, []driver.Outgoing{{}}), broker.Close())
+			}
+			if err != nil {
+				t.Log("not yet:", err)
+			}
+			return err == nil
 		})
 	}
 	oneIDAt(t, nodes[0].url(""), nodes[1].url(""), nodes[2].url(""))

@@ -36,8 +36,11 @@ func newDialect(ctx context.Context, pool *sql.DB) (*sqlstore.Dialect, error) {
 	isolation := settings["transaction_isolation"] + settings["tx_isolation"]
 	d.SharesSnapshot = isolation == "" || strings.Contains(isolation, "REPEATABLE-READ")
 	detaches := settings["xa_detach_on_prepare"] == "ON"
+	if hasXA, err := runsXA(ctx, pool, xaSteps(detaches)); !hasXA {
+		return &d, err // The store then refuses each statement that may commit.
+	}
 	d.ProtectedSteps = func() sqlstore.Steps { return xaSteps(detaches) }
-	d.ProtectAll = recoversXA(settings) && runsXA(ctx, pool, d.ProtectedSteps())
+	d.ProtectAll = recoversXA(settings)
 	if !recoversXA(settings) {
 		d.CheckServer = checkPreparedXA
 	}

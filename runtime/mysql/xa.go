@@ -32,18 +32,20 @@ func xaSteps(detaches bool) sqlstore.Steps {
 }
 
 // runsXA reports whether the server has XA transactions, which some clusters and proxies do not.
-func runsXA(ctx context.Context, pool *sql.DB, steps sqlstore.Steps) bool {
+func runsXA(ctx context.Context, pool *sql.DB, steps sqlstore.Steps) (bool, error) {
 	conn, err := pool.Conn(ctx)
 	if err != nil {
-		return false
+		return false, err
 	}
 	defer func() { _ = conn.Close() }()
 	for _, statement := range slices.Concat(steps.Begin, steps.Rollback) {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			return false
+		if _, err := conn.ExecContext(ctx, statement); number(err) != 0 {
+			return false, nil
+		} else if err != nil {
+			return false, err
 		}
 	}
-	return true
+	return true, nil
 }
 
 // recoversXA reports whether the server ends by itself an XA transaction that it was committing at a

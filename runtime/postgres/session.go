@@ -25,19 +25,22 @@ func newDialect(ctx context.Context, pool *sql.DB, mayBeSetUp bool) (*sqlstore.D
 	// A pooler passes the client's settings on with SET, so a reset must be followed by them.
 	const query = `SELECT current_setting('standard_conforming_strings') = 'off', COALESCE((
 		SELECT string_agg(format('; SELECT set_config(%L, %L, false)', name, setting), '')
-		FROM pg_settings WHERE source = 'session'), '')`
+		FROM pg_settings WHERE source = 'session'), ''),
+		format('; SELECT set_config(%L, %L, false), set_config(%L, %L, false)',
+			'role', current_setting('role'), 'search_path', current_setting('search_path'))`
 	d := *dialect
 	args := []any{d.Replan} // which also keeps the query from being prepared
 	if _, isPgx := pool.Driver().(*stdlib.Driver); !isPgx {
 		d.Replan, d.KeepsPrepared, args = nil, false, nil
 	}
-	var restore string
-	if err := pool.QueryRowContext(ctx, query, args...).Scan(&d.Syntax.Backslashes, &restore); err != nil {
+	var restore, restoreAccess string
+	err := pool.QueryRowContext(ctx, query, args...).Scan(&d.Syntax.Backslashes, &restore, &restoreAccess)
+	if err != nil {
 		return nil, err
 	}
 	afterChange, otherwise := resetSession+restore, resetSettings+restore
 	if mayBeSetUp {
-		otherwise = ""
+		otherwise = restoreAccess // A function that has changed these would stop the queue.
 	}
 	d.CleanUp = func(changedSession bool) sqlstore.Cleanup {
 		if changedSession {

@@ -128,7 +128,9 @@ func newDB(ctx context.Context, pool *sql.DB, ours bool, opts []Option) (*DB, er
 	}
 	d := dialect(busyTimeout)
 	d.KeepsPrepared = ours
-	if ours || file != "" { // The application's own database in memory would end with its connection.
+	// The application's own connection may be all there is of a database in memory, and if the pool
+	// has only one, it may hold settings that the application has made once.
+	if ours || file != "" && pool.Stats().MaxOpenConnections != 1 {
 		d.CleanUp = func(changedSession bool) sqlstore.Cleanup { return sqlstore.Cleanup{Discard: changedSession} }
 	}
 	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: d, Pool: pool}, opts)

@@ -218,3 +218,26 @@ func TestAnUnmarkedErrorOfOneMessageHoldsUpNoOther(t *testing.T) {
 		})
 	}
 }
+
+func TestCopiesThatCannotBeHandedBackAllGetAWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const copies = 400
+		b := newScriptedBroker()
+		var settled atomic.Int32
+		b.settle = func(s driver.Settlement) error {
+			if s.Action != driver.HandBack {
+				settled.Add(1)
+			}
+			return nil
+		}
+		b.messages = make(chan *driver.Message, copies)
+		for _, id := range numbered("", copies) {
+			b.messages <- &driver.Message{ID: id, Body: []byte(`{"id":"hot"}`), Attempt: 1}
+		}
+		runFor(t, time.Hour, b, noFault, external("orders", withRetries(), func(context.Context, order, runtime.Delivery) error {
+			time.Sleep(time.Second)
+			return errPlanned
+		}))
+		equal(t, int(settled.Load()), copies)
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/qgen-go/qgen/internal/testserver"
+	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
@@ -63,6 +64,7 @@ func onMySQLServers(t *testing.T, test func(*service)) {
 
 func TestNothingPartsAMySQLHandlersWritesFromItsClaim(t *testing.T) {
 	onMySQLServers(t, func(s *service) {
+		defer wantNoLetterForAShutdownAtACall(s)
 		s.exec("CREATE TABLE t (note TEXT)",
 			"CREATE PROCEDURE commits() COMMIT",
 			"CREATE PROCEDURE rolls_back() BEGIN DECLARE EXIT HANDLER FOR SQLEXCEPTION ROLLBACK; INSERT INTO nowhere VALUES (1); END",
@@ -71,12 +73,27 @@ func TestNothingPartsAMySQLHandlersWritesFromItsClaim(t *testing.T) {
 		s.wantControl([]string{
 			"CALL commits()", "CALL rolls_back()", "# note\nTRUNCATE t", "/*!40000 COMMIT */", "SELECT calls()",
 			"PREPARE p FROM 'COMMIT'; EXECUTE p", `SELECT 'it\'s'; COMMIT`, "SELECT 1--1; COMMIT", "CREATE TABLE u (n INT)",
+			"SET autocommit = 0; SET `autocommit` = 1",
 		}, []string{
 			`INSERT INTO t VALUES ('don\'t; check this')`, `INSERT INTO t VALUES ("\"; COMMIT") # ; COMMIT`, "CALL writes()",
 			"SAVEPOINT s; ROLLBACK TO s", "CREATE TEMPORARY TABLE scratch (n INT); INSERT INTO scratch VALUES (1)",
 		})
 		wantNoWriteAfterADeadlockInAProcedure(s)
 	})
+}
+
+// Where a handler is stopped at its CALL in order to run again, a shutdown can come in between.
+func wantNoLetterForAShutdownAtACall(s *service) {
+	ctx, shutDown := context.WithTimeout(s.t.Context(), hung)
+	defer shutDown()
+	s.send("orders", "1")
+	ok(s.t, runtime.Run(ctx, s.cfg, transactional("orders", noRetries(),
+		func(ctx context.Context, tx runtime.Tx, _ order, _ runtime.Delivery) error {
+			shutDown()
+			_, err := tx.ExecContext(ctx, "CALL writes()")
+			return err
+		})))
+	equal(s.t, s.letters(), []string(nil))
 }
 
 // A deadlock rolls the whole transaction back. This procedure hides that, and goes on.

@@ -22,6 +22,7 @@ type crashPlan struct {
 	acceptance.Setup
 	Settings runtime.Settings
 	External bool
+	TwoRuns  bool // whether each queue has a Run of its own
 }
 
 const killerExit = 77
@@ -45,6 +46,9 @@ func consumeUntilKilled(text string) error {
 	cfg.Lease = time.Second
 	work := func(msg order) {
 		time.Sleep(2 * time.Millisecond) // so that others are running at each crash
+		if msg.ID == "other0" && plan.TwoRuns {
+			time.Sleep(time.Second) // so that this one is running at each crash, unless it runs alone
+		}
 		if msg.ID == "killer" {
 			os.Exit(killerExit)
 		}
@@ -63,16 +67,22 @@ func consumeUntilKilled(text string) error {
 		}
 		consumers = append(consumers, consumer)
 	}
+	if plan.TwoRuns {
+		go func(c runtime.Consumer) { log.Fatal(runtime.Run(context.Background(), cfg, c)) }(consumers[1])
+		consumers = consumers[:1]
+	}
 	return runtime.Run(context.Background(), cfg, consumers...)
 }
 
 func TestOnlyTheMessageThatCrashesItsProcessBecomesADeadLetter(t *testing.T) {
-	const kinds = "sqlite sqlite,group postgres,group,retries postgres,external mysql sqlite,jetstream postgres,jetstream,group"
+	const kinds = "sqlite sqlite,group postgres,group,retries postgres,external,two-runs mysql " +
+		"sqlite,jetstream postgres,jetstream,group"
 	onEach(t, kinds, func(t *testing.T, kind string) {
 		traits := strings.Split(kind, ",")
 		plan := crashPlan{Settings: noRetries(), External: slices.Contains(traits, "external")}
 		plan.Store, plan.DSN = traits[0], emptyDSN(t, traits[0])
 		plan.Settings.MaxBatchSize, plan.Settings.GroupCommit = 100, slices.Contains(traits, "group")
+		plan.TwoRuns = slices.Contains(traits, "two-runs")
 		if slices.Contains(traits, "retries") {
 			plan.Settings.MaxRetries = 3
 		}

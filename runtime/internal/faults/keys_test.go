@@ -147,3 +147,33 @@ func TestCommitKeepsTheAnswerAfterTheHandlersTimeout(t *testing.T) {
 		equal(t, []any{s.letters(), s.count("effects"), s.count("qgen_messages")}, []any{[]string(nil), 1, 1})
 	})
 }
+
+func TestSlowCommitsStarveNoOtherLease(t *testing.T) {
+	t.Parallel()
+	s := newService(t, "postgres", emptyDSN(t, "postgres"))
+	s.cfg.Lease = 3 * time.Second
+	hold := noRetries()
+	hold.HoldInDoubt = true
+	released, release := gate(t)
+	s.send("slow", numbered("slow", 8)...)
+	s.send("payouts", numbered("", 4)...)
+	s.run(
+		external("slow", noRetries(), func(ctx context.Context, msg order, d runtime.Delivery) error {
+			return d.Commit(ctx, func(tx runtime.Tx) error {
+				<-released
+				return record(ctx, tx, msg, d)
+			})
+		}),
+		external("payouts", hold, func(ctx context.Context, msg order, d runtime.Delivery) error {
+			select {
+			case <-time.After(2 * s.cfg.Lease): // the provider's work
+				return commit(ctx, msg, d)
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}))
+	s.awaitCount("qgen_processed_messages WHERE state = 'done'", 4)
+	release()
+	s.awaitCount("qgen_messages", 0)
+	equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 12})
+}

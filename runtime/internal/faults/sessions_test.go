@@ -65,6 +65,7 @@ func TestWhatAHandlerLeavesInAPostgresSessionIsGone(t *testing.T) {
 		case "hooks":
 			db, err = postgres.New(t.Context(), poolWithHook(t, testserver.Postgres(t)+zone))
 			want += " shop"
+			leave = append([]string{"SELECT enter_schema()"}, visible...)
 		case "sql":
 			pool, openErr := sql.Open("pgx", testserver.Postgres(t)+zone)
 			ok(t, openErr)
@@ -75,7 +76,8 @@ func TestWhatAHandlerLeavesInAPostgresSessionIsGone(t *testing.T) {
 		t.Cleanup(func() { _ = db.Close() })
 		s := serviceOn(t, db)
 		s.exec(`CREATE FUNCTION enter_tenant() RETURNS void LANGUAGE plpgsql
-			AS 'BEGIN SET search_path TO tenant; SET app.tenant = north; END'`)
+			AS 'BEGIN SET search_path TO tenant; SET app.tenant = north; END'`,
+			`CREATE FUNCTION enter_schema() RETURNS void LANGUAGE plpgsql AS 'BEGIN SET search_path TO tenant; END'`)
 		leaveAndLook(s, look, want, leave...)
 	})
 }

@@ -41,7 +41,7 @@ func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Rou
 	}
 	if tx.guard.needsProtection.Load() && !protected {
 		s.protectedQueues.Store(b.Queue, true)
-		return s.completeWith(ctx, b, route, work)
+		return s.completeAgain(ctx, b, route, work)
 	}
 	if err == nil {
 		tx.ringBells()
@@ -51,6 +51,20 @@ func (s *Store) completeWith(ctx context.Context, b driver.Bid, route driver.Rou
 		err = rolledBack(errors.Join(tx.guard.failure, err))
 	}
 	return false, s.blameOutage(err, tx.guard.outage)
+}
+
+// completeAgain is completeWith for work that has been stopped and undone.
+func (s *Store) completeAgain(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error,
+) (bool, error) {
+	called := false
+	won, err := s.completeWith(ctx, b, route, func(tx driver.Tx) error {
+		called = true
+		return work(tx)
+	})
+	if !called {
+		return false, errors.Join(driver.ErrUndone, err)
+	}
+	return won, err
 }
 
 // blameOutage marks the error of a handler's transaction if the server was at fault. The outage is

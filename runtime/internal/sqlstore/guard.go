@@ -114,8 +114,8 @@ const ControlAdvice = "which would part its writes from the claim; return nil to
 // a pasted script with its own COMMIT; a handler is trusted code.
 func (g *guard) admit(query string) error {
 	summary := g.dialect.Syntax.Summarize(query)
-	if summary.Control != "" && g.dialect.ProtectedSteps == nil {
-		return fmt.Errorf("qgen: a handler cannot run %s, %s", summary.Control, ControlAdvice)
+	if word := cmp.Or(summary.Control, summary.MayCommit); word != "" && g.dialect.ProtectedSteps == nil {
+		return fmt.Errorf("qgen: a handler cannot run %s, %s", word, ControlAdvice)
 	}
 	// Anything but reads and writes of rows could reach the other handlers of a group.
 	reachesOthers := summary.NotOnlyRows || summary.ChangesSession || summary.SnapshotRead && g.dialect.SharesSnapshot
@@ -123,7 +123,7 @@ func (g *guard) admit(query string) error {
 		g.unfit.Store(true)
 		return errUnfit
 	}
-	if g.dialect.ProtectedSteps != nil && !g.protected && (summary.MayCommit || g.needsProtection.Load()) {
+	if g.dialect.ProtectedSteps != nil && !g.protected && (summary.MayCommit != "" || g.needsProtection.Load()) {
 		g.needsProtection.Store(true)
 		return errNeedsProtection
 	}

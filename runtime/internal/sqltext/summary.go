@@ -13,9 +13,9 @@ type Summary struct {
 	Control string
 	// NotOnlyRows says that a statement does more than read and write rows.
 	NotOnlyRows bool
-	// MayCommit says that a statement is not one of those that are known to stay inside their transaction
-	// on MySQL, where a procedure can commit, and so do most statements about tables.
-	MayCommit bool
+	// MayCommit is, on MySQL, the first word of a statement that is not known to stay inside its
+	// transaction. There a procedure can commit, and so do most statements about tables.
+	MayCommit string
 	// SnapshotRead says that a statement reads rows without locking all of them.
 	SnapshotRead bool
 	// ChangesSession says that a statement may leave something behind after the transaction, such as
@@ -58,9 +58,11 @@ func (r *reader) add(tokens statement) {
 	default:
 		s.NotOnlyRows = true
 		s.ChangesSession = s.ChangesSession || tokens.changesSession(r.syntax)
-		s.Control = cmp.Or(s.Control, r.control(tokens))
-		harmless := s.Control == "" && tokens.is(0, "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "EXPLAIN")
-		s.MayCommit = s.MayCommit || !harmless
+		control := r.control(tokens)
+		s.Control = cmp.Or(s.Control, control)
+		if r.syntax.HashComments && (control != "" || !tokens.staysInMySQLTransaction()) {
+			s.MayCommit = cmp.Or(s.MayCommit, strings.ToUpper(tokens[0]))
+		}
 	}
 	for i := range tokens {
 		if tokens.is(i, "set_config") {
@@ -110,6 +112,22 @@ func (t statement) is(i int, words ...string) bool {
 // isLockingRead reports whether t is a SELECT … FOR UPDATE without a subquery.
 func (t statement) isLockingRead() bool {
 	return t.is(0, "SELECT") && t.is(len(t)-2, "FOR") && t.is(len(t)-1, "UPDATE") && !slices.Contains(t, "(")
+}
+
+// staysInMySQLTransaction judges a statement that does not read or write rows.
+func (t statement) staysInMySQLTransaction() bool {
+	switch {
+	case t.is(0, "CREATE", "DROP"):
+		return t.is(1, "TEMPORARY") && t.is(2, "TABLE")
+	case t.is(0, "SET"):
+		for i, token := range t {
+			if t.is(i, "PASSWORD", "STATEMENT", "ROLE", "RESOURCE") || strings.Contains(strings.ToLower(token), "autocommit") {
+				return false
+			}
+		}
+		return true
+	}
+	return t.is(0, "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "EXPLAIN", "USE", "DO")
 }
 
 // changesSession judges a statement that does not read or write rows by its first words. One that
