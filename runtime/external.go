@@ -73,25 +73,40 @@ func (d *delivery) endClaim(result error, inDoubt bool, stopHeartbeat func()) bo
 	return retrier.untilOK(ctx, "release a claim", func() error { return d.store.Release(ctx, d.bid) })
 }
 
+func (d *delivery) releaseClaim(ctx context.Context) error {
+	return d.runner.retrier.throughOutage(ctx, "release a claim", func() error { return d.store.Release(ctx, d.bid) })
+}
+
 // acquire bids for the key, and returns when the lease was requested. A bid that ends in an error
 // may have won, and is released so that it does not pass for a run whose outcome is unknown.
 func (d *delivery) acquire(beat heartbeat) (requested time.Time, won bool, err error) {
-	stop, unsure := d.phases.stop, false
-	err = d.runner.retrier.throughOutage(stop, "claim a key", func() (err error) {
+	// A request that a shutdown had cut short could still win, after its release.
+	ctx, cancel := context.WithCancel(d.phases.final)
+	defer cancel()
+	defer context.AfterFunc(d.phases.stop, func() {
+		sleep(ctx, patience)
+		cancel()
+	})()
+
+	unsure := false
+	err = d.runner.retrier.throughOutage(d.phases.stop, "claim a key", func() (err error) {
 		if unsure {
-			if err := d.store.Release(stop, d.bid); err != nil {
+			if err := d.store.Release(ctx, d.bid); err != nil {
 				return err
 			}
 		}
 		requested = time.Now()
-		won, err = d.store.Acquire(stop, d.bid)
+		won, err = d.store.Acquire(ctx, d.bid)
 		if won && err == nil {
-			requested, won, err = beat.freshen(stop, requested)
+			requested, won, err = beat.freshen(ctx, requested)
 		}
 		unsure = err != nil
 		return err
 	})
-	if unsure {
+	if won && err == nil { // Nothing new starts at a shutdown.
+		err = d.phases.stop.Err()
+	}
+	if err != nil && (unsure || won) {
 		ctx, cancel := context.WithTimeout(d.phases.final, patience)
 		defer cancel()
 		_ = d.store.Release(ctx, d.bid) // failing that, the lease runs out

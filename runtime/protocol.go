@@ -117,6 +117,12 @@ func (d *delivery) decide() driver.Settlement {
 			return d.deadLetter(ReasonConflict, conflict)
 		case claim.State == driver.Done:
 			return d.duplicate()
+		case claim.State == driver.Running && claim.Token == d.bid.Token:
+			// A request of this delivery seemed to fail, and arrived after its release. No handler has run.
+			if err := d.releaseClaim(d.phases.stop); err != nil {
+				return d.postpone()
+			}
+			lostBid = false
 		case !d.holdsKey: // Another delivery of this process is working on the key.
 			if !d.waitAside(d.lockKey) {
 				return d.handBackToWait(d.runner.keys.heldFor(d.job.Key))
