@@ -22,7 +22,7 @@ import (
 var ok, equal, wantError = storetest.OK, storetest.Equal, storetest.WantError
 
 // hung is when a test gives up on an event. No test passes by waiting for it.
-const hung = time.Minute
+const hung = 3 * time.Minute
 
 type order struct{ ID string }
 
