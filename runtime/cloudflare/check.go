@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // This file refuses settings under which Cloudflare could delete a message before qgen is done with it.

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // Provision creates what consumers need and the account lacks: each queue and its dead letter

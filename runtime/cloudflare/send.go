@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 type outgoing struct {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // A binding throws errors that have only a text, so their kind is read from that.

@@ -10,8 +10,8 @@ import (
 	"syscall/js"
 	"unicode/utf8"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // Queues returns the broker of the Worker's queue bindings.

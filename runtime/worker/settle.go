@@ -10,8 +10,8 @@ import (
 	"syscall/js"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/cflimits"
 )
 
 // resendTimeout is how long the copies of a batch may take. They are sent after the event's context
