@@ -2,23 +2,25 @@ package driver
 
 import "errors"
 
-// The kinds of failure. An adapter marks an error with one of them, and the runtime then knows
-// whether waiting will help. An error without a mark counts as an outage, until the same call has
-// failed several times while other messages succeeded.
+// These are the kinds of failure that an adapter can report with [Mark]. They tell the runtime whether waiting
+// will help. An error without a mark counts as an outage, until the same call has failed several times while
+// other messages succeeded.
 var (
-	// ErrUnavailable marks an outage: the server is down, full, read-only or out of reach.
-	// The runtime waits, and no message loses an attempt.
+	// ErrUnavailable marks an outage: the server is down, full, read-only or unreachable. The runtime waits, and
+	// no message loses an attempt.
 	ErrUnavailable = errors.New("the server is unavailable")
-	// ErrRejected marks an error that a message of the call has caused, as by its size. The same
-	// message will fail again, and others will not.
+
+	// ErrRejected marks an error that one of the call's messages has caused, for example by its size. The same
+	// message will fail again, and other messages will not.
 	ErrRejected = errors.New("the server does not accept the message")
-	// ErrMisconfigured marks an error that lasts until a person changes a setting, such as a
-	// missing queue, table or permission.
+
+	// ErrMisconfigured marks an error that lasts until a person changes a setting, such as a missing queue,
+	// table or permission.
 	ErrMisconfigured = errors.New("the configuration is wrong")
 )
 
-// Mark returns an error with the text of err, which matches both err and kind in [errors.Is].
-// It returns err itself if either is nil.
+// Mark returns an error that has the text of err, and matches both err and kind in [errors.Is]. If err or kind
+// is nil, it returns err unchanged.
 func Mark(err, kind error) error {
 	if err == nil || kind == nil {
 		return err

@@ -2,28 +2,35 @@ package driver
 
 import "context"
 
-// A Grouper is a store that can complete many keys in one transaction, for group_commit.
+// A Grouper is a [Store] that can complete many keys in one transaction. The setting group_commit needs it.
 type Grouper interface {
-	// CompleteGroup is [Claims.Complete] for bids with one scope and queue and different keys, none
-	// of which replaces a claim. It calls work for the bids that win, one at a time.
+	// CompleteGroup is like [Claims.Complete] for several bids at once. The caller guarantees that the bids have
+	// the same scope and queue, that their keys differ, and that none sets [Bid.Replaces].
 	//
-	// If work fails, what it did is undone and its key is left unclaimed, while the others commit.
-	// To get there, work may be undone and called again for a bid for which it has succeeded. The
-	// store may leave bids untried, and does once ctx has ended, to keep its transaction short.
+	// CompleteGroup calls work with the index of each bid that wins. It must make one call at a time.
 	//
-	// It returns a member for each bid. After an error only their Err counts, and the transaction
-	// may have committed.
+	// If work fails for a bid, the store must undo that call's writes, leave its key unclaimed, and still commit
+	// the other bids. To do so it may also undo calls that succeeded, and repeat them.
+	//
+	// The store may leave bids untried to keep its transaction short. Once ctx has ended, it must try no further
+	// bid.
+	//
+	// CompleteGroup must return one [Member] for each bid, even with an error. After an error, only
+	// [Member.Err] is meaningful, and the transaction may or may not have committed.
 	CompleteGroup(ctx context.Context, bids []Bid, r Route, work func(bid int, tx Tx) error) ([]Member, error)
 }
 
-// A Member is what became of one bid of a group. The zero value is a bid that was left untried.
+// A Member is the result for one bid of a group. The zero value means that the bid was left untried.
 type Member struct {
-	Won bool  // and committed
-	Err error // from work, unless the group is to blame for it, as for a deadlock
-	// Lost says that the key has a claim. That is Claim, unless the store could not see it.
-	Lost  bool
+	// Won is true if the bid won and its work was committed.
+	Won bool
+	// Err is the error from work. It must be nil if the group as a whole caused the failure, as in a deadlock.
+	Err error
+	// Lost is true if the key already had a claim.
+	Lost bool
+	// Claim is the claim that the bid lost to, or the zero value if the store could not read it.
 	Claim Claim
-	// Unfit says that its work was stopped at a statement that needs a transaction of its own, such
-	// as a savepoint. The store then tries no further bids.
+	// Unfit is true if the work cannot share a transaction: the store stopped it at a statement that needs a
+	// transaction of its own, such as SAVEPOINT. The store must then leave the remaining bids untried.
 	Unfit bool
 }

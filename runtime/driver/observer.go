@@ -5,43 +5,57 @@ import (
 	"time"
 )
 
-// An Observer sees each send and each delivery, for traces and metrics.
+// An Observer is told about each send and each delivery, so that it can record traces and metrics.
 type Observer interface {
-	// Send is called before a batch is sent, and may set the Header of its messages. The send runs
-	// under the returned context, and end gets its result.
+	// Send is called before a batch is sent, and may set the Header of its messages. The runtime sends the batch
+	// with the returned context, and then calls end with the result.
 	Send(ctx context.Context, q Queue, batch []Outgoing) (_ context.Context, end func(error))
-	// Deliver is called before anything is decided about msg, which it must not change. The handler
-	// runs under the returned context. End is called before the broker hears of the result.
+
+	// Deliver is called before the runtime decides anything about msg, and must not change msg. The runtime runs
+	// the handler with the returned context, and calls end before it settles the delivery with the broker.
 	Deliver(ctx context.Context, q Queue, msg *Message) (_ context.Context, end func(Result))
 }
 
-// A TxObserver is an observer that tells a send in a handler's transaction from one that is final.
+// A TxObserver is an [Observer] that distinguishes a send in a handler's transaction, which can still be rolled
+// back, from a send that is final.
 type TxObserver interface {
-	// SendInTx takes the place of [Observer.Send] for a send through a handler's [Tx]. Committed is
-	// called after end, unless the send failed or its transaction is known to have rolled back.
+	// SendInTx is called in place of [Observer.Send] for a send through a handler's [Tx]. The runtime calls
+	// committed after end, unless the send failed or its transaction is known to have rolled back.
 	SendInTx(ctx context.Context, q Queue, batch []Outgoing) (_ context.Context, end func(error), committed func())
 }
 
-// A Result is how a delivery ended.
+// A Result describes how a delivery ended.
 type Result struct {
-	Outcome     Outcome
-	Key         string        // empty if the body gave none
-	Err         error         // the cause of a retry, a dead letter or a drop
-	Delay       time.Duration // until a message comes back
-	Reason      Reason        // of a dead letter
-	Handled     bool          // whether the handler ran
+	Outcome Outcome
+	// Key is the message's key. It is empty if none could be read from the body.
+	Key string
+	// Err is the cause of a retry, a dead letter or a drop.
+	Err error
+	// Delay is the time until a message that was retried or handed back is delivered again.
+	Delay time.Duration
+	// Reason is set for a dead letter.
+	Reason Reason
+	// Handled is true if the handler ran.
+	Handled bool
+	// HandlerTime is how long the handler ran.
 	HandlerTime time.Duration
 }
 
-// An Outcome is what became of a delivery.
+// An Outcome is what the runtime did with a delivery.
 type Outcome string
 
-// The outcomes.
 const (
-	OutcomeDone       Outcome = "done"        // the effect is recorded
-	OutcomeDuplicate  Outcome = "duplicate"   // it had been recorded before
-	OutcomeRetry      Outcome = "retry"       // the attempt failed, and there will be another
-	OutcomeDeadLetter Outcome = "dead_letter" // a dead letter is stored
-	OutcomeDropped    Outcome = "dropped"     // by on_permanent: drop, or unknown_tag: ignore
-	OutcomeHandedBack Outcome = "handed_back" // to wait for a twin, or at shutdown
+	// OutcomeDone means that the effect is recorded.
+	OutcomeDone Outcome = "done"
+	// OutcomeDuplicate means that the effect had been recorded before.
+	OutcomeDuplicate Outcome = "duplicate"
+	// OutcomeRetry means that the attempt failed, and that there will be another.
+	OutcomeRetry Outcome = "retry"
+	// OutcomeDeadLetter means that a dead letter is stored.
+	OutcomeDeadLetter Outcome = "dead_letter"
+	// OutcomeDropped means that the message was discarded under on_permanent: drop or unknown_tag: ignore.
+	OutcomeDropped Outcome = "dropped"
+	// OutcomeHandedBack means that the message was returned to its queue, at a shutdown or to wait for another
+	// delivery with the same key.
+	OutcomeHandedBack Outcome = "handed_back"
 )

@@ -5,30 +5,32 @@ import (
 	"time"
 )
 
-// An Identified is a broker that can tell its destination from any other. Services with different
-// brokers can then share a store and a scope, and each relays only its own messages.
+// An Identified is a [Broker] that has an id for the place where it sends messages. With that id, services with
+// different brokers can share a store and a scope, and each relays only its own messages from the outbox.
 type Identified interface {
-	// BrokerID returns a text without secrets that is the same in each process that reaches the
-	// same queues, also after a restart. It makes no request. It is empty if that is not known.
+	// BrokerID returns the id, or "" if it is not known. The id must be the same in every process that reaches
+	// the same queues, also after a restart, and must contain no secret. BrokerID must make no request.
 	BrokerID() string
 }
 
-// A Checker is a broker that knows some messages that it will never accept. The runtime asks it
-// before such a message enters the outbox, so that the sender gets the error.
+// A Checker is a [Broker] that can tell in advance that it will never accept a message. The runtime asks it before
+// a message enters the outbox, so that the sender gets the error.
 type Checker interface {
-	// Check returns an error that is marked [ErrRejected] if Send would. It makes no request.
-	// The delay of a message does not matter, as the outbox waits for that.
+	// Check must return an error that is marked [ErrRejected] if Send would return one. It must make no request.
+	// It must ignore the delay of a message, because a delayed message waits in the outbox.
 	Check(q Queue, batch []Outgoing) error
 }
 
-// A SharedOutbox is a store whose outbox can hold the messages of several brokers in one scope.
+// A SharedOutbox is a [Store] whose outbox can hold the messages of several brokers in one scope.
 type SharedOutbox interface {
-	// OutboxFor is [Outbox.Outbox] for the messages that were sent with r.Broker, or with none.
+	// OutboxFor is like [Outbox.Outbox], but delivers only the messages that were sent for r.Broker or without a
+	// broker's id.
 	OutboxFor(ctx context.Context, r Route, lease time.Duration) (Subscription, error)
-	// Stranded counts the messages of r.Scope that are for another broker than r.Broker, and have
-	// been due for longer than age.
+
+	// Stranded counts the messages that no relay seems to be reading: those in r.Scope that are for a broker
+	// other than r.Broker, and have been due for longer than age.
 	Stranded(ctx context.Context, r Route, age time.Duration) (int, error)
-	// QueuesToAlert returns the queues that have a dead letter with the given reason and an alert
-	// that is due.
+
+	// QueuesToAlert returns the queues that have a dead letter with the given reason whose alert is due.
 	QueuesToAlert(ctx context.Context, scope string, reason Reason) ([]string, error)
 }

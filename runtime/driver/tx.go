@@ -7,8 +7,9 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// A Tx is a transaction as a handler sees it. It cannot commit or roll back. Once the transaction
-// has ended, for whatever reason, every call fails, also on the statements that it prepared.
+// A Tx is a transaction as a handler sees it. It must refuse to commit or roll back, because the store does that
+// when the handler returns. Once the transaction has ended, for whatever reason, every call must fail. So must
+// every call on a statement that the Tx prepared.
 type Tx interface {
 	Sender
 	sqlx.ExtContext // ExecContext, QueryContext, QueryxContext, QueryRowxContext, Rebind, …
@@ -22,10 +23,11 @@ type Tx interface {
 	PrepareNamedContext(ctx context.Context, query string) (*sqlx.NamedStmt, error)
 }
 
-// An Outliver is a [Tx] that can go on after a handler's context has ended. Delivery.Commit needs
-// that: its function runs statements with that context, and records an effect that has happened.
+// An Outliver is a [Tx] that stays usable after the handler's context has ended. Delivery.Commit needs this: it
+// records an effect that has already happened, so it must succeed even after a timeout, and its function runs
+// statements with the handler's context.
 type Outliver interface {
-	// Outlive makes every later call on the Tx ignore the end of its own context, if handler has
-	// ended by then. It is called before any other method.
+	// Outlive gives the Tx the handler's context. Each later call on the Tx must ignore the end of its own
+	// context, but only if handler has ended by then. The runtime calls Outlive before any other method.
 	Outlive(handler context.Context)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 var attacherFaults = contract{
-	"Attach is called once by each Run": {
+	"Attach is called once by each runtime.Run": {
 		{"attaches only one Run", "attacher/", errBroken.Error(), attachAtMost(1)},
 		{"refuses a Run that only relays", "attacher/", errBroken.Error(), func(a *adapter) {
 			a.attach = func(c ctx, r driver.Route, queues []driver.Queue) (driver.Attachment, error) {
@@ -18,11 +18,11 @@ var attacherFaults = contract{
 			}
 		}},
 	},
-	"Ready returns an error while the store could not renew a lease": {
+	"Ready must return an error while the store would be unable to renew a lease": {
 		{"is never ready", "attacher/", "until an attachment is ready",
 			attachAs(attachment{ready: func() error { return errBroken }, close: func() {}})},
 	},
-	"Close frees what Attach and Ready took.": {
+	"Close must free the resources that Attach and Ready acquired.": {
 		{"frees nothing", "attacher/", errBroken.Error(), attachAtMost(16)},
 		{"frees what another Run needs", "attacher/", "after others were closed", func(a *adapter) {
 			var closed atomic.Bool

@@ -9,7 +9,7 @@ import (
 )
 
 var attemptLogFaults = contract{
-	"Attempts returns what was last recorded for a message, or the zero value.": {
+	"Attempts returns the last record of a message, or the zero value if there is none.": {
 		{"fails for a message without a record", "attempt_log/", sql.ErrNoRows.Error(), func(a *adapter) {
 			a.attempts = func(ctx, string, string, string) (driver.Attempts, error) {
 				return driver.Attempts{}, sql.ErrNoRows
@@ -24,7 +24,7 @@ var attemptLogFaults = contract{
 		{"shares records between scopes", "attempt_log/", "of a similar message",
 			editLookedUp(func(_, queue, id string) (string, string, string) { return "s", queue, id })},
 	},
-	"RecordAttempts replaces what is recorded for a message.": {
+	"RecordAttempts stores the record of a message, and replaces any earlier record.": {
 		{"keeps the first record", "attempt_log/", "the last record",
 			withTrigger("BEFORE UPDATE ON qgen_attempts BEGIN SELECT RAISE(IGNORE); END")},
 		{"loses a field", "attempt_log/", "the last record", func(a *adapter) {
@@ -34,7 +34,7 @@ var attemptLogFaults = contract{
 			}
 		}},
 	},
-	"ForgetAttempts deletes the records of at most [MaxBatchCount] messages.": {
+	"ForgetAttempts deletes the records of the given messages.": {
 		{"forgets the start of a list", "attempt_log/", "of a forgotten message", func(a *adapter) {
 			a.forgetAttempts = func(c ctx, scope, queue string, ids []string) error {
 				return a.db.ForgetAttempts(c, scope, queue, ids[:len(ids)-1])
@@ -43,7 +43,7 @@ var attemptLogFaults = contract{
 		{"forgets every message", "attempt_log/", "that was not forgotten",
 			withTrigger("AFTER DELETE ON qgen_attempts BEGIN DELETE FROM qgen_attempts; END")},
 	},
-	"Some may have none.": {
+	"An id without a record is not an error.": {
 		{"fails to forget a message without a record", "attempt_log/", errBroken.Error(), func(a *adapter) {
 			a.forgetAttempts = func(c ctx, scope, queue string, ids []string) error {
 				if record, _ := a.db.Attempts(c, scope, queue, ids[0]); record == (driver.Attempts{}) {
@@ -53,7 +53,7 @@ var attemptLogFaults = contract{
 			}
 		}},
 	},
-	"If the store cannot keep one after all, each method returns [errors.ErrUnsupported]": {
+	"every method must return [errors.ErrUnsupported]": {
 		{"supports only some methods", "attempt_log/", "Attempts is unsupported, and", func(a *adapter) {
 			a.attempts = func(ctx, string, string, string) (driver.Attempts, error) {
 				return driver.Attempts{}, errors.ErrUnsupported

@@ -12,7 +12,7 @@ import (
 )
 
 var claimFaults = contract{
-	"and compares scopes and keys byte for byte": {
+	"must compare scopes and keys byte for byte": {
 		{"ignores the case of a key", "claims/keys and scopes", `"aB" in ""`,
 			editAcquire(func(b *driver.Bid) { b.Key = strings.ToLower(b.Key) })},
 		{"ignores a space after a key", "claims/keys and scopes", `a bid for "k " in ""`,
@@ -33,17 +33,17 @@ var claimFaults = contract{
 			}
 		})},
 	},
-	"Its State is Unclaimed if there is none.": {
+	"If there is none, the returned State is [Unclaimed].": {
 		{"calls a new key running", "claims/a lookup", "the state of a new key",
 			editClaim(func(c *driver.Claim) { c.State = max(c.State, driver.Running) })},
 	},
-	"what is left of it; not above zero once it has expired": {
+	"Lease is the time that is left of the lease. It is zero or negative once the lease has expired.": {
 		{"reports a lease in the wrong unit", "claims/a lookup", "is left of a lease of 1h",
 			editClaim(func(c *driver.Claim) { c.Lease /= 1000 })},
 		{"never reports that a lease has expired", "claims/a lookup", "until the lease has run out",
 			editClaim(func(c *driver.Claim) { c.Lease = max(c.Lease, 1) })},
 	},
-	"Acquire makes the key Running under b.Token, and reports whether the bid won.": {
+	"Acquire reports whether the bid won. If it did, the key is now [Running] under b.Token.": {
 		{"stores another token", "claims/a lookup", "the state, token and fingerprint",
 			editAcquire(func(b *driver.Bid) { b.Token = strings.ToUpper(b.Token) })},
 		{"reports each bid as won", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
@@ -53,7 +53,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"It wins if the key is unclaimed, but see Replaces.": {
+	"Unless Replaces is set, a bid wins only if the key is unclaimed.": {
 		{"looks and then writes, in two steps", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
 			a.acquire = func(c ctx, b driver.Bid) (bool, error) {
 				if claim, err := a.db.Lookup(c, b.Scope, b.Key); claim.State != driver.Unclaimed || err != nil {
@@ -67,7 +67,7 @@ var claimFaults = contract{
 		{"lets any bid take an expired claim", "claims/a bid wins", `Acquire with the key expired and Replaces ""`,
 			editBids(func(b *driver.Bid, held driver.Claim) { b.Replaces = cmp.Or(b.Replaces, held.Token) })},
 	},
-	"Replaces, if it is a token, makes the bid win only against an expired claim with that token.": {
+	"If it is a token, the bid wins only against an expired claim with that token.": {
 		{"replaces a live claim", "claims/a bid wins", `the key live and Replaces "twin"`,
 			editBids(func(b *driver.Bid, held driver.Claim) {
 				if b.Replaces != "" && b.Replaces == held.Token {
@@ -87,7 +87,7 @@ var claimFaults = contract{
 				}
 			})},
 	},
-	"If it is AnyToken, the bid wins unless the key is Done.": {
+	"If it is [AnyToken], the bid wins unless the key is [Done].": {
 		{"lets AnyToken lose to a live claim", "claims/a bid wins", `the key live and Replaces "*"`,
 			editBids(func(b *driver.Bid, held driver.Claim) {
 				if b.Replaces == driver.AnyToken {
@@ -102,14 +102,14 @@ var claimFaults = contract{
 			})(a)
 		}},
 	},
-	"Renew lets the lease end b.Lease from now": {
+	"the lease now ends b.Lease from now": {
 		{"does not renew", "claims/a lookup", "is left of a lease of 3h", func(a *adapter) {
 			a.renew = func(c ctx, b driver.Bid) (bool, error) { return a.claimOf(b).Token == b.Token, nil }
 		}},
 		{"adds a renewal to what is left", "claims/a lookup", "is left of a lease of 3h",
 			editRenew(func(b *driver.Bid, held driver.Claim) { b.Lease += held.Lease })},
 	},
-	"and reports whether b.Token still holds the claim": {
+	"Renew reports whether b.Token still holds the claim.": {
 		{"renews for any token", "claims/a stale token", "a stale renewal",
 			editRenew(func(b *driver.Bid, held driver.Claim) { b.Token = held.Token })},
 		{"does not renew an expired claim", "claims/a lookup", "that nobody has taken",
@@ -119,7 +119,7 @@ var claimFaults = contract{
 				}
 			})},
 	},
-	"Release deletes the claim if it is Running under b.Token.": {
+	"Release deletes the claim if it is [Running] under b.Token, and otherwise does nothing.": {
 		{"releases for any token", "claims/a stale token", "the state and token", func(a *adapter) {
 			a.release = func(c ctx, b driver.Bid) error {
 				b.Token = a.claimOf(b).Token
@@ -136,7 +136,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"Complete makes the key Done and reports whether the bid won.": {
+	"Complete reports whether the bid won. If it did, the key is now [Done].": {
 		{"leaves the key running without work", "claims/a bid wins", "the state and fingerprint after Complete",
 			func(a *adapter) {
 				a.complete = func(c ctx, b driver.Bid, _ driver.Route, _ work) (bool, error) { return a.db.Acquire(c, b) }
@@ -144,7 +144,7 @@ var claimFaults = contract{
 		{"reports each completion as won", "claims/of 32 racers", "the winners of Complete",
 			editCompletion(func(_ bool, err error) (bool, error) { return err == nil, err })},
 	},
-	"It is called at most once": {
+	"Complete must call work at most once": {
 		{"calls work again after an error", "claims/work is called once", "the calls of work", func(a *adapter) {
 			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
 				if won, err := a.db.Complete(c, b, r, w); err == nil {
@@ -154,7 +154,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"what it does commits together with the claim or not at all": {
+	"its writes must commit together with the claim or not at all": {
 		{"commits the claim first", "claims/work is called once", "the state after work that failed", func(a *adapter) {
 			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
 				if won, err := a.db.Complete(c, b, r, nil); !won || w == nil {
@@ -173,7 +173,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"It is not called for a bid that is known to have lost.": {
+	"It must not call work for a bid that it knows to have lost.": {
 		{"calls work before it bids", "claims/done is final", "work was called", func(a *adapter) {
 			a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
 				if w != nil {
@@ -183,7 +183,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"Once work has been called, ctx no longer matters.": {
+	"Once it has called work, Complete must ignore the end of ctx.": {
 		{"rolls back when the context has ended", "claims/work is called once", "when the context ends",
 			func(a *adapter) {
 				a.complete = func(c ctx, b driver.Bid, r driver.Route, w work) (bool, error) {
@@ -191,36 +191,36 @@ var claimFaults = contract{
 				}
 			}},
 	},
-	"An error from work is returned as it is": {
+	"An error from work must be returned unchanged": {
 		{"wraps the error from work", "claims/work is called once", "the result of work that failed",
 			editCompletion(func(won bool, err error) (bool, error) { return won, errors.Join(err) })},
 	},
-	"or marked [ErrUnavailable] if an outage ended the transaction": {
+	"it is marked [ErrUnavailable] if an outage ended the transaction": {
 		{"takes any error from work for an outage", "claims/work is called once", "the result of work that failed",
 			editCompletion(func(won bool, err error) (bool, error) { return won, driver.Mark(err, driver.ErrUnavailable) })},
 	},
-	"ErrRolledBack says that the database ended a transaction, and that nothing of it was committed.": {
+	"ErrRolledBack says that the database ended a transaction, and that none of its writes were committed.": {
 		{"reports a commit as rolled back", "tx/after a swallowed error", "the state after ErrRolledBack",
 			editCompletion(func(bool, error) (bool, error) { return false, driver.ErrRolledBack })},
 	},
-	"NoWait lets [Claims.Complete] lose at once if another transaction is working on the key": {
+	"NoWait allows [Claims.Complete] to lose at once if another transaction is working on the key.": {
 		{"loses with NoWait to a transaction on any key", "claims/a bid waits", "NoWait for another key",
 			whileAnotherIsOpen(func(b driver.Bid) bool { return b.NoWait }, false)},
 		{"wins with NoWait against an open transaction", "claims/a bid waits", "NoWait for the key of the transaction",
 			whileAnotherIsOpen(func(b driver.Bid) bool { return b.NoWait }, true)},
 	},
-	"where it would otherwise wait for that one's outcome": {
+	"Without NoWait, Complete must wait for the outcome of that transaction.": {
 		{"loses at once without NoWait", "claims/a bid waits", "which then rolled back",
 			whileAnotherIsOpen(func(driver.Bid) bool { return true }, false)},
 	},
-	"A SingleWriter is a store whose open transaction keeps out every other write.": {
+	"A SingleWriter is a [Store] in which an open transaction blocks every other write": {
 		{"has one writer, and does not say so", "claims/an open transaction", "did not return", func(a *adapter) {
 			a.pair.Store = struct{ driver.Store }{a}
 		}},
 		{"has two writers, and says that it has one", "claims/an open transaction", "wrote beside",
 			func(a *adapter) { a.acquire = openDB(a.t).Acquire }},
 	},
-	"Sweep deletes a small number of a queue's claims that have been Done for longer than keep": {
+	"Sweep deletes a small number of a queue's claims that have been [Done] for longer than keep.": {
 		{"never sweeps", "claims/a sweep", "until the old claims are swept", func(a *adapter) {
 			a.sweep = func(ctx, string, string, time.Duration) (int, error) { return 0, nil }
 		}},
@@ -233,7 +233,7 @@ var claimFaults = contract{
 		{"sweeps another queue", "claims/a sweep", "in another queue", sweepAlso("queue = 'other'")},
 		{"sweeps another scope", "claims/a sweep", "in another scope", sweepAlso("scope = 'other'")},
 	},
-	"and returns how many": {
+	"It returns how many it deleted.": {
 		{"does not count what it sweeps", "claims/a sweep", "old claims swept", func(a *adapter) {
 			a.sweep = func(c ctx, scope, queue string, keep time.Duration) (int, error) {
 				n, err := a.db.Sweep(c, scope, queue, keep)
@@ -241,7 +241,7 @@ var claimFaults = contract{
 			}
 		}},
 	},
-	"It spares keys whose dead letter is open": {
+	"It must keep the claim of a key whose dead letter is open": {
 		{"sweeps a key with a dead letter", "claims/a sweep", "with a dead letter",
 			sweepAlso("idempotency_key IN (SELECT idempotency_key FROM qgen_dead_letters)")},
 	},

@@ -10,11 +10,11 @@ import (
 )
 
 var deadLetterFaults = contract{
-	"Bury stores d with its alert due": {
+	"Bury stores d as an open dead letter whose alert is due.": {
 		{"stores a dead letter without an alert", "dead_letters/an alert has", "is not due",
 			withTrigger("AFTER INSERT ON qgen_dead_letters BEGIN UPDATE qgen_dead_letters SET alert_at = NULL; END")},
 	},
-	"A DeadLetter is a message that was given up on.": {
+	"A DeadLetter is a message that the runtime gave up on.": {
 		{"trims the body", "dead_letters/an alert has", "the dead letter:",
 			editBuried(func(d *driver.DeadLetter) { d.Body = bytes.TrimSpace(d.Body) })},
 		{"loses the time of the send", "dead_letters/an alert has", "the dead letter:",
@@ -22,7 +22,7 @@ var deadLetterFaults = contract{
 		{"loses the key", "dead_letters/an alert has", "the dead letter:",
 			editBuried(func(d *driver.DeadLetter) { d.Key = "" })},
 	},
-	"unless an open dead letter has the same scope, queue, message id and body": {
+	"It must do nothing if an open dead letter has the same scope, queue, message id and body.": {
 		{"stores each copy", "dead_letters/of several racers", "that got an alert",
 			withTrigger("AFTER INSERT ON qgen_dead_letters BEGIN UPDATE qgen_dead_letters SET open_as = id; END")},
 		{"stores a copy with another reason", "dead_letters/one open", "the alerts: got 4",
@@ -35,7 +35,7 @@ var deadLetterFaults = contract{
 		{"does not compare the queue", "dead_letters/one open", "of another queue",
 			sameLetter("scope, message_id, body")},
 	},
-	"It sets the ID and FailedAt itself": {
+	"It must set the ID and FailedAt itself": {
 		{"sets no ID", "dead_letters/an alert has", "did not set the ID",
 			editAlert(func(d *driver.DeadLetter) { d.ID = "" })},
 		{"sets no FailedAt", "dead_letters/an alert has", "did not set FailedAt",
@@ -48,7 +48,7 @@ var deadLetterFaults = contract{
 			}
 		}},
 	},
-	"and puts that alert off by lease": {
+	"It must postpone that alert by lease": {
 		{"does not put an alert off", "dead_letters/one open", "twice within its lease", alertLease(0)},
 		{"puts an alert off for ever", "dead_letters/an alert has", "did not come again", alertLease(driver.MaxDelay)},
 	},

@@ -9,14 +9,14 @@ import (
 )
 
 var grouperFaults = contract{
-	"A Grouper is a store that can complete many keys in one transaction, for group_commit.": {
+	"A Grouper is a [Store] that can complete many keys in one transaction.": {
 		{"refuses every group", "group_commit/a commit's reply", "no handler ran within CompleteGroup", func(a *adapter) {
 			a.completeGroup = func(_ ctx, bids []driver.Bid, _ driver.Route, _ groupWork) ([]driver.Member, error) {
 				return make([]driver.Member, len(bids)), errors.ErrUnsupported
 			}
 		}},
 	},
-	"CompleteGroup is [Claims.Complete] for bids with one scope and queue and different keys": {
+	"CompleteGroup is like [Claims.Complete] for several bids at once.": {
 		{"loses the fingerprints", "grouper/failures are undone", "a fingerprint",
 			editGroup(func(g *group) { g.bids = edited(g.bids, func(b *driver.Bid) { b.Fingerprint = "" }) })},
 		{"ignores the route", "grouper/failures are undone", "no message came",
@@ -25,12 +25,12 @@ var grouperFaults = contract{
 			withTrigger(`BEFORE INSERT ON qgen_processed_messages WHEN NEW.idempotency_key = 'NULL'
 				BEGIN SELECT RAISE(IGNORE); END`)},
 	},
-	"It calls work for the bids that win": {
+	"CompleteGroup calls work with the index of each bid that wins.": {
 		{"takes over a running key", "grouper/failures are undone", "the state that a loser saw", func(a *adapter) {
 			editGroup(func(*group) { _, _ = a.exec("DELETE FROM qgen_processed_messages WHERE state = 'running'") })(a)
 		}},
 	},
-	"one at a time": {
+	"It must make one call at a time.": {
 		{"calls work side by side", "grouper/members work", "two bids at once", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				_, err := a.db.Complete(c, bids[0], r, func(tx driver.Tx) error {
@@ -45,14 +45,14 @@ var grouperFaults = contract{
 			}
 		}},
 	},
-	"If work fails, what it did is undone": {
+	"If work fails for a bid, the store must undo that call's writes": {
 		{"keeps the writes of work that failed", "grouper/failures are undone", "the effects", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				return a.groupThatCommitsFailures(c, group{bids, r, w}, true)
 			}
 		}},
 	},
-	"and its key is left unclaimed": {
+	"leave its key unclaimed": {
 		{"keeps the claim of work that failed", "grouper/failures are undone", "the member and state of 0",
 			func(a *adapter) {
 				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
@@ -60,7 +60,7 @@ var grouperFaults = contract{
 				}
 			}},
 	},
-	"while the others commit": {
+	"and still commit the other bids": {
 		{"fails a group with one member", "grouper/failures are undone", errBroken.Error(),
 			editMembers(func(members []driver.Member) ([]driver.Member, error) {
 				if members[0].Err != nil {
@@ -69,7 +69,7 @@ var grouperFaults = contract{
 				return members, nil
 			})},
 	},
-	"The store may leave bids untried, and does once ctx has ended": {
+	"The store may leave bids untried to keep its transaction short. Once ctx has ended, it must try no further bid.": {
 		{"goes on after the context has ended", "grouper/what is left untried", "the members and the state",
 			func(a *adapter) {
 				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
@@ -82,11 +82,11 @@ var grouperFaults = contract{
 			}
 		}},
 	},
-	"The zero value is a bid that was left untried.": {
+	"The zero value means that the bid was left untried.": {
 		{"keeps the claim of an untried bid", "grouper/what is left untried", "the members and the state",
 			withTrigger("BEFORE DELETE ON qgen_processed_messages BEGIN SELECT RAISE(IGNORE); END")},
 	},
-	"It returns a member for each bid.": {
+	"CompleteGroup must return one [Member] for each bid, even with an error.": {
 		{"returns no members with an error", "grouper/what is left untried", "the number of members", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				if c.Err() != nil {
@@ -96,11 +96,11 @@ var grouperFaults = contract{
 			}
 		}},
 	},
-	"and committed": {
+	"Won is true if the bid won and its work was committed.": {
 		{"reports a loser as a winner", "grouper/failures are undone", "the member and state of 3",
 			editMember(func(m *driver.Member) { m.Won = m.Won || m.Lost })},
 	},
-	"from work, unless the group is to blame for it, as for a deadlock": {
+	"Err is the error from work. It must be nil if the group as a whole caused the failure, as in a deadlock.": {
 		{"loses the error from work", "grouper/failures are undone", "the member and state of 0",
 			editMember(func(m *driver.Member) { m.Err = errors.Join(m.Err) })},
 		{"blames a deadlock on a member", "grouper/a deadlock is", "a member was blamed", func(a *adapter) {
@@ -113,7 +113,7 @@ var grouperFaults = contract{
 			})(a)
 		}},
 	},
-	"Lost says that the key has a claim. That is Claim": {
+	"Claim is the claim that the bid lost to": {
 		{"reports the wrong claim", "grouper/failures are undone", "the state that a loser saw",
 			editMember(func(m *driver.Member) {
 				if m.Lost {
@@ -121,7 +121,7 @@ var grouperFaults = contract{
 				}
 			})},
 	},
-	"Unfit says that its work was stopped at a statement that needs a transaction of its own": {
+	"the store stopped it at a statement that needs a transaction of its own, such as SAVEPOINT": {
 		{"lets a member set a savepoint", "grouper/a statement that could", "the members after SAVEPOINT",
 			editGroup(func(g *group) {
 				inner := g.work
@@ -132,7 +132,7 @@ var grouperFaults = contract{
 				}
 			})},
 	},
-	"The store then tries no further bids.": {
+	"The store must then leave the remaining bids untried.": {
 		{"goes on after an unfit member", "grouper/a statement that could", "the members after SAVEPOINT",
 			func(a *adapter) {
 				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) (all []driver.Member, _ error) {

@@ -8,7 +8,7 @@ import (
 )
 
 var limitFaults = contract{
-	"TakeSlot leases one of a queue's slots to s.Token, and reports whether one was free.": {
+	"TakeSlot reports whether one of the queue's slots was free. If so, that slot is now leased to s.Token.": {
 		{"has a slot too many", "slots/a queue has", "a third slot of two", editTaken(func(s *driver.Slot) { s.Of++ })},
 		{"has a slot too few", "slots/a queue has", "two slots of two", editTaken(func(s *driver.Slot) { s.Of-- })},
 		{"shares slots between queues", "slots/a queue has", "a slot of another queue",
@@ -18,7 +18,7 @@ var limitFaults = contract{
 		{"never ends the lease of a slot", "slots/a queue has", "until the lease of a slot has run out",
 			editTaken(func(s *driver.Slot) { s.Lease = time.Hour })},
 	},
-	"Limits counts handlers across all processes that share the store.": {
+	"enforces max_concurrency and rate_limit across all processes that share the store": {
 		{"counts and then writes, in two steps", "slots/of several racers", "racers got one of 3 slots",
 			func(a *adapter) {
 				a.takeSlot = func(c ctx, s driver.Slot) (bool, error) {
@@ -32,7 +32,7 @@ var limitFaults = contract{
 				}
 			}},
 	},
-	"KeepSlot lets the lease end s.Lease from now": {
+	"the lease now ends s.Lease from now": {
 		{"renews a slot for a fixed time", "slots/a queue has", "until the lease that a renewal set has run out",
 			editKept(func(s *driver.Slot) {
 				if s.Lease > 0 {
@@ -40,11 +40,11 @@ var limitFaults = contract{
 				}
 			})},
 	},
-	"and reports whether s.Token still has the slot": {
+	"KeepSlot reports whether s.Token still holds its slot.": {
 		{"renews a slot for any token", "slots/a queue has", "by a token without a slot",
 			editKept(func(s *driver.Slot) { s.Token = "a" })},
 	},
-	"A lease of zero frees it.": {
+	"A lease of zero frees the slot.": {
 		{"never frees a slot", "slots/a queue has", "a slot that was freed",
 			editKept(func(s *driver.Slot) { s.Lease = time.Hour })},
 		{"frees a slot for any token", "slots/a queue has", "after a token without one has freed it",
@@ -54,7 +54,7 @@ var limitFaults = contract{
 				}
 			})},
 	},
-	"TakeTurn returns the time until the queue's next turn, where turns are an interval apart.": {
+	"TakeTurn returns the time until the queue's next turn. Turns must be an interval apart.": {
 		{"halves the interval", "slots/turns are", "and not an hour", editTurn(func(t *turn) { t.interval /= 2 })},
 		{"ignores the interval", "slots/of several racers", "that got the turn",
 			editTurn(func(t *turn) { t.interval = 0 })},
@@ -63,7 +63,7 @@ var limitFaults = contract{
 		{"shares turns between scopes", "slots/turns are", `first turn of ["S" "q"]`,
 			editTurn(func(t *turn) { t.scope = strings.ToLower(t.scope) })},
 	},
-	"If that time is short, the turn is the caller's.": {
+	"If the wait is short, the store reserves the turn and returns true": {
 		{"never gives a turn", "slots/turns are", "the first turn", reportTurns(false)},
 		{"gives a turn that is far off", "slots/turns are", "an hour ahead", reportTurns(true)},
 	},

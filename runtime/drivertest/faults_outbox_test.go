@@ -8,7 +8,7 @@ import (
 )
 
 var outboxFaults = contract{
-	"SendIn is [Sender.Send] inside tx, a transaction of the application's own.": {
+	"SendIn is like [Sender.Send], but sends inside tx, a transaction that the application began itself.": {
 		{"sends outside the transaction", "outbox/it holds", `unexpected message came: "rolled back"`, func(a *adapter) {
 			other := openDB(a.t) // a second transaction on the same database would wait for the first
 			a.outbox = other.Outbox
@@ -25,7 +25,7 @@ var outboxFaults = contract{
 		{"replaces an id", "outbox/it holds", "the id that was given",
 			editSentIn(func(m *driver.Outgoing) { m.ID = "" })},
 	},
-	"Outbox subscribes to the messages of a scope that wait to be relayed.": {
+	"Outbox subscribes to the messages of a scope that are waiting to be relayed.": {
 		{"mixes up scopes", "outbox/it holds", `unexpected message came: "for another scope"`,
 			editRoute(func(r *driver.Route) { r.Scope = strings.TrimSpace(r.Scope) })},
 		{"never acks", "outbox/an unsettled", `unexpected message came: "acked"`, ignoreAction(driver.Ack)},
@@ -37,20 +37,20 @@ var outboxFaults = contract{
 		{"retries at once", "outbox/each settlement", `unexpected message came: "late retry"`,
 			editDelay(driver.Retry, func(time.Duration) time.Duration { return 0 })},
 	},
-	"An outbox must be one to be relayed from a Worker.": {
+	"A Cloudflare Worker can relay an outbox only if its subscription is a Poller.": {
 		{"waits in Poll", "outbox/a poll", "Poll did not return", func(a *adapter) { a.poll = a.fetch }},
 	},
-	"needed only from an outbox": {
+	"Only the subscription of an [Outbox] must set it.": {
 		{"forgets a queue's retention", "outbox/it holds", "the queue:",
 			editFetched(func(m *driver.Message) { m.Queue.Retention = 0 })},
 	},
-	"to the scope's outbox, and not to the store's own queue": {
+	"Relay is true if the messages go to the scope's outbox, and false if they go to the store's own queue.": {
 		{"relays nothing from a handler", "outbox/a send takes", "no message came",
 			editTxRoute(func(r *driver.Route) { r.Relay = false })},
 		{"relays everything", "outbox/a send takes", "no message came",
 			editRoute(func(r *driver.Route) { r.Relay = true })},
 	},
-	"A queue that is keyed by id cannot be relayed to it.": {
+	"A queue that is keyed by id cannot be relayed to such a broker": {
 		{"lets SendIn take a route without ids", "outbox/a send takes", "SendIn accepted",
 			editRoute(func(r *driver.Route) { r.NoIDs = false })},
 		{"lets a handler take a route without ids", "outbox/a send takes", "Tx.Send accepted",

@@ -7,11 +7,11 @@ import (
 )
 
 var outliverFaults = contract{
-	"Outlive makes every later call on the Tx ignore the end of its own context": {
+	"Each later call on the Tx must ignore the end of its own context": {
 		{"ignores Outlive", "tx/an Outliver", "after the handler's context had ended",
 			outliveWith(func(driver.Outliver, ctx) {})},
 	},
-	"if handler has ended by then": {
+	"but only if handler has ended by then": {
 		{"ignores every context after Outlive", "tx/an Outliver", "while the handler's had not ended",
 			outliveWith(func(tx driver.Outliver, handler ctx) {
 				ended, cancel := context.WithCancel(handler)

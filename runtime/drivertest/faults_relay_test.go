@@ -11,13 +11,13 @@ import (
 )
 
 var relayFaults = contract{
-	"that is the same in each process that reaches the same queues": {
+	"The id must be the same in every process that reaches the same queues": {
 		{"makes a new id each time", "relay/a broker's id", "the id after", func(a *adapter) {
 			var calls atomic.Int32
 			a.brokerID = func() string { return fmt.Sprint(calls.Add(1)) }
 		}},
 	},
-	"Check returns an error that is marked [ErrRejected] if Send would.": {
+	"Check must return an error that is marked [ErrRejected] if Send would return one.": {
 		{"accepts what Send refuses", "relay/a check", "disagree about 2097152 bytes",
 			checkWith(func(batch) error { return nil })},
 		{"refuses what Send accepts", "relay/a check", "disagree about 127000 bytes",
@@ -33,7 +33,7 @@ var relayFaults = contract{
 			checkWith(func(b batch) error { return refuseLarger(100_000, b[:1]) })(a)
 		}},
 	},
-	"The delay of a message does not matter": {
+	"It must ignore the delay of a message": {
 		{"refuses a delay", "relay/a check", "for its delay", checkWith(func(b batch) error {
 			if b[0].Delay > 0 {
 				return driver.Mark(errBroken, driver.ErrRejected)
@@ -41,7 +41,7 @@ var relayFaults = contract{
 			return refuseLarger(maxBody, b)
 		})},
 	},
-	"OutboxFor is [Outbox.Outbox] for the messages that were sent with r.Broker, or with none.": {
+	"delivers only the messages that were sent for r.Broker or without a broker's id": {
 		{"relays the messages of any broker", "relay/a shared outbox gives", `unexpected message came: "theirs"`,
 			func(a *adapter) {
 				a.outboxFor = func(c ctx, r driver.Route, lease time.Duration) (driver.Subscription, error) {
@@ -55,13 +55,13 @@ var relayFaults = contract{
 			}
 		}},
 	},
-	"Broker is the id of an [Identified] broker to which messages are relayed": {
+	"Broker is the id of the [Identified] broker to which the messages are relayed.": {
 		{"ignores the case of a broker's id", "relay/a shared outbox gives", "the stranded messages: got 1",
 			editRoute(func(r *driver.Route) { r.Broker = strings.ToLower(r.Broker) })},
 		{"forgets the broker in a handler's transaction", "relay/a shared outbox gives", "the stranded messages: got 2",
 			editTxRoute(func(r *driver.Route) { r.Broker = "" })},
 	},
-	"Stranded counts the messages of r.Scope that are for another broker than r.Broker": {
+	"those in r.Scope that are for a broker other than r.Broker": {
 		{"counts the broker's own messages", "relay/a shared outbox gives", "the stranded messages: got 5",
 			editStranded(func(r *driver.Route, _ *time.Duration) { r.Broker = "nobody" })},
 		{"counts in another scope", "relay/a shared outbox gives", "the stranded messages: got 1",
@@ -71,7 +71,7 @@ var relayFaults = contract{
 		{"counts new messages", "relay/a shared outbox gives", "stranded for an hour",
 			editStranded(func(_ *driver.Route, age *time.Duration) { *age = -time.Second })},
 	},
-	"QueuesToAlert returns the queues that have a dead letter with the given reason and an alert that is due.": {
+	"QueuesToAlert returns the queues that have a dead letter with the given reason whose alert is due.": {
 		{"ignores the scope", "relay/a shared outbox names", "[another scope due", alsoToAlert("other", "undeliverable")},
 		{"ignores the reason", "relay/a shared outbox names", "[another reason due", alsoToAlert("", "invalid")},
 		{"ignores when an alert is due", "relay/a shared outbox names", "put off]", func(a *adapter) {

@@ -11,12 +11,12 @@ import (
 )
 
 var subscriptionFaults = contract{
-	"remove the message": {
+	"Ack removes the message from its queue.": {
 		{"never acks", "subscription/an unsettled", `unexpected message came: "acked"`, ignoreAction(driver.Ack)},
 		{"retries in place of an ack", "subscription/each settlement", `unexpected message came: "ack"`,
 			replaceAction(driver.Ack, driver.Retry)},
 	},
-	"deliver it after the delay, as the next attempt": {
+	"deliver the message again after the delay, as the next attempt": {
 		{"hands back in place of a retry", "subscription/a message is retried", "the attempt after a retry",
 			replaceAction(driver.Retry, driver.HandBack)},
 		{"acks in place of a retry", "subscription/each settlement", "no message came",
@@ -27,7 +27,7 @@ var subscriptionFaults = contract{
 		{"cuts the delay of a retry to whole seconds", "subscription/each settlement", "the retry came early",
 			editDelay(driver.Retry, func(d time.Duration) time.Duration { return d.Truncate(time.Second) })},
 	},
-	"deliver it after the delay, as the same attempt if the broker can": {
+	"deliver the message again after the delay, as the same attempt if it can": {
 		{"acks in place of a hand-back", "subscription/a hand-back keeps", "no message came",
 			replaceAction(driver.HandBack, driver.Ack)},
 		{"hands back at once", "subscription/each settlement", `unexpected message came: "late hand-back"`,
@@ -48,13 +48,13 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"A delivery that the broker has forgotten, or that was settled before, is therefore no error.": {
+	"Settle must therefore not fail for a delivery that was settled before, or that the broker has forgotten.": {
 		{"fails a repeated settlement", "subscription/a hand-back keeps", errBroken.Error(), func(a *adapter) {
 			var settled set
 			refuseSettlement(func(s driver.Settlement) bool { return settled.repeats(s.Message) })(a)
 		}},
 	},
-	"After an error it is called again, with all of them or with some.": {
+	"the runtime calls it again with all of the settlements or with some of them": {
 		{"stops at an ack that it has seen before", "subscription/a hand-back keeps", "no message came",
 			func(a *adapter) {
 				var settled set
@@ -66,11 +66,11 @@ var subscriptionFaults = contract{
 				}
 			}},
 	},
-	"It must never drop a message for the number of its attempts": {
+	"It must never drop a message because of the number of its attempts": {
 		{"drops a message after MaxRetries", "subscription/a message is retried", "no message came", dropAfter(3)},
 		{"drops a message after 100 deliveries", "subscription/a message is retried", "no message came", dropAfter(100)},
 	},
-	"Fetch waits for messages": {
+	"Fetch waits until a message is available.": {
 		{"returns nothing from an empty queue", "broker/queues are apart", "neither a message nor an error",
 			func(a *adapter) { a.fetch = a.poll }},
 		{"fails on an empty queue", "broker/queues are apart", "did not wait", func(a *adapter) {
@@ -82,7 +82,7 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"and returns between one and limit of them": {
+	"It leases and returns between one and limit messages": {
 		{"returns more than the limit", "subscription/a fetch keeps", "4 messages for a limit of 3", func(a *adapter) {
 			a.fetch = func(c ctx, s driver.Subscription, limit int) (messages, error) { return s.Fetch(c, limit+1) }
 		}},
@@ -93,7 +93,7 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"without waiting to fill the batch": {
+	"must not wait to fill the batch": {
 		{"waits for a full batch", "subscription/a fetch keeps", "no message came", func(a *adapter) {
 			a.fetch = func(c ctx, s driver.Subscription, limit int) (all messages, _ error) {
 				for len(all) < limit && c.Err() == nil {
@@ -104,7 +104,7 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"If ctx ends first, it returns what it has leased, or else an error.": {
+	"If ctx ends first, Fetch must return the messages that it has already leased, or an error if there are none.": {
 		{"ignores the context of a fetch", "broker/queues are apart", "Fetch did not return", func(a *adapter) {
 			a.fetch = func(_ ctx, s driver.Subscription, limit int) (messages, error) {
 				return s.Fetch(a.t.Context(), limit)
@@ -128,7 +128,7 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"Extend starts the leases of messages again.": {
+	"Extend restarts the lease of each message": {
 		{"ignores Extend", "subscription/an extension", "came early", func(a *adapter) {
 			a.extend = func(ctx, driver.Subscription, messages) error { return nil }
 		}},
@@ -142,7 +142,7 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"Close frees what Subscribe took.": {
+	"Close frees the resources that Subscribe acquired.": {
 		{"removes leased messages at Close", "subscription/closing", "no message came", func(a *adapter) {
 			a.close = func(driver.Subscription) error {
 				_, err := a.exec("DELETE FROM qgen_messages WHERE receipt IS NOT NULL")
@@ -178,10 +178,10 @@ var subscriptionFaults = contract{
 			}
 		}},
 	},
-	"A Poller is a subscription that can look for messages without waiting.": {
+	"A Poller is a [Subscription] that can check for messages without waiting.": {
 		{"waits in Poll", "subscription/a poll", "Poll did not return", func(a *adapter) { a.poll = a.fetch }},
 	},
-	"Poll is Fetch, but may return nothing.": {
+	"Poll is like Fetch, but returns no messages and no error if none is available.": {
 		{"never polls a message", "subscription/a poll", "until Poll has returned each message", func(a *adapter) {
 			a.poll = func(ctx, driver.Subscription, int) (messages, error) { return nil, nil }
 		}},

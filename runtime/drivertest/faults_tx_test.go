@@ -11,7 +11,7 @@ import (
 )
 
 var txFaults = contract{
-	"It cannot commit or roll back.": {
+	"It must refuse to commit or roll back": {
 		{"accepts COMMIT", "tx/a Tx cannot", "whether COMMIT failed", accepting("COMMIT")},
 		{"accepts ROLLBACK after a comment", "tx/a Tx cannot", "rollback failed", accepting(" /* x */ rollback")},
 		{"refuses a savepoint", "tx/a Tx cannot", errBroken.Error(), editTx(func(_ *adapter, tx *brokenTx) {
@@ -23,7 +23,7 @@ var txFaults = contract{
 			}
 		})},
 	},
-	"Once the transaction has ended, for whatever reason, every call fails": {
+	"Once the transaction has ended, for whatever reason, every call must fail.": {
 		{"writes after the end", "tx/a Tx has", "ExecContext succeeded after",
 			editTx(func(a *adapter, tx *brokenTx) { tx.exec = tx.execOrFallBack(a) })},
 		{"sends after the end", "tx/a Tx has", "Send succeeded after", editTx(func(a *adapter, tx *brokenTx) {
@@ -35,7 +35,7 @@ var txFaults = contract{
 			}
 		})},
 	},
-	"also on the statements that it prepared": {
+	"So must every call on a statement that the Tx prepared.": {
 		{"keeps a statement open after the end", "tx/a Tx has", "sql.Stmt.ExecContext succeeded after",
 			editTx(func(a *adapter, tx *brokenTx) {
 				tx.prepare = func(c ctx, query string) (*sql.Stmt, error) {
@@ -48,7 +48,7 @@ var txFaults = contract{
 				}
 			})},
 	},
-	"or, in a transaction, will be on commit": {
+	"In a transaction, nil means that every message will be durable on commit.": {
 		{"loses a send in a transaction", "tx/a Tx has", "no message came", editTx(func(_ *adapter, tx *brokenTx) {
 			tx.send = func(c ctx, q driver.Queue, _ batch) error { return tx.GetContext(c, new(int), "SELECT 1") }
 		})},

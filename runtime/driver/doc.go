@@ -1,0 +1,38 @@
+// Package driver declares the interfaces that an adapter implements for a message broker or a database.
+//
+// An adapter only moves bytes and rows. The runtime makes every decision of the delivery protocol, such as
+// whether a message is a duplicate, is retried, or becomes a dead letter. Package
+// [github.com/qgen-go/qgen/runtime/drivertest] tests an adapter against the contracts that are stated here.
+//
+// # What to implement
+//
+// A [Broker] carries messages, and its [Subscription] delivers them. A [Store] is the application's database,
+// which records the keys that have been handled. One type may be both. Most new adapters are only a Broker, and
+// are used with one of qgen's SQL stores.
+//
+// The optional interfaces are found by type assertion:
+//
+//   - A Broker may be [Anonymous], [Identified] or a [Checker].
+//   - A Subscription may be a [Poller].
+//   - A Store may be an [Attacher], an [AttemptLog], a [Grouper], a [SharedOutbox] or a [SingleWriter].
+//   - A [Tx] may be an [Outliver].
+//
+// An adapter should [Mark] its errors, so that the runtime knows whether waiting will help.
+//
+// # Words
+//
+//   - A delivery is one arrival of a message at a consumer. To settle a delivery is to end it with an [Action].
+//   - A key identifies the operation that a message asks for. Two messages with the same key are duplicates.
+//   - A [Claim] is the store's record that a key is being handled or is done. A [Bid] is a request for a claim.
+//   - A lease is the time for which a process holds a message, a claim or a slot, unless it extends that time.
+//   - A scope is the Config.Scope of a service. It separates the records of services that share a store.
+//   - The [Outbox] holds messages that were sent in a transaction, until the runtime relays them to the broker.
+//   - A [DeadLetter] is a message that the runtime gave up on. To redrive it is to send it to its queue again.
+//
+// # Concurrency and compatibility
+//
+// All methods must be safe for concurrent use.
+//
+// The interfaces will get no new methods. New needs are met by optional interfaces, or by new fields whose zero
+// value keeps the old meaning.
+package driver
