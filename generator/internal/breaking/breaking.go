@@ -9,6 +9,7 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // The rules.
@@ -97,7 +98,7 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 			continue
 		}
 		if a.Consumer != nil && b.Consumer != nil && b.Consumer.KeepClaims > 0 && (a.Consumer.KeepClaims == 0 || b.Consumer.KeepClaims < a.Consumer.KeepClaims) {
-			c.report(keyExpires, a.Name, b.Pos, "", "the claims of %q are now kept for only %s", b.Name, spec.FormatDuration(b.Consumer.KeepClaims))
+			c.report(keyExpires, a.Name, b.Pos, "", "the claims of %q are now kept for only %s", b.Name, duration.Format(b.Consumer.KeepClaims))
 		}
 		for _, p := range pairs(a, b) {
 			c.key(p)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // The largest bodies that the brokers take, of which only the one for NATS can be raised.
@@ -23,7 +24,7 @@ func (c *comparison) brokerSettings(old, now *spec.Queue) {
 		warn("retention", "the retention of %q goes from %s to %s; before the deploy, raise the max age of its "+
 			"JetStream stream, or the retention of its Cloudflare queue and dead letter queue, to %[3]s, "+
 			"or the new version cannot use the queue",
-			now.Name, spec.FormatDuration(old.Retention), spec.FormatDuration(now.Retention))
+			now.Name, duration.Format(old.Retention), duration.Format(now.Retention))
 	}
 	switch size := now.MaxMessageSize; {
 	case size > old.MaxMessageSize && size >= natsDefaultPayload:
@@ -51,6 +52,6 @@ func (c *comparison) brokerSettings(old, now *spec.Queue) {
 	const day = 24 * time.Hour
 	if window := now.Consumer.RetryWindow(); window >= day && old.Consumer.RetryWindow() < day {
 		warn("backoff", "the retries of %q can now take %s; on Cloudflare, make sure before the deploy that the queue "+
-			"and its dead letter queue keep messages for longer", now.Name, spec.FormatDuration(window))
+			"and its dead letter queue keep messages for longer", now.Name, duration.Format(window))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // An object is a JSON object that keeps its order: name, value, name, value. Empty text is left out.
@@ -111,9 +112,9 @@ func queueExtension(q *spec.Queue) object {
 	o := object{
 		"go_name", when(q.GoName != spec.Pascal(q.Name), q.GoName),
 		"message", when(tags == nil, q.Routes[0].Message.Name), "discriminator", q.Discriminator, "messages", when(tags != nil, tags),
-		"retention", spec.FormatDuration(q.Retention), "max_message_size", q.MaxMessageSize,
+		"retention", duration.Format(q.Retention), "max_message_size", q.MaxMessageSize,
 	}
-	c, d := q.Consumer, spec.FormatDuration
+	c, d := q.Consumer, duration.Format
 	if c == nil {
 		return o
 	}

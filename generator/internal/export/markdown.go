@@ -12,6 +12,7 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/payload"
 	"github.com/qgen-go/qgen/generator/internal/sample"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/duration"
 	"github.com/qgen-go/qgen/internal/escape"
 	"github.com/qgen-go/qgen/templates"
 )
@@ -23,7 +24,7 @@ func Markdown(s *spec.Spec) ([]byte, error) {
 		*spec.Spec
 		Mark string
 	}{s, Mark}, map[string]any{
-		"text": text, "code": code, "duration": spec.FormatDuration, "rules": gocode.Rules, "keyNames": keyNames, "names": names,
+		"text": text, "code": code, "duration": duration.Format, "rules": gocode.Rules, "keyNames": keyNames, "names": names,
 		"example": example, "timeline": timeline,
 		"deadLetterQueue": (*spec.Queue).DeadLetterQueue,
 	})
@@ -70,7 +71,7 @@ func timeline(c *spec.Consumer) (rows []attempt) {
 		if elapsed += b.Delay(n); n < c.MaxRetries && b.Delay(n+1) == b.Delay(n) {
 			continue
 		}
-		row := attempt{fmt.Sprint(n + 1), spec.FormatDuration(b.Delay(n)), spec.FormatDuration(elapsed)}
+		row := attempt{fmt.Sprint(n + 1), duration.Format(b.Delay(n)), duration.Format(elapsed)}
 		if first < n {
 			row.Number, row.Delay = fmt.Sprint(first+1, " to ", n+1), row.Delay+" each"
 		}

@@ -3,6 +3,7 @@ package spec
 import (
 	"time"
 
+	"github.com/qgen-go/qgen/internal/duration"
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -14,9 +15,9 @@ func override[T any](target, value *T) {
 }
 
 // inRange reports whether a duration is set and within bounds.
-func (l *loader) inRange(in *origin, key string, d *duration, least, greatest time.Duration) bool {
+func (l *loader) inRange(in *origin, key string, d *period, least, greatest time.Duration) bool {
 	if d != nil && (time.Duration(*d) < least || time.Duration(*d) > greatest) {
-		l.errorf(in.at(key), "%s must be from %s to %s, not %s", key, FormatDuration(least), FormatDuration(greatest), in.node.get(key).describe())
+		l.errorf(in.at(key), "%s must be from %s to %s, not %s", key, duration.Format(least), duration.Format(greatest), in.node.get(key).describe())
 		return false
 	}
 	return d != nil
@@ -24,7 +25,7 @@ func (l *loader) inRange(in *origin, key string, d *duration, least, greatest ti
 
 // checkSettings checks what needs no other level. It drops a value that it reports.
 func (l *loader) checkSettings(doc *settingsDoc) {
-	check := func(in *origin, key string, d **duration, least, greatest time.Duration) {
+	check := func(in *origin, key string, d **period, least, greatest time.Duration) {
 		if !l.inRange(in, key, *d, least, greatest) {
 			*d = nil
 		}
@@ -32,7 +33,7 @@ func (l *loader) checkSettings(doc *settingsDoc) {
 	check(&doc.Backoff.origin, "initial", &doc.Backoff.Initial, 0, driver.MaxDelay)
 	check(&doc.Backoff.origin, "max", &doc.Backoff.Max, 0, driver.MaxDelay)
 	check(&doc.origin, "retry_delay", &doc.RetryDelay, 0, driver.MaxDelay)
-	check(&doc.origin, "timeout", &doc.Timeout, time.Millisecond, day)
+	check(&doc.origin, "timeout", &doc.Timeout, time.Millisecond, duration.Day)
 	check(&doc.origin, "max_batch_timeout", &doc.MaxBatchTimeout, 0, time.Minute)
 	check(&doc.origin, "keep_claims", &doc.KeepClaims, time.Second, maxDuration)
 	if doc.has("retry_delay") && doc.has("backoff") {
@@ -85,7 +86,7 @@ func (l *loader) consumer(q *Queue, doc *consumerDoc, defaults *settingsDoc) *Co
 
 	if longest := c.RetryWindow() + time.Duration(c.MaxRetries+1)*c.Timeout; c.KeepClaims > 0 && c.KeepClaims < longest {
 		l.errorf(ls.at("keep_claims"), "keep_claims is %s, but the attempts of the queue %s can take %s, so a claim could lapse before its duplicate arrives; raise keep_claims",
-			FormatDuration(c.KeepClaims), quote(q.Name), FormatDuration(longest))
+			duration.Format(c.KeepClaims), quote(q.Name), duration.Format(longest))
 	}
 	l.warnOfRisks(q, c, ls)
 	return c
@@ -116,7 +117,7 @@ func (c *Consumer) apply(doc *settingsDoc) {
 // backoff merges the levels key by key. A retry_delay holds until a later level has a backoff.
 func (l *loader) backoff(ls levels) runtime.Backoff {
 	b := runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour}
-	var fixed *duration
+	var fixed *period
 	for _, doc := range ls {
 		override(&b.Initial, (*time.Duration)(doc.Backoff.Initial))
 		override(&b.Max, (*time.Duration)(doc.Backoff.Max))
@@ -130,7 +131,7 @@ func (l *loader) backoff(ls levels) runtime.Backoff {
 		return runtime.Backoff{Initial: time.Duration(*fixed), Factor: 1, Max: time.Duration(*fixed)}
 	}
 	if b.Initial > b.Max {
-		l.errorf(ls.at("backoff"), "the back-off's initial (%s) is above its max (%s); raise max, or lower initial", FormatDuration(b.Initial), FormatDuration(b.Max))
+		l.errorf(ls.at("backoff"), "the back-off's initial (%s) is above its max (%s); raise max, or lower initial", duration.Format(b.Initial), duration.Format(b.Max))
 	}
 	return b
 }

@@ -60,7 +60,7 @@ type queueDoc struct {
 	Message        string        `json:"message,omitempty" jsonschema_description:"The queue's only message."`
 	Discriminator  string        `json:"discriminator,omitempty" jsonschema_description:"The member of the body that holds the tag."`
 	Messages       table[string] `json:"messages,omitempty" jsonschema_description:"The queue's messages, by tag."`
-	Retention      *duration     `json:"retention,omitempty" jsonschema_description:"How long a broker that expires messages keeps one: 60s to 14d. By default 4d."`
+	Retention      *period       `json:"retention,omitempty" jsonschema_description:"How long a broker that expires messages keeps one: 60s to 14d. By default 4d."`
 	MaxMessageSize *int          `json:"max_message_size,omitempty" jsonschema:"minimum=2,maximum=8000000,default=127000" jsonschema_description:"The largest body, in bytes."`
 	Consumer       *consumerDoc  `json:"consumer,omitempty" jsonschema_description:"How the queue is read. Leave it out if another service reads it."`
 }
@@ -76,22 +76,22 @@ type settingsDoc struct {
 	InDoubt         string     `json:"in_doubt,omitempty" jsonschema:"enum=retry,enum=hold" jsonschema_description:"What follows an external effect whose outcome is unknown: a retry with the same key (the default), or a dead letter."`
 	MaxRetries      *int       `json:"max_retries,omitempty" jsonschema:"minimum=0,maximum=100,default=5" jsonschema_description:"How many attempts follow the first."`
 	Backoff         backoffDoc `json:"backoff,omitempty" jsonschema_description:"The delay after attempt n is min(initial × factor^(n-1), max)."`
-	RetryDelay      *duration  `json:"retry_delay,omitempty" jsonschema_description:"A fixed delay, in place of the back-off."`
-	Timeout         *duration  `json:"timeout,omitempty" jsonschema_description:"How long a handler may run. By default 30s if transactional, 15m if external."`
+	RetryDelay      *period    `json:"retry_delay,omitempty" jsonschema_description:"A fixed delay, in place of the back-off."`
+	Timeout         *period    `json:"timeout,omitempty" jsonschema_description:"How long a handler may run. By default 30s if transactional, 15m if external."`
 	OnPermanent     string     `json:"on_permanent,omitempty" jsonschema:"enum=dead_letter,enum=drop" jsonschema_description:"What follows runtime.Permanent: a dead letter (the default), or only a log line."`
 	UnknownTag      string     `json:"unknown_tag,omitempty" jsonschema:"enum=retry,enum=ignore" jsonschema_description:"What follows a tag that is not listed: a retry (the default), or an ack."`
-	KeepClaims      *duration  `json:"keep_claims,omitempty" jsonschema_description:"How long a done key is remembered. By default for ever."`
+	KeepClaims      *period    `json:"keep_claims,omitempty" jsonschema_description:"How long a done key is remembered. By default for ever."`
 	MaxConcurrency  *int       `json:"max_concurrency,omitempty" jsonschema:"minimum=1,maximum=250" jsonschema_description:"How many handlers run at once, across all processes."`
 	RateLimit       *rate      `json:"rate_limit,omitempty" jsonschema_description:"How often handlers start, across all processes: 2/s, 100/m, 5/10s."`
 	MaxBatchSize    *int       `json:"max_batch_size,omitempty" jsonschema:"minimum=1,maximum=100,default=10" jsonschema_description:"How many messages are fetched at once."`
-	MaxBatchTimeout *duration  `json:"max_batch_timeout,omitempty" jsonschema_description:"The longest that a broker may wait to fill a batch: up to 60s. By default 5s."`
+	MaxBatchTimeout *period    `json:"max_batch_timeout,omitempty" jsonschema_description:"The longest that a broker may wait to fill a batch: up to 60s. By default 5s."`
 	GroupCommit     *bool      `json:"group_commit,omitempty" jsonschema_description:"Lets the messages of a batch share a transaction, for which a handler may have to run again."`
 }
 
 type backoffDoc struct {
 	origin
-	Initial *duration `json:"initial,omitempty" jsonschema_description:"The delay after the first attempt. By default 30s."`
-	Factor  *float64  `json:"factor,omitempty" jsonschema:"minimum=1,maximum=1000,default=2" jsonschema_description:"What each delay is multiplied by."`
-	Max     *duration `json:"max,omitempty" jsonschema_description:"The longest delay: up to 24h. By default 1h."`
-	Jitter  *float64  `json:"jitter,omitempty" jsonschema:"minimum=0,maximum=1,default=0" jsonschema_description:"The greatest share of a delay that is taken off at random."`
+	Initial *period  `json:"initial,omitempty" jsonschema_description:"The delay after the first attempt. By default 30s."`
+	Factor  *float64 `json:"factor,omitempty" jsonschema:"minimum=1,maximum=1000,default=2" jsonschema_description:"What each delay is multiplied by."`
+	Max     *period  `json:"max,omitempty" jsonschema_description:"The longest delay: up to 24h. By default 1h."`
+	Jitter  *float64 `json:"jitter,omitempty" jsonschema:"minimum=0,maximum=1,default=0" jsonschema_description:"The greatest share of a delay that is taken off at random."`
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // queueName is Cloudflare's rule, the strictest.
@@ -26,10 +28,10 @@ func (l *loader) queues(docs table[queueDoc], defaults *settingsDoc) (queues []*
 		l.checkQueueName(e.Pos, e.name, maxQueueName-len(dlqSuffix))
 		q := &Queue{
 			Decl:      l.decl(e.Pos, "queue", e.name, Pascal(e.name), &doc.declDoc),
-			Retention: 4 * day, MaxMessageSize: 127_000, Discriminator: doc.Discriminator,
+			Retention: 4 * duration.Day, MaxMessageSize: 127_000, Discriminator: doc.Discriminator,
 		}
 		override(&q.MaxMessageSize, doc.MaxMessageSize)
-		if l.inRange(&doc.origin, "retention", doc.Retention, time.Minute, 14*day) {
+		if l.inRange(&doc.origin, "retention", doc.Retention, time.Minute, 14*duration.Day) {
 			q.Retention = time.Duration(*doc.Retention)
 		}
 		if e.ok {

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // providerMemory is how long providers such as Stripe promise to remember an idempotency key.
-const providerMemory = day
+const providerMemory = duration.Day
 
 func (l *loader) warnf(rule string, at Pos, format string, args ...any) {
 	l.findings.Add(finding.Warning, rule, at, format, args...)
@@ -19,12 +20,12 @@ func (l *loader) warnOfRisks(q *Queue, c *Consumer, ls levels) {
 	if window >= q.Retention {
 		l.warnf("retries-outlast-retention", retriesAt,
 			"the retries of the queue %s can take %s, and a broker may expire the message after %s, with no dead letter; shorten the back-off, or raise retention",
-			name, FormatDuration(window), FormatDuration(q.Retention))
+			name, duration.Format(window), duration.Format(q.Retention))
 	}
 	if c.External && !c.HoldInDoubt && window >= providerMemory {
 		l.warnf("retries-outlast-provider-key", retriesAt,
 			"the retries of the queue %s can take %s, and providers such as Stripe may forget a key after 24h and repeat the effect; shorten the back-off",
-			name, FormatDuration(window))
+			name, duration.Format(window))
 	}
 	if c.DropPermanent {
 		l.warnf("drops-messages", ls.at("on_permanent"),

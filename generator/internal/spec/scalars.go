@@ -1,20 +1,19 @@
 package spec
 
 import (
-	"fmt"
 	"math/big"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // A number has no leading zero, which YAML would read as octal.
 var (
 	wholeNumber  = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.0+)?$`)
 	number       = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$`)
-	durationText = regexp.MustCompile(`^((0|[1-9][0-9]*)(\.[0-9]+)?|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$`)
-	durationPart = regexp.MustCompile(`([0-9.]+)([a-z]*)`)
+	durationText = regexp.MustCompile(`^((0|[1-9][0-9]*)(\.[0-9]+)?|` + duration.Pattern + `)$`)
 	rateText     = regexp.MustCompile(`^([1-9][0-9]{0,8}) ?/ ?([1-9][0-9]*)?(ms|s|m|h|d)$`)
 )
 
@@ -36,53 +35,25 @@ func (v numeral) rat() *big.Rat {
 	return r
 }
 
-const (
-	day         = 24 * time.Hour
-	maxDuration = 3650 * day
-)
+const maxDuration = 3650 * duration.Day
 
-var units = map[string]time.Duration{"ms": time.Millisecond, "": time.Second, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day}
+// A period is a duration in a spec, where a number without a unit is in seconds.
+type period time.Duration
 
-type duration time.Duration
-
-func (d *duration) bind(l *loader, n *node, subject string) bool {
+func (p *period) bind(l *loader, n *node, subject string) bool {
 	if len(n.text) > 100 || !durationText.MatchString(n.text) {
 		return l.mismatch(n, subject, "a duration such as 500ms, 30s, 1h30m or 4d, or a number of seconds")
 	}
-	value, ok := parseDuration(n.text)
-	if !ok {
-		return l.mismatch(n, subject, "a whole number of milliseconds, and at most "+FormatDuration(maxDuration))
+	text := n.text
+	if number.MatchString(text) {
+		text += "s"
 	}
-	*d = duration(value)
+	value, err := duration.Parse(text)
+	if err != nil || value > maxDuration {
+		return l.mismatch(n, subject, "a whole number of milliseconds, and at most "+duration.Format(maxDuration))
+	}
+	*p = period(value)
 	return true
-}
-
-// parseDuration reads text that matches durationText, without rounding.
-func parseDuration(text string) (time.Duration, bool) {
-	ms := new(big.Rat)
-	for _, part := range durationPart.FindAllStringSubmatch(text, -1) {
-		amount := numeral(part[1]).rat()
-		ms.Add(ms, amount.Mul(amount, big.NewRat(units[part[2]].Milliseconds(), 1)))
-	}
-	if !ms.IsInt() || ms.Cmp(big.NewRat(maxDuration.Milliseconds(), 1)) > 0 {
-		return 0, false
-	}
-	return time.Duration(ms.Num().Int64()) * time.Millisecond, true
-}
-
-// FormatDuration writes d as a spec would, to the millisecond.
-func FormatDuration(d time.Duration) string {
-	var b strings.Builder
-	for _, unit := range []string{"d", "h", "m", "s", "ms"} {
-		if n := d / units[unit]; n > 0 && (unit != "d" || n > 1) {
-			fmt.Fprintf(&b, "%d%s", int64(n), unit)
-			d %= units[unit]
-		}
-	}
-	if b.Len() == 0 {
-		return "0s"
-	}
-	return b.String()
 }
 
 // A rate is the least time between two events.
@@ -94,8 +65,8 @@ func (r *rate) bind(l *loader, n *node, subject string) bool {
 		if parts[2] == "" {
 			parts[2] = "1"
 		}
-		if period, ok := parseDuration(parts[2] + parts[3]); ok {
-			*r = rate((int64(period) + count - 1) / count)
+		if per, err := duration.Parse(parts[2] + parts[3]); err == nil && per <= maxDuration {
+			*r = rate((int64(per) + count - 1) / count)
 			return true
 		}
 	}

@@ -63,7 +63,7 @@ func (fieldList) JSONSchema() *jsonschema.Schema {
 
 func (numeral) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "number"} }
 
-func (duration) JSONSchema() *jsonschema.Schema {
+func (period) JSONSchema() *jsonschema.Schema {
 	return setTypes(&jsonschema.Schema{Pattern: durationText.String(), Minimum: "0"}, "string", "number")
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // This file reports retries that could end in Cloudflare deleting a message. A wrangler file does not
@@ -23,11 +24,11 @@ func checkRetryWindow(q *spec.Queue, findings *finding.List) {
 		findings.Add(finding.Error, "short-retention", q.Pos,
 			"Cloudflare deletes a message of the queue %q after %s, and its retries can take %s; "+
 				"shorten the back-off, or raise retention",
-			q.Name, spec.FormatDuration(q.Retention), spec.FormatDuration(window))
+			q.Name, duration.Format(q.Retention), duration.Format(window))
 	case window >= freeRetention:
 		findings.Add(finding.Warning, "retries-outlast-free-retention", q.Pos,
 			"the retries of the queue %q can take %s, and on the Free plan Cloudflare deletes a message after 24h; "+
-				"shorten the back-off", q.Name, spec.FormatDuration(window))
+				"shorten the back-off", q.Name, duration.Format(window))
 	}
 }
 
@@ -37,7 +38,7 @@ func (d drift) checkDeliveryDelay(q *spec.Queue, p Producer) {
 		d.errorf("short-retention", p.at,
 			"the delivery_delay and the retries of %q can take %s, and Cloudflare deletes a message after %s; "+
 				"shorten either, or raise the spec's retention",
-			p.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention))
+			p.Queue, duration.Format(total), duration.Format(q.Retention))
 	}
 }
 
@@ -49,7 +50,7 @@ func (d drift) checkCrashRetries(q *spec.Queue, c Consumer, retries int, advised
 		d.errorf("short-retention", c.at,
 			"the retries of %q after crashes can take %s, and Cloudflare deletes a message after %s; "+
 				"set retry_delay to %d, or raise the spec's retention",
-			c.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention), advised/time.Second)
+			c.Queue, duration.Format(total), duration.Format(q.Retention), advised/time.Second)
 	}
 	return total < q.Retention
 }
@@ -74,6 +75,6 @@ func (d drift) checkDeadLetterQueue(q *spec.Queue, dead Consumer) {
 	case fits && total > q.Retention+q.Retention/10: // It does no harm if only the last few never come.
 		d.findings.Add(finding.Warning, "dead-letter-retries-outlast-retention", dead.at,
 			"the retries of %q take %s, and Cloudflare deletes a message after %s; set retry_delay to %d",
-			dead.Queue, spec.FormatDuration(total), spec.FormatDuration(q.Retention), deadRetryDelay(q))
+			dead.Queue, duration.Format(total), duration.Format(q.Retention), deadRetryDelay(q))
 	}
 }
