@@ -10,7 +10,6 @@ import (
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 )
 
 // Deliver delivers each message that is due, one at a time, with those that its handler sends.
@@ -105,18 +104,12 @@ func (q *Queues) run(p *process, msgs ...*message) Results {
 // relay moves what transactions have sent to the broker, whose clock then counts their delays.
 func (q *Queues) relay() {
 	q.t.Helper()
-	type row struct {
-		driver.Outgoing
-		seq, millis int64
-		queue       driver.Queue
-	}
-	rows, err := sqlstore.Select(q.t.Context(), q.console, func(r *row) []any { return []any{&r.seq, &r.queue.Name, &r.ID, &r.Body, &r.millis} },
-		`SELECT seq, queue, id, body, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`, sqlstore.Outbox+q.config.Scope)
+	ctx := q.t.Context()
+	outbox, err := q.tables.OutboxMessages(ctx, q.config.Scope)
 	check(q.t, err)
-	for _, r := range rows {
-		r.Delay = time.Duration(r.millis) * time.Millisecond
-		check(q.t, q.broker.Send(q.t.Context(), r.queue, []driver.Outgoing{r.Outgoing}))
-		check(q.t, q.console.Commit(q.t.Context(), sqlstore.Statement{Query: `DELETE FROM qgen_messages WHERE seq = ?`, Args: []any{r.seq}}))
+	for _, m := range outbox {
+		check(q.t, q.broker.Send(ctx, m.Queue, []driver.Outgoing{m.Outgoing}))
+		check(q.t, q.tables.DeleteMessage(ctx, m.Seq))
 	}
 }
 

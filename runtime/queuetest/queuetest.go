@@ -39,7 +39,7 @@ type Queues struct {
 
 	t         testing.TB
 	config    runtime.Config
-	console   sqlstore.Console
+	tables    *sqlstore.Tables
 	broker    *broker
 	consumers map[string]runtime.Consumer
 	last      *message // that was delivered
@@ -70,11 +70,11 @@ type Store interface {
 // scope of their own, so that no other test's claims count.
 func On(t testing.TB, db Store) *Queues {
 	t.Helper()
-	console, ok := sqlstore.ConsoleOf(db)
+	tables, ok := sqlstore.TablesOf(db)
 	if !ok {
 		t.Fatalf("queuetest: a %T is not one of qgen's SQL stores", db)
 	}
-	q := &Queues{DB: db.Pool(), t: t, console: console, consumers: map[string]runtime.Consumer{}}
+	q := &Queues{DB: db.Pool(), t: t, tables: tables, consumers: map[string]runtime.Consumer{}}
 	q.broker = &broker{start: time.Now().UTC()}
 	q.config = runtime.Config{
 		Broker: q.broker, Store: db, Scope: "queuetest-" + rand.Text(),
