@@ -29,8 +29,8 @@ type Config struct {
 
 	// Workers is how many handlers this process runs at once for each queue. The default is 8.
 	Workers int
-	// Lease is how long a message or a claim stays with a process that has gone silent.
-	// The default is a minute.
+	// Lease is how long a message or a claim stays with a process that has stopped renewing it,
+	// as after a crash. The default is a minute.
 	Lease time.Duration
 	// ShutdownGrace is how long running handlers may go on once Run's context has ended, before
 	// their own context is cancelled. The default is 20 seconds.
@@ -52,21 +52,26 @@ type Config struct {
 	Observer driver.Observer
 }
 
-const maxScope = 100
+const (
+	maxScopeBytes = 100
+	minLease      = 100 * time.Millisecond
+)
 
 func (c Config) check() error {
 	switch {
 	case c.Broker == nil || c.Store == nil:
 		return errors.New("qgen: Config needs a Broker and a Store; an SQL database can be both")
-	case len(c.Scope) > maxScope || !utf8.ValidString(c.Scope) || strings.ContainsFunc(c.Scope, unicode.IsControl):
-		return fmt.Errorf("qgen: Config.Scope must be text of at most %d bytes", maxScope)
+	case len(c.Scope) > maxScopeBytes || !isText(c.Scope):
+		return fmt.Errorf("qgen: Config.Scope must be text of at most %d bytes", maxScopeBytes)
 	case c.Workers < 0 || c.ShutdownGrace < 0:
 		return errors.New("qgen: Config.Workers and Config.ShutdownGrace must not be negative")
-	case c.Lease != 0 && c.Lease < 100*time.Millisecond:
-		return fmt.Errorf("qgen: Config.Lease is %v, and must be at least 100ms", c.Lease)
+	case c.Lease != 0 && c.Lease < minLease:
+		return fmt.Errorf("qgen: Config.Lease is %v, and must be at least %v", c.Lease, minLease)
 	}
 	return nil
 }
+
+func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }
 
 func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 8)
@@ -76,6 +81,8 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// route says where the messages go that are sent in a transaction: to the Store's own queue, or through its
+// outbox to the Broker.
 func (c Config) route() driver.Route {
 	_, anonymous := c.Broker.(driver.Anonymous)
 	route := driver.Route{Scope: c.Scope, Relay: !same(c.Broker, c.Store), NoIDs: anonymous}
@@ -85,33 +92,5 @@ func (c Config) route() driver.Route {
 	return route
 }
 
-// same is a == b without the panic for values that cannot be compared.
+// same reports whether a == b. Unlike that operator, it does not panic for values that cannot be compared.
 func same(a, b any) bool { return reflect.ValueOf(a).Comparable() && a == b }
-
-// Send implements [Sender].
-func (c Config) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	if c.Broker == nil {
-		return errors.New("the Config has no Broker")
-	}
-	return c.Broker.Send(ctx, q, batch)
-}
-
-// Sender returns a sender whose messages reach the Broker if and only if tx commits. The
-// transaction is the application's own, on the Store's database: a *sql.Tx, a *sqlx.Tx or,
-// on PostgreSQL, a pgx.Tx.
-func (c Config) Sender(tx any) Sender { return txSender{c, tx} }
-
-type txSender struct {
-	cfg Config
-	tx  any
-}
-
-func (s txSender) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	if err := s.cfg.check(); err != nil {
-		return err
-	}
-	if err := checkRelayed(s.cfg.Broker, q, batch); err != nil {
-		return err
-	}
-	return s.cfg.Store.SendIn(ctx, s.tx, s.cfg.route(), q, batch)
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
 )
 
 // A Tx is the transaction that holds a message's claim. What a handler writes through it commits
@@ -26,6 +27,17 @@ type Delivery struct {
 	Body      []byte    // as it arrived
 
 	commit func(context.Context, func(Tx) error) error
+}
+
+func newDelivery(info handler.Info) Delivery {
+	return Delivery{
+		Key:       info.Key,
+		Attempt:   info.Attempt,
+		ID:        info.ID,
+		Timestamp: info.Timestamp,
+		Body:      info.Body,
+		commit:    info.Commit,
+	}
 }
 
 // Commit records the outcome of an external effect: what fn writes and sends commits together with

@@ -1,4 +1,4 @@
-// Package runtime runs the producers and consumers that qgen generates, and holds the delivery
+// Package runtime runs the producers and consumers that qgen generates, under the delivery
 // protocol: claim before the effect, ack last, retry by attempt.
 //
 // An application opens an adapter, such as package sqlite, and passes its consumers to [Run]:
@@ -7,11 +7,11 @@
 //	…
 //	err = runtime.Run(ctx, runtime.Config{Broker: db, Store: db}, shop.NewPaymentsConsumer(Payments{}))
 //
-// A handler has no ack. It returns nil or an error, which [Permanent], [RetryAfter] and [NotDone]
-// can qualify, and the runtime settles that one message.
+// A handler does not ack. It returns nil or an error, and the runtime acks the message, retries it or
+// stores a dead letter. [Permanent], [RetryAfter] and [NotDone] mark an error to change that choice.
 //
 // [NewConsumer], [Settings], [Transactional], [External], [Send], [SendBatch] and [SendRaw] are
-// there for generated code.
+// there for generated code. [Process] and [Maintain] are there for adapters.
 package runtime
 
 // AtLeastVersion1 ties generated code to a runtime that can run it. Each new version of the

@@ -9,17 +9,27 @@ import (
 )
 
 func TestDirectionOfImports(t *testing.T) {
-	const module = "github.com/qgen-go/qgen/"
+	const (
+		module = "github.com/qgen-go/qgen/"
+		parts  = module + "runtime/internal/core/"
+	)
 	var (
 		native = []string{"GOOS=linux", "GOARCH=amd64"}
 		wasm   = []string{"GOOS=js", "GOARCH=wasm"} // without this, a Worker's files are left out of the build
 
 		databases = []string{"modernc.org", "github.com/jackc", "github.com/go-sql-driver"}
 		core      = slices.Concat(databases, []string{
-			"net/http", "go.opentelemetry.io", "github.com/nats-io", module + "runtime/internal",
+			"net/http", "go.opentelemetry.io", "github.com/nats-io", module + "runtime/internal/sql",
 		})
 		generator = []string{module + "generator", "github.com/dave/jennifer"}
 		worker    = slices.Concat(databases, generator, []string{"net/http", "github.com/nats-io"})
+
+		// The decisions do no I/O, so they need none of the parts that log, wait or call the store.
+		decisions = []string{"log/slog", module + "runtime/internal/wait"}
+		// The parts around the handler do not know the loop that calls them, nor the background services.
+		handling = []string{parts + "delivery", parts + "inflight", parts + "alerts", parts + "relay"}
+		// The background services do not know how a message is handled.
+		services = []string{parts + "delivery", parts + "handler", parts + "limits"}
 	)
 	for _, rule := range []struct {
 		pattern  string
@@ -29,6 +39,12 @@ func TestDirectionOfImports(t *testing.T) {
 	}{
 		{"runtime", native, module + "runtime/driver", core},
 		{"runtime", wasm, module + "runtime/driver", core},
+		{"runtime/internal/core/protocol", native, module + "runtime/driver", decisions},
+		{"runtime/internal/core/handler", native, parts + "protocol", handling},
+		{"runtime/internal/core/limits", native, parts + "heartbeat", handling},
+		{"runtime/internal/core/relay", native, parts + "inflight", services},
+		{"runtime/internal/core/alerts", native, parts + "report", services},
+		{"runtime/internal/core/sweep", native, parts + "report", services},
 		{"runtime/...", native, module + "runtime/driver", generator},
 		{"runtime/worker", wasm, module + "runtime/internal/sqlstore", worker},
 		{"runtime/cloudflare", native, "net/http", slices.Concat(databases, []string{"github.com/cloudflare"})},

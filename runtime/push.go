@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -11,60 +10,52 @@ import (
 // Process takes the place of [Run] where a platform pushes messages. It calls settle once for each
 // of msgs, as soon as that one is decided, and then fires the alerts of new dead letters. The end of
 // ctx is a shutdown. It is for adapters.
-func Process(ctx context.Context, cfg Config, c Consumer, msgs []*driver.Message, settle func(driver.Settlement)) error {
-	r, err := newRun(ctx, cfg, []Consumer{c})
+func Process(
+	ctx context.Context, cfg Config, c Consumer, msgs []*driver.Message, settle func(driver.Settlement),
+) error {
+	a, err := newAssembler(ctx, cfg, []Consumer{c})
 	if err != nil {
 		return err
 	}
-	defer r.close()
-	c.settings.GroupCommit = false
-	q := newQueueRunner(r, c)
-	q.limiter.pushed = true
+	defer a.close()
+	a.pushed = true
 
-	var mu sync.Mutex
-	var settled []driver.Settlement
-	dispatcher := &dispatcher{runner: q, settle: func(s driver.Settlement) {
-		settle(s)
-		mu.Lock()
-		defer mu.Unlock()
-		settled = append(settled, s)
-	}}
-	dispatcher.dispatch(msgs)
-	dispatcher.wait()
-	q.attempts.forgetAcked(r.phases.final, settled)
-	return q.alerter.fireNew(r.phases.abort)
+	queue := a.queue(c)
+	queue.consumer.ProcessBatch(msgs, settle)
+	return queue.alerter.FireIfNotified(a.phases.Abort)
 }
 
 // Maintain does once what [Run] does in the background: it relays the outbox, and for each of
 // consumers fires the alerts that are due and sweeps old claims. It is for adapters.
 func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
-	r, err := newRun(ctx, cfg, consumers)
+	a, err := newAssembler(ctx, cfg, consumers)
 	if err != nil {
 		return err
 	}
-	defer r.close()
+	defer a.close()
 
-	if r.route.Relay {
-		relay := newRelay(r)
-		err = relay.drain()
+	var errs []error
+	if a.route.Relay {
+		outbox := a.outbox()
+		errs = append(errs, outbox.relay.Drain())
 		if len(consumers) > 0 {
-			err = errors.Join(err, relay.alerter.fireDue(ctx))
-		} else { // as after each batch in a Worker, which must not pay for a search
-			err = errors.Join(err, relay.alerter.fireNew(ctx))
+			errs = append(errs, outbox.alerter.FireDue(ctx))
+		} else {
+			// A Worker makes such a call after each batch, and should not pay for a query each time.
+			errs = append(errs, outbox.alerter.FireIfNotified(ctx))
 		}
 	}
-	var runners []*queueRunner
+
+	var queues []queueParts
 	for _, c := range consumers {
-		q := newQueueRunner(r, c)
-		runners = append(runners, q)
-		err = errors.Join(err, q.alerter.fireDue(ctx))
+		queues = append(queues, a.queue(c))
 	}
-	for _, q := range runners { // last, as a long sweep may use up what the platform allows
-		for swept := 1; swept > 0 && q.consumer.settings.KeepClaims > 0; {
-			var sweepErr error
-			swept, sweepErr = q.sweep(ctx)
-			err = errors.Join(err, sweepErr)
-		}
+	for _, queue := range queues {
+		errs = append(errs, queue.alerter.FireDue(ctx))
 	}
-	return err
+	// Sweep last, as a long sweep may use up the time or the calls that the platform allows.
+	for _, queue := range queues {
+		errs = append(errs, queue.sweeper.Drain(ctx))
+	}
+	return errors.Join(errs...)
 }

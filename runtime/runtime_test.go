@@ -18,10 +18,14 @@ import (
 
 func TestBackoff(t *testing.T) {
 	b := runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour}
-	for attempt, seconds := range map[int]int{math.MinInt: 30, 0: 30, 1: 30, 2: 60, 3: 120, 7: 1920, 8: 3600, 64: 3600, 310: 3600, math.MaxInt: 3600} {
+	secondsByAttempt := map[int]int{
+		math.MinInt: 30, 0: 30, 1: 30, 2: 60, 3: 120, 7: 1920, 8: 3600, 64: 3600, 310: 3600, math.MaxInt: 3600,
+	}
+	for attempt, seconds := range secondsByAttempt {
 		want := time.Duration(seconds) * time.Second
-		if b.Jitter = 0; b.Delay(attempt) != want {
-			t.Errorf("attempt %d: got %v, want %v", attempt, b.Delay(attempt), want)
+		b.Jitter = 0
+		if got := b.Delay(attempt); got != want {
+			t.Errorf("attempt %d: got %v, want %v", attempt, got, want)
 		}
 		b.Jitter = 0.5
 		if one, other := b.Delay(attempt), b.Delay(attempt); one < want/2 || one > want || one == other {
@@ -42,7 +46,7 @@ var (
 	}}
 )
 
-// batches notes the size of each batch, and fails once it is full.
+// batches is a sender that records the size of each batch, and fails once the slice is at its capacity.
 type batches []int
 
 func (b *batches) Send(_ context.Context, _ driver.Queue, batch []driver.Outgoing) error {
@@ -64,17 +68,29 @@ func TestSendBatch(t *testing.T) {
 		{notes(250, 1), 24 * time.Hour, "[100 100 50] <nil>"},
 		{notes(5, 100_000), 0, "[2 2 1] <nil>"},
 		{notes(350, 1), 0, "[100 100 100] send to notes: full (msgs[300:350] were not sent)"},
-		{append(notes(150, 1), note{}), 0, "[] send to notes: msgs[150]: text: is part of the key, and must not be empty (msgs[0:151] were not sent)"},
-		{notes(1, 127_000), 0, "[] send to notes: msgs[0]: the body is larger than the queue's limit of 127000 bytes (msgs[0:1] were not sent)"},
-		{notes(1, 1), 25 * time.Hour, "[] send to notes: the delay is 25h0m0s, and the limit is 24h (msgs[0:1] were not sent)"},
+		{
+			append(notes(150, 1), note{}), 0,
+			"[] send to notes: msgs[150]: text: is part of the key, and must not be empty (msgs[0:151] were not sent)",
+		},
+		{
+			notes(1, 127_000), 0,
+			"[] send to notes: msgs[0]: the body is larger than the queue's limit of 127000 bytes " +
+				"(msgs[0:1] were not sent)",
+		},
+		{
+			notes(1, 1), 25 * time.Hour,
+			"[] send to notes: the delay is 25h0m0s, and the limit is 24h (msgs[0:1] were not sent)",
+		},
 	} {
 		sent := make(batches, 0, 3)
-		err := runtime.SendBatch(t.Context(), &sent, queue, message, tc.msgs, []runtime.SendOption{runtime.Delay(tc.delay)})
+		options := []runtime.SendOption{runtime.Delay(tc.delay)}
+		err := runtime.SendBatch(t.Context(), &sent, queue, message, tc.msgs, options)
 		if got := fmt.Sprint(sent, " ", err); got != tc.want {
 			t.Errorf("got  %s\nwant %s", got, tc.want)
 		}
 	}
-	if err := runtime.Send(t.Context(), new(batches), queue, message, note{}, nil); !errors.Is(err, runtime.ErrInvalid) {
+	err := runtime.Send(t.Context(), new(batches), queue, message, note{}, nil)
+	if !errors.Is(err, runtime.ErrInvalid) {
 		t.Errorf("an empty key gave %v", err)
 	}
 }

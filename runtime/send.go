@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/batches"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
-
-// A Sender is what a producer sends through: a broker, a [Config], a handler's [Tx], or [Config.Sender].
-type Sender = driver.Sender
 
 // ErrInvalid matches the error of a send or a Validate whose message breaks the spec.
 // Trying again will not help.
@@ -24,7 +23,9 @@ type sendOptions struct{ delay time.Duration }
 
 // Delay keeps a message from its consumer for d, which is at most 24 hours.
 // A delay that is not above zero is none.
-func Delay(d time.Duration) SendOption { return func(o *sendOptions) { o.delay = max(d, 0) } }
+func Delay(d time.Duration) SendOption {
+	return func(o *sendOptions) { o.delay = max(d, 0) }
+}
 
 // A BatchError is the error of a batch send. The first Sent messages were sent. The others were
 // not confirmed, and are safe to send again: a copy that did arrive has the same key, unless that
@@ -34,10 +35,12 @@ type BatchError struct {
 	Err         error
 }
 
+// Error says why the send failed, and which messages were not sent.
 func (e *BatchError) Error() string {
 	return fmt.Sprintf("%v (msgs[%d:%d] were not sent)", e.Err, e.Sent, e.Total)
 }
 
+// Unwrap returns e.Err.
 func (e *BatchError) Unwrap() error { return e.Err }
 
 // Send checks msg and sends it.
@@ -53,7 +56,7 @@ func Send[T any](ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T
 func SendRaw(ctx context.Context, s Sender, q *wire.Queue, body []byte, opts []SendOption) error {
 	err := q.CheckSize(body)
 	if err == nil {
-		_, err = send(ctx, s, q, []driver.Outgoing{{Body: body}}, opts)
+		_, err = send(ctx, s, driverQueue(q), []driver.Outgoing{{Body: body}}, opts)
 	}
 	if err != nil {
 		return fmt.Errorf("send to %s: %w", q.Name, err)
@@ -62,122 +65,108 @@ func SendRaw(ctx context.Context, s Sender, q *wire.Queue, body []byte, opts []S
 }
 
 // SendBatch checks all of msgs, and then sends them. Its error is a [*BatchError].
-func SendBatch[T any](ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T], msgs []T, opts []SendOption) error {
-	out := make([]driver.Outgoing, len(msgs))
+func SendBatch[T any](
+	ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T], msgs []T, opts []SendOption,
+) error {
+	outgoing := make([]driver.Outgoing, len(msgs))
 	for i, msg := range msgs {
-		var err error
-		if out[i].Body, err = m.Encode(q, msg); err != nil {
-			return &BatchError{0, len(msgs), fmt.Errorf("send to %s: msgs[%d]: %w", q.Name, i, err)}
+		body, err := m.Encode(q, msg)
+		if err != nil {
+			return &BatchError{Total: len(msgs), Err: fmt.Errorf("send to %s: msgs[%d]: %w", q.Name, i, err)}
 		}
+		outgoing[i].Body = body
 	}
-	if sent, err := send(ctx, s, q, out, opts); err != nil {
-		return &BatchError{sent, len(msgs), fmt.Errorf("send to %s: %w", q.Name, err)}
+	if sent, err := send(ctx, s, driverQueue(q), outgoing, opts); err != nil {
+		return &BatchError{Sent: sent, Total: len(msgs), Err: fmt.Errorf("send to %s: %w", q.Name, err)}
 	}
 	return nil
 }
 
-func send(ctx context.Context, s Sender, q *wire.Queue, out []driver.Outgoing, opts []SendOption) (sent int, err error) {
-	var o sendOptions
-	for _, opt := range opts {
-		opt(&o)
+var errWaitsForOwnTransaction = errors.New(
+	"the handler's own transaction holds the database's only write lock; make the producer from the handler's tx")
+
+// send applies the options to msgs and sends them. It returns how many were confirmed.
+func send(
+	ctx context.Context, s Sender, q driver.Queue, msgs []driver.Outgoing, opts []SendOption,
+) (sent int, err error) {
+	var options sendOptions
+	for _, apply := range opts {
+		apply(&options)
 	}
-	s, observer := unwrap(ctx, s)
+	caller := handler.FromContext(ctx) // nil outside a handler
+	s, observer := resolveSender(s, caller)
 	switch {
 	case s == nil:
 		return 0, errors.New("the producer has no sender")
-	case o.delay > driver.MaxDelay:
-		return 0, fmt.Errorf("the delay is %v, and the limit is 24h", o.delay)
-	case blocksItself(ctx, s):
-		return 0, errors.New("the handler's own transaction holds the database's only write lock; make the producer from the handler's tx")
+	case options.delay > driver.MaxDelay:
+		return 0, fmt.Errorf("the delay is %v, and the limit is 24h", options.delay)
+	case waitsForOwnTransaction(s, caller):
+		return 0, errWaitsForOwnTransaction
 	}
-	for i := range out {
-		out[i].Delay = o.delay
+	for i := range msgs {
+		msgs[i].Delay = options.delay
 	}
-	var sentBy *delivery // if the send is in the transaction of a handler
+
+	var txOwner *handler.Call // the handler in whose transaction the messages are sent, if any
 	if _, isTx := s.(Tx); isTx {
-		sentBy = deliveryOf(ctx)
+		txOwner = caller
 	}
-	if observer != nil && len(out) > 0 {
+	if observer != nil && len(msgs) > 0 {
 		var end func(error)
-		ctx, end = observeSend(ctx, observer, sentBy, driverQueue(q), out)
+		ctx, end = observeSend(ctx, observer, txOwner, q, msgs)
 		defer func() { end(err) }()
 	}
-	if sentBy != nil {
-		if err := checkRelayed(sentBy.runner.cfg.Broker, driverQueue(q), out); err != nil {
+	if txOwner != nil {
+		if err := checkWithBroker(txOwner.Broker(), q, msgs); err != nil {
 			return 0, err
 		}
 	}
-	return sendInBatches(ctx, s, driverQueue(q), out)
+	return batches.Send(ctx, s, q, msgs)
 }
 
-// observeSend tells the observer of a send, and if it can, of the commit that makes the send final.
-func observeSend(ctx context.Context, o driver.Observer, sentBy *delivery, q driver.Queue, out []driver.Outgoing,
-) (context.Context, func(error)) {
-	txObserver, ok := o.(driver.TxObserver)
-	if !ok || sentBy == nil {
-		return o.Send(ctx, q, out)
-	}
-	ctx, end, committed := txObserver.SendInTx(ctx, q, out)
-	return ctx, func(err error) {
-		end(err)
-		if err == nil {
-			sentBy.afterCommit.add(committed)
-		}
-	}
-}
-
-// checkRelayed keeps out of the outbox what the broker is known never to accept.
-func checkRelayed(broker driver.Broker, q driver.Queue, batch []driver.Outgoing) error {
-	if checker, ok := broker.(driver.Checker); ok {
-		return checker.Check(q, batch)
-	}
-	return nil
-}
-
-// unwrap returns what a send through s goes to, and who observes it.
-func unwrap(ctx context.Context, s Sender) (Sender, driver.Observer) {
+// resolveSender returns the sender that does the work for s, and the observer of the send, which may be nil.
+// The observer is that of the Config that s belongs to, or else that of the handler that makes the send.
+func resolveSender(s Sender, caller *handler.Call) (Sender, driver.Observer) {
 	switch s := s.(type) {
 	case *Config:
 		if s == nil {
 			return nil, nil
 		}
-		return unwrap(ctx, *s)
+		return resolveSender(*s, caller)
 	case Config:
-		if s.Broker != nil { // without one, its own Send says so
+		if s.Broker != nil { // Without a Broker, Config.Send returns the error that says so.
 			return s.Broker, s.Observer
 		}
 	case txSender:
 		return s, s.cfg.Observer
 	}
-	if d := deliveryOf(ctx); d != nil {
-		return s, d.runner.cfg.Observer
+	if caller != nil {
+		return s, caller.Observer()
 	}
 	return s, nil
 }
 
-// sendInBatches splits out to fit the brokers' limits, and stops at the first error.
-func sendInBatches(ctx context.Context, s Sender, q driver.Queue, out []driver.Outgoing) (sent int, err error) {
-	for sent < len(out) {
-		end, size := sent+1, len(out[sent].Body)
-		for end < len(out) && end-sent < driver.MaxBatchCount && size+len(out[end].Body) <= driver.MaxBatchBytes {
-			size += len(out[end].Body)
-			end++
-		}
-		if err := s.Send(ctx, q, out[sent:end]); err != nil {
-			return sent, err
-		}
-		sent = end
+// waitsForOwnTransaction reports whether a send through s would deadlock: s is a database with one writer at a
+// time, such as SQLite, and the handler that makes the send has a transaction open there.
+func waitsForOwnTransaction(s Sender, caller *handler.Call) bool {
+	_, singleWriter := s.(driver.SingleWriter)
+	return singleWriter && caller != nil && same(s, caller.OpenTransactionStore())
+}
+
+// observeSend tells the observer that a send begins, and returns the function to call with its result.
+// A send in the transaction of txOwner is final only with that commit, which a [driver.TxObserver] hears of too.
+func observeSend(
+	ctx context.Context, observer driver.Observer, txOwner *handler.Call, q driver.Queue, msgs []driver.Outgoing,
+) (context.Context, func(error)) {
+	txObserver, ok := observer.(driver.TxObserver)
+	if !ok || txOwner == nil {
+		return observer.Send(ctx, q, msgs)
 	}
-	return sent, nil
-}
-
-// blocksItself reports whether ctx belongs to a handler whose open transaction s would wait for.
-func blocksItself(ctx context.Context, s Sender) bool {
-	d := deliveryOf(ctx)
-	_, single := s.(driver.SingleWriter)
-	return d != nil && single && d.inTx.Load() && same(s, d.store)
-}
-
-func driverQueue(q *wire.Queue) driver.Queue {
-	return driver.Queue{Name: q.Name, Retention: q.Retention, KeyedByID: q.KeyedByID}
+	ctx, end, committed := txObserver.SendInTx(ctx, q, msgs)
+	return ctx, func(err error) {
+		end(err)
+		if err == nil {
+			txOwner.AfterCommit(committed)
+		}
+	}
 }

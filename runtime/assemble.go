@@ -1,0 +1,244 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+
+	"github.com/qgen-go/qgen/internal/backoff"
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/alerts"
+	"github.com/qgen-go/qgen/runtime/internal/core/attemptlog"
+	"github.com/qgen-go/qgen/runtime/internal/core/consumer"
+	"github.com/qgen-go/qgen/runtime/internal/core/deadletter"
+	"github.com/qgen-go/qgen/runtime/internal/core/delivery"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
+	"github.com/qgen-go/qgen/runtime/internal/core/limits"
+	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+	"github.com/qgen-go/qgen/runtime/internal/core/relay"
+	"github.com/qgen-go/qgen/runtime/internal/core/report"
+	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
+	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
+	"github.com/qgen-go/qgen/runtime/internal/core/sweep"
+)
+
+// This file builds the parts under internal/core, and gives each the settings and the other parts that it needs.
+// It is the only place where a field of Config or Settings reaches them.
+
+// An assembler builds the parts for one call of Run, Process or Maintain, and holds what they all share.
+type assembler struct {
+	cfg   Config // with its defaults
+	route driver.Route
+	// pushed says that a platform pushes the messages, as for Process.
+	pushed bool
+
+	phases     shutdown.Phases
+	supervisor *supervise.Supervisor
+	isolation  *isolation.Gate
+	background sync.WaitGroup // goroutines that end with phases.Final
+
+	endPhases, releaseIsolation func()
+}
+
+// newAssembler checks cfg and consumers. The end of ctx begins the shutdown of all parts.
+// The caller must call close once the parts have returned.
+func newAssembler(ctx context.Context, cfg Config, consumers []Consumer) (*assembler, error) {
+	if err := errors.Join(cfg.check(), checkConsumers(consumers)); err != nil {
+		return nil, err
+	}
+	a := &assembler{cfg: cfg.withDefaults(), route: cfg.route()}
+	a.phases, a.endPhases = shutdown.NewPhases(ctx, a.cfg.ShutdownGrace)
+	a.isolation, a.releaseIsolation = isolation.ForStore(cfg.Store)
+	a.supervisor = supervise.New(a.phases.Final)
+	return a, nil
+}
+
+func (a *assembler) close() {
+	a.endPhases()
+	a.background.Wait()
+	a.releaseIsolation()
+}
+
+// queueParts are the parts that work on one queue.
+type queueParts struct {
+	consumer *consumer.Consumer
+	alerter  *alerts.Alerter
+	sweeper  sweep.Sweeper
+}
+
+func (a *assembler) queue(c Consumer) queueParts {
+	cfg, settings, name := a.cfg, c.settings, c.queue.Name
+	logger := cfg.Logger.With("queue", name)
+	reporter := a.reporter("queue "+name, logger)
+	retrier := &outage.Retrier{Logger: logger, Reporter: reporter}
+	workers := limits.NewWorkers(settings.workers(cfg))
+	alerter := a.alerter(reporter, logger, func(context.Context) ([]string, error) { return []string{name}, nil })
+
+	policy := protocol.Policy{
+		MaxRetries:        settings.MaxRetries,
+		Backoff:           backoff.Policy(settings.Backoff),
+		HoldInDoubt:       settings.HoldInDoubt,
+		DropPermanent:     settings.DropPermanent,
+		IgnoreUnknownTags: settings.IgnoreUnknownTags,
+	}
+
+	attemptStore, _ := cfg.Store.(driver.AttemptLog)
+	attempts := &attemptlog.Log{
+		Store:   attemptStore,
+		Scope:   cfg.Scope,
+		Queue:   name,
+		Policy:  policy,
+		Retrier: retrier,
+		Logger:  logger,
+	}
+
+	handlers := &handler.Runner{
+		Store:      cfg.Store,
+		Route:      a.route,
+		Policy:     policy,
+		Timeout:    handler.NewTimeout(settings.Timeout),
+		Phases:     a.phases,
+		Retrier:    retrier,
+		Supervisor: a.supervisor,
+		Logger:     logger,
+		Broker:     cfg.Broker,
+		Observer:   cfg.Observer,
+	}
+
+	processor := &delivery.Processor{
+		Queue:        driverQueue(c.queue),
+		Route:        a.route,
+		Lease:        cfg.Lease,
+		Policy:       policy,
+		GroupCommit:  settings.GroupCommit && !a.pushed,
+		Decode:       c.decode,
+		Claims:       cfg.Store,
+		Handlers:     handlers,
+		Attempts:     attempts,
+		DeadLetters:  deadletter.Writer{Store: cfg.Store, Retrier: retrier},
+		OnDeadLetter: alerter.Notify,
+		Workers:      workers,
+		KeyLocks:     limits.NewKeyLocks(),
+		Limiter:      a.limiter(c, retrier, logger),
+		Isolation:    a.isolation,
+		Phases:       a.phases,
+		Retrier:      retrier,
+		Observer:     cfg.Observer,
+		Logger:       logger,
+		Background:   &a.background,
+	}
+
+	return queueParts{
+		consumer: &consumer.Consumer{
+			BatchSize:  settings.MaxBatchSize,
+			Lease:      cfg.Lease,
+			Processor:  processor,
+			Workers:    workers,
+			Attempts:   attempts,
+			Phases:     a.phases,
+			Retrier:    retrier,
+			Supervisor: a.supervisor,
+			Logger:     logger,
+		},
+		alerter: alerter,
+		sweeper: sweep.Sweeper{
+			Store:    cfg.Store,
+			Scope:    cfg.Scope,
+			Queue:    name,
+			Keep:     settings.KeepClaims,
+			Reporter: reporter,
+		},
+	}
+}
+
+func (a *assembler) limiter(c Consumer, retrier *outage.Retrier, logger *slog.Logger) *limits.Limiter {
+	cfg, settings, name := a.cfg, c.settings, c.queue.Name
+	limiter := new(limits.Limiter)
+	if settings.MaxConcurrency > 0 {
+		limiter.Slots = &limits.Slots{
+			Store:   cfg.Store,
+			Slot:    driver.Slot{Scope: cfg.Scope, Queue: name, Of: settings.MaxConcurrency, Lease: cfg.Lease},
+			Pushed:  a.pushed,
+			Phases:  a.phases,
+			Retrier: retrier,
+			Logger:  logger,
+		}
+	}
+	if settings.RateInterval > 0 {
+		limiter.Rate = &limits.Rate{
+			Store:    cfg.Store,
+			Scope:    cfg.Scope,
+			Queue:    name,
+			Interval: settings.RateInterval,
+			Pushed:   a.pushed,
+			Phases:   a.phases,
+			Retrier:  retrier,
+		}
+	}
+	return limiter
+}
+
+// outboxParts are the parts that work on the outbox.
+type outboxParts struct {
+	relay   *relay.Relay
+	alerter *alerts.Alerter // for messages that the broker will never accept
+}
+
+func (a *assembler) outbox() outboxParts {
+	cfg := a.cfg
+	logger := cfg.Logger.With("outbox", true)
+	reporter := a.reporter("outbox", logger)
+	retrier := &outage.Retrier{Logger: logger, Reporter: reporter}
+	undeliverable := &relay.UndeliverableQueues{Store: cfg.Store, Scope: cfg.Scope}
+	alerter := a.alerter(reporter, logger, undeliverable.List)
+
+	forwarder := &relay.Forwarder{
+		Broker:      relay.NewBreaker(cfg.Broker),
+		Route:       a.route,
+		DeadLetters: deadletter.Writer{Store: cfg.Store, Retrier: retrier},
+		OnDeadLetter: func(queue string) {
+			undeliverable.Add(queue)
+			alerter.Notify()
+		},
+		Phases:   a.phases,
+		Reporter: reporter,
+		Logger:   logger,
+	}
+
+	return outboxParts{
+		relay: &relay.Relay{
+			Store:     cfg.Store,
+			Route:     a.route,
+			Lease:     cfg.Lease,
+			Forwarder: forwarder,
+			Phases:    a.phases,
+			Retrier:   retrier,
+			Reporter:  reporter,
+			Logger:    logger,
+		},
+		alerter: alerter,
+	}
+}
+
+func (a *assembler) reporter(source string, logger *slog.Logger) *report.Reporter {
+	return &report.Reporter{Source: source, Logger: logger, Hook: a.cfg.OnError, Supervisor: a.supervisor}
+}
+
+func (a *assembler) alerter(
+	reporter *report.Reporter, logger *slog.Logger, queues func(context.Context) ([]string, error),
+) *alerts.Alerter {
+	return alerts.New(alerts.Config{
+		Hook:       a.cfg.OnDeadLetter,
+		Store:      a.cfg.Store,
+		Scope:      a.cfg.Scope,
+		Lease:      a.cfg.Lease,
+		Phases:     a.phases,
+		Supervisor: a.supervisor,
+		Reporter:   reporter,
+		Logger:     logger,
+		Queues:     queues,
+	})
+}

@@ -1,0 +1,168 @@
+package delivery
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+)
+
+const (
+	// slowHandler is the time past which handlers gain more from running side by side than from sharing a commit.
+	slowHandler = 20 * time.Millisecond
+	// groupPauseTime is how long a queue makes no groups once its handlers have proved too slow for one, or
+	// unable to share a transaction.
+	groupPauseTime = 10 * time.Second
+)
+
+// MakesGroups reports whether the next batch should go to [Processor.ProcessGroup].
+func (p *Processor) MakesGroups() bool {
+	// A limit counts handlers one by one, so it rules out groups.
+	if !p.GroupCommit || p.Limiter.IsSet() || !p.Handlers.CanRunGroups() {
+		return false
+	}
+	pausedUntil := p.groupsPausedUntil.Load()
+	return pausedUntil == nil || time.Now().After(*pausedUntil)
+}
+
+// pauseGroups stops making groups for a while. It logs only the first pause.
+func (p *Processor) pauseGroups(level slog.Level, why string) {
+	until := time.Now().Add(groupPauseTime)
+	if previous := p.groupsPausedUntil.Swap(&until); previous == nil {
+		p.Logger.Log(p.Phases.Final, level, "group_commit pauses whenever "+why)
+	}
+}
+
+// ProcessGroup takes a batch through shared transactions, and calls settle for each message that this decides.
+// The caller must pass each delivery that it returns to [Processor.Resume]. The caller holds one worker for
+// the whole batch, and releases it afterwards.
+func (p *Processor) ProcessGroup(batch []*driver.Message, settle func(driver.Settlement)) (undecided []*Delivery) {
+	g := group{processor: p, settle: settle}
+	var pending []*Delivery
+	for _, msg := range batch {
+		d := p.newDelivery(msg)
+		settlement, ended := d.prepare()
+		switch {
+		case ended:
+			settle(settlement)
+		case protocol.MayJoinGroup(d.facts(), d.job.External):
+			pending = append(pending, d)
+		default:
+			g.undecided = append(g.undecided, d)
+		}
+	}
+
+	for len(pending) > 0 {
+		pending = g.runTransaction(pending)
+	}
+	return g.undecided
+}
+
+// A group is the state of one call of ProcessGroup. It may take several transactions, as when two of its
+// messages have the same key.
+type group struct {
+	processor *Processor
+	settle    func(driver.Settlement)
+	undecided []*Delivery // those that have left the group
+
+	handlerRuns, slowHandlerRuns int
+}
+
+// runTransaction runs one transaction for those of pending whose keys no other delivery of this process is
+// working on. It returns the deliveries that are left for the next transaction.
+func (g *group) runTransaction(pending []*Delivery) (next []*Delivery) {
+	p := g.processor
+	var locked []*Delivery
+	for _, d := range pending {
+		d.hasKeyLock = p.KeyLocks.TryLock(d.job.Key)
+		if d.hasKeyLock {
+			locked = append(locked, d)
+		} else {
+			next = append(next, d)
+		}
+	}
+	defer func() {
+		for _, d := range locked {
+			d.releaseKeyLock()
+		}
+	}()
+
+	leaveIsolation, ok := g.admit(len(locked))
+	if !ok {
+		g.undecided = append(g.undecided, pending...)
+		return nil
+	}
+	members, err := g.runHandlers(locked)
+	leaveIsolation()
+
+	for i, d := range locked {
+		decision := g.decide(d, &members[i], err)
+		switch decision.Action {
+		case protocol.JoinNextGroup:
+			next = append(next, d)
+		case protocol.LeaveGroup:
+			g.undecided = append(g.undecided, d)
+		default:
+			g.settle(d.carryOut(decision))
+		}
+	}
+	return next
+}
+
+// admit waits until a transaction with the given number of members may start. It reports false if there should
+// be none, so that the deliveries are decided one by one.
+func (g *group) admit(size int) (leaveIsolation func(), ok bool) {
+	p := g.processor
+	if size < 2 || !p.MakesGroups() {
+		return nil, false
+	}
+	return p.Isolation.EnterNormal(p.Phases.Stop)
+}
+
+// runHandlers runs the handlers of deliveries in one transaction, and returns a member for each.
+func (g *group) runHandlers(deliveries []*Delivery) ([]handler.Member, error) {
+	p := g.processor
+	members := make([]handler.Member, len(deliveries))
+	for i, d := range deliveries {
+		members[i] = handler.Member{Context: d.ctx, Request: d.newRequest()}
+	}
+	err := p.Handlers.RunGroup(members, g.countHandlerRun)
+
+	if g.slowHandlerRuns > max(g.handlerRuns/2, 2) {
+		p.pauseGroups(slog.LevelInfo, "handlers are slow")
+	}
+	if err != nil && !p.Phases.Stopping() {
+		p.Logger.WarnContext(p.Phases.Final, "a group did not commit, so its messages are handled one by one",
+			"count", len(members), "error", errtext.Of(err))
+	}
+	return members, err
+}
+
+func (g *group) countHandlerRun(took time.Duration) {
+	g.handlerRuns++
+	if took > slowHandler {
+		g.slowHandlerRuns++
+	}
+}
+
+// decide notes what has become of a member, and asks the protocol what to do with it.
+func (g *group) decide(d *Delivery, member *handler.Member, groupErr error) protocol.Decision {
+	p := g.processor
+	d.noteExecution(member.Execution)
+	if abandoned := member.Execution.Abandoned; abandoned != nil {
+		d.holdUntilReturn(abandoned, func() {}) // A group has no slot to free.
+	}
+	if member.Result.Unfit {
+		p.pauseGroups(slog.LevelWarn, "a handler runs a statement that cannot share its transaction")
+	}
+	return p.Policy.OnGroupEnd(d.facts(), protocol.GroupResult{
+		Member:      member.Result,
+		GroupFailed: groupErr != nil,
+		TimedOut:    member.TimedOut,
+		Conflict:    d.conflictWith(member.Result.Claim),
+		Aborted:     p.Phases.Aborted(),
+	})
+}

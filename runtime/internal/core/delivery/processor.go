@@ -1,0 +1,83 @@
+// Package delivery takes a fetched message to its settlement. It gathers the facts, asks package protocol what
+// to do, and does it:
+//
+//	decide.go  decodes the message, looks up its claim, and waits while someone else works on its key
+//	run.go     waits for the limits, and has package handler run the handler
+//	settle.go  carries out the decision that ends a delivery
+//	group.go   shares one transaction among a batch, under group_commit
+package delivery
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/attemptlog"
+	"github.com/qgen-go/qgen/runtime/internal/core/deadletter"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
+	"github.com/qgen-go/qgen/runtime/internal/core/limits"
+	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
+)
+
+// A Processor processes the messages of one queue. Its methods are safe for concurrent use.
+type Processor struct {
+	Queue       driver.Queue
+	Route       driver.Route
+	Lease       time.Duration // of a claim
+	Policy      protocol.Policy
+	GroupCommit bool
+	// Decode turns a body and its message's id into a job.
+	Decode func(body []byte, id string) (handler.Job, error)
+
+	// What a delivery reads and writes.
+	Claims       driver.Claims
+	Handlers     *handler.Runner
+	Attempts     *attemptlog.Log
+	DeadLetters  deadletter.Writer
+	OnDeadLetter func() // is called after a dead letter has been stored
+
+	// What a delivery may have to wait for.
+	Workers   *limits.Workers
+	KeyLocks  *limits.KeyLocks
+	Limiter   *limits.Limiter
+	Isolation *isolation.Gate
+
+	Phases   shutdown.Phases
+	Retrier  *outage.Retrier
+	Observer driver.Observer // may be nil
+	Logger   *slog.Logger
+	// Background counts the goroutines that wait for abandoned handlers. They end with Phases.Final.
+	Background *sync.WaitGroup
+
+	groupsPausedUntil atomic.Pointer[time.Time] // nil before the first pause
+}
+
+// Process decides one message, and calls settle once with the result. The caller has acquired a worker for
+// the message, and Process releases it.
+func (p *Processor) Process(msg *driver.Message, settle func(driver.Settlement)) {
+	d := p.newDelivery(msg)
+	d.hasWorker = true
+	settlement, ended := d.prepare()
+	if !ended {
+		settlement = d.decide()
+	}
+	settle(settlement)
+	d.releaseWorker()
+}
+
+// Resume is [Processor.Process] for a delivery that [Processor.ProcessGroup] has left undecided.
+// It acquires a worker itself.
+func (p *Processor) Resume(d *Delivery, settle func(driver.Settlement)) {
+	d.hasWorker = p.Workers.Acquire(p.Phases.Stop)
+	if d.hasWorker {
+		settle(d.decide())
+	} else {
+		settle(d.handBack(0))
+	}
+	d.releaseWorker()
+}

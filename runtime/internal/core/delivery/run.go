@@ -1,0 +1,147 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
+	"github.com/qgen-go/qgen/runtime/internal/core/limits"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+)
+
+// run waits until the handler may start, claims the key, and runs the handler.
+// The delivery has not ended if another one has claimed the key first.
+func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
+	p := d.processor
+	ctx, cancel := context.WithCancelCause(d.ctx)
+	defer cancel(nil)
+
+	// Wait before the key is claimed, so that a process that dies while it waits leaves no claim in doubt.
+	leaveIsolation, freeSlot, err := d.admit(cancel)
+	if err != nil {
+		return d.notAdmitted(err), true
+	}
+	defer leaveIsolation()
+
+	var outcome handler.Outcome
+	if err := d.recorder.Start(p.Phases.Stop, d.history); err != nil {
+		settlement, ended = d.postpone(), true
+	} else {
+		outcome = p.Handlers.Run(ctx, d.newRequest())
+		settlement, ended = d.afterHandler(outcome)
+	}
+	d.recorder.End(p.Phases.Final, ended && settlement.Action == driver.Ack)
+
+	if abandoned := outcome.Execution.Abandoned; abandoned != nil {
+		d.holdUntilReturn(abandoned, freeSlot)
+	} else {
+		freeSlot()
+	}
+	return settlement, ended
+}
+
+func (d *Delivery) newRequest() *handler.Request {
+	takesOver := d.bid.Replaces != ""
+	return &handler.Request{
+		Job:     d.job,
+		Bid:     d.bid,
+		Message: d.msg,
+		Attempt: protocol.AttemptForHandler(d.facts(), takesOver),
+	}
+}
+
+// afterHandler ends the delivery as the outcome demands, unless another delivery has claimed the key first.
+func (d *Delivery) afterHandler(outcome handler.Outcome) (_ driver.Settlement, ended bool) {
+	p := d.processor
+	d.noteExecution(outcome.Execution)
+	switch outcome.Status {
+	case handler.LostBid:
+		return driver.Settlement{}, false
+	case handler.ClaimFailed:
+		return d.carryOut(protocol.OnClaimError(outcome.ClaimErr, p.Phases.Stopping())), true
+	case handler.NotRecorded:
+		return d.handBack(0), true
+	}
+
+	result := outcome.Result
+	result.Aborted = p.Phases.Aborted()
+	settlement := d.carryOut(p.Policy.OnHandlerEnd(d.facts(), result))
+	if outcome.AfterDeadLetter != nil {
+		outcome.AfterDeadLetter()
+	}
+	return settlement, true
+}
+
+// noteExecution keeps for the observer that the handler has run, and for how long.
+func (d *Delivery) noteExecution(execution handler.Execution) {
+	if execution.Called {
+		d.result.Handled = true
+		d.result.HandlerTime = execution.Took
+	}
+}
+
+// holdUntilReturn keeps a worker, the key's lock and the slot taken for as long as an abandoned handler runs.
+// They then belong to a goroutine in the background, and no longer to the delivery.
+func (d *Delivery) holdUntilReturn(abandoned *handler.Abandoned, freeSlot func()) {
+	p := d.processor
+	key, logCtx, logger := d.job.Key, d.ctx, p.Logger.With(d.logAttrs()...)
+	d.hasKeyLock = false
+	p.Workers.Reserve()
+	p.Background.Go(func() {
+		defer p.Workers.Release()
+		if abandoned.Wait(p.Phases.Final, logCtx, logger) {
+			freeSlot()
+			p.KeyLocks.Unlock(key)
+		}
+	})
+}
+
+var errCannotWaitForIsolation = errors.New("the delivery cannot wait until its handler may start")
+
+// admit waits until the isolation and the queue's limits both let the handler start.
+func (d *Delivery) admit(onSlotLost context.CancelCauseFunc) (leaveIsolation, freeSlot func(), err error) {
+	p := d.processor
+	mode := d.history.Mode()
+	onNotAlone := func() { d.recorder.NotAlone(p.Phases.Final) }
+	for {
+		if !d.waitForIsolation(mode) {
+			return nil, nil, errCannotWaitForIsolation
+		}
+		freeSlot, err := p.Limiter.Admit(d.bid.Token, onSlotLost)
+		if err != nil {
+			return nil, nil, err
+		}
+		if leave, ok := p.Isolation.TryEnter(p.Phases.Stop, mode, onNotAlone); ok {
+			return leave, freeSlot, nil
+		}
+		// A run alone has begun during the wait for the limits. Do not hold a slot while waiting for its end.
+		freeSlot()
+	}
+}
+
+// waitForIsolation waits until a run in the given mode could start. It reports false if the message should be
+// handed back.
+func (d *Delivery) waitForIsolation(mode protocol.RunMode) bool {
+	gate := d.processor.Isolation
+	if gate.IsOpen(mode) {
+		return true
+	}
+	if mode == protocol.RunNormal {
+		// Keep the worker: this wait is short, and a free worker would only fetch more messages that must wait.
+		return gate.WaitUntilOpen(d.processor.Phases.Stop, mode)
+	}
+	return d.waitWithoutWorker(func(ctx context.Context) bool { return gate.WaitUntilOpen(ctx, mode) })
+}
+
+// notAdmitted ends a delivery for which admit has returned err.
+func (d *Delivery) notAdmitted(err error) driver.Settlement {
+	if tooLate, ok := errors.AsType[limits.TurnTooLateError](err); ok {
+		return d.handBack(tooLate.Wait)
+	}
+	if errors.Is(err, errCannotWaitForIsolation) {
+		return d.handBackToWait(isolation.MaxBlockTime)
+	}
+	return d.postpone()
+}

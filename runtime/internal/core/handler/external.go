@@ -1,0 +1,59 @@
+package handler
+
+import (
+	"context"
+
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+)
+
+// runExternal claims the key under a lease, runs the handler, and records its result in the claim.
+func (c *Call) runExternal(ctx context.Context) Outcome {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
+	claim := c.newLeasedClaim(cancel)
+	won, err := claim.acquire()
+	if err != nil {
+		return Outcome{Status: ClaimFailed, ClaimErr: err}
+	}
+	if !won {
+		return Outcome{Status: LostBid}
+	}
+
+	committed, err := c.callExternal(ctx)
+	inDoubt := c.runner.Policy.IsInDoubt(err)
+	outcome := Outcome{Status: Ended, Result: protocol.Result{Err: err, External: true}}
+	if committed {
+		// Delivery.Commit has recorded the effect, so it does not matter what the handler returned.
+		outcome.Result.Err = nil
+	}
+
+	switch {
+	case c.execution.Abandoned != nil:
+		// Keep the lease alive, so that no process runs the key beside the handler that is still running.
+		c.execution.Abandoned.endClaim = func(result error) { claim.end(result, inDoubt) }
+	case committed:
+		claim.stopHeartbeat()
+	case inDoubt:
+		outcome.AfterDeadLetter = claim.expire
+	default:
+		if !claim.end(err, false) {
+			outcome.Status = NotRecorded
+		}
+	}
+	return outcome
+}
+
+// callExternal calls an external handler, and reports whether its Delivery.Commit has marked the key done.
+func (c *Call) callExternal(ctx context.Context) (committed bool, err error) {
+	ctx, cancel := c.newContext(ctx)
+	defer cancel()
+
+	committer := &committer{call: c, handlerCtx: ctx}
+	info := c.info()
+	info.Commit = committer.commit
+	err = c.execute(ctx, func() error {
+		return committer.handlerReturned(c.req.Job.Handle(ctx, nil, info))
+	})
+	return committer.wait(), err
+}

@@ -1,0 +1,59 @@
+package handler
+
+import (
+	"context"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// A Member is one transactional message of a group. [Runner.RunGroup] reads its first two fields, and sets
+// the others.
+type Member struct {
+	Context context.Context // the parent of the handler's context
+	Request *Request
+
+	Result    driver.Member // what the store says about it
+	TimedOut  bool          // whether its handler has run into its timeout
+	Execution Execution
+}
+
+// CanRunGroups reports whether the store can share one transaction among many messages.
+func (r *Runner) CanRunGroups() bool {
+	_, ok := r.Store.(driver.Grouper)
+	return ok
+}
+
+// RunGroup claims the keys of members, which must differ, and runs their handlers one after another in one
+// transaction. It calls onHandlerEnd with the time of each run. After an error, the transaction may or may not
+// have committed.
+func (r *Runner) RunGroup(members []Member, onHandlerEnd func(took time.Duration)) error {
+	var contexts handlerContexts
+	defer contexts.cancel()
+
+	calls := make([]Call, len(members))
+	bids := make([]driver.Bid, len(members))
+	for i, member := range members {
+		calls[i] = Call{runner: r, req: member.Request}
+		bids[i] = member.Request.Bid
+	}
+	callHandler := func(i int, tx driver.Tx) error {
+		call := &calls[i]
+		call.enterTransaction()
+		defer call.leaveTransaction()
+		err := call.callInTransaction(members[i].Context, tx, &contexts)
+		onHandlerEnd(call.execution.Took)
+		return err
+	}
+	results, err := r.Store.(driver.Grouper).CompleteGroup(r.Phases.Stop, bids, r.Route, callHandler)
+
+	for i := range members {
+		members[i].Result = results[i]
+		members[i].TimedOut = r.Timeout.caused(results[i].Err)
+		members[i].Execution = calls[i].execution
+		if err == nil && results[i].Won {
+			calls[i].runAfterCommit()
+		}
+	}
+	return err
+}

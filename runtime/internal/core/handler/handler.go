@@ -1,0 +1,109 @@
+// Package handler claims a message's key, runs its handler, and records the result in the claim.
+//
+// A transactional handler runs inside the transaction that holds its claim (transactional.go), alone or in a
+// group (group.go). An external handler runs while a heartbeat keeps the lease of its claim (external.go), and
+// may record its effect with Delivery.Commit (commit.go). What then happens to the message is for the caller
+// to decide.
+package handler
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
+	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
+)
+
+// A Job is a decoded message, bound to its handler.
+type Job struct {
+	Key         string
+	Fingerprint string // of the message's must_match values
+	External    bool   // whether the handler's effect is in another system
+	// Conflict returns an error if a claim with the given fingerprint was made for other must_match values.
+	Conflict func(fingerprint string) error
+	// Handle calls the user's handler. For an external one, tx is nil.
+	Handle func(ctx context.Context, tx driver.Tx, info Info) error
+}
+
+// Info is what a handler is told about its delivery. Package runtime makes the public Delivery from it.
+type Info struct {
+	Key       string
+	Attempt   int
+	ID        string
+	Timestamp time.Time
+	Body      []byte
+	Commit    func(context.Context, func(driver.Tx) error) error // nil for a transactional handler
+}
+
+// A Request asks for one run of a handler.
+type Request struct {
+	Job     Job
+	Bid     driver.Bid // with which to claim the key
+	Message *driver.Message
+	Attempt int // as the handler sees it
+}
+
+// A Status says how far a request has come.
+type Status int
+
+const (
+	// Ended says that the key was claimed and the handler has run. [Outcome.Result] says with which result.
+	Ended Status = iota
+	// LostBid says that another delivery has claimed the key first.
+	LostBid
+	// ClaimFailed says that the store has returned [Outcome.ClaimErr], and the handler has not run.
+	ClaimFailed
+	// NotRecorded says that an external handler has run, but that the shutdown ended before its result could be
+	// recorded in the claim.
+	NotRecorded
+)
+
+// An Outcome is how a request has ended.
+type Outcome struct {
+	Status    Status
+	Result    protocol.Result // for Ended; its field Aborted is left to the caller
+	ClaimErr  error           // for ClaimFailed
+	Execution Execution
+	// AfterDeadLetter is not nil if the effect is in doubt. Call it once the dead letter is stored, or that has
+	// failed. It lets the claim's lease expire, and a duplicate that waits would then store the letter first.
+	AfterDeadLetter func()
+}
+
+// An Execution describes the call of a handler.
+type Execution struct {
+	Called    bool
+	Took      time.Duration
+	Abandoned *Abandoned // not nil if the handler is still running
+}
+
+// A Runner runs the handlers of one queue. Its methods are safe for concurrent use.
+type Runner struct {
+	Store      driver.Store
+	Route      driver.Route
+	Policy     protocol.Policy
+	Timeout    Timeout
+	Phases     shutdown.Phases
+	Retrier    *outage.Retrier
+	Supervisor *supervise.Supervisor
+	Logger     *slog.Logger
+	// Broker and Observer are only passed on to the sends that a handler makes; see [FromContext].
+	Broker   driver.Broker
+	Observer driver.Observer
+}
+
+// Run claims the request's key and, if that succeeds, runs its handler with a context that is derived from ctx.
+func (r *Runner) Run(ctx context.Context, req *Request) Outcome {
+	call := &Call{runner: r, req: req}
+	var outcome Outcome
+	if req.Job.External {
+		outcome = call.runExternal(ctx)
+	} else {
+		outcome = call.runTransactional(ctx)
+	}
+	outcome.Execution = call.execution
+	return outcome
+}

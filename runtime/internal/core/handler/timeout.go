@@ -1,0 +1,58 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/core/report"
+)
+
+// A Timeout is the time that each handler of a queue may take.
+type Timeout struct {
+	after time.Duration
+	cause error // the cause of a context that this timeout has ended
+}
+
+// NewTimeout returns a timeout of the given length.
+func NewTimeout(after time.Duration) Timeout {
+	return Timeout{after: after, cause: fmt.Errorf("the handler timed out after %v", after)}
+}
+
+func (t Timeout) start(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, t.after, t.cause)
+}
+
+// caused reports whether err is the error of a handler that has run into this timeout.
+func (t Timeout) caused(err error) bool { return errors.Is(err, t.cause) }
+
+// Abandoned is a handler that has ignored the end of its context. Go cannot stop a goroutine, so the delivery
+// is settled as a failure while the handler goes on running. The caller must call Wait, and must keep other
+// handlers off the key until that returns.
+type Abandoned struct {
+	result   <-chan error
+	endClaim func(result error) // nil for a transactional handler, whose claim was rolled back
+}
+
+// Wait returns once the handler has returned and its claim has been ended. It logs an error once a minute
+// until then, with the context logCtx. It reports false if ctx ends first.
+func (a *Abandoned) Wait(ctx, logCtx context.Context, logger *slog.Logger) bool {
+	start := time.Now()
+	for {
+		logger.ErrorContext(logCtx, "a handler ignores the end of its context; it keeps its key and its worker",
+			"abandoned_for", time.Since(start).Round(time.Second))
+		select {
+		case err := <-a.result:
+			logger.WarnContext(logCtx, "an abandoned handler has returned", "succeeded", err == nil)
+			if a.endClaim != nil {
+				a.endClaim(err)
+			}
+			return true
+		case <-ctx.Done():
+			return false
+		case <-time.After(report.Interval):
+		}
+	}
+}

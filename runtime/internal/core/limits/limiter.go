@@ -1,0 +1,48 @@
+package limits
+
+import (
+	"context"
+	"sync"
+)
+
+// A Limiter enforces a queue's max_concurrency and rate_limit together. Its methods are safe for concurrent use.
+type Limiter struct {
+	Slots *Slots // nil without max_concurrency
+	Rate  *Rate  // nil without rate_limit
+
+	mu sync.Mutex // lets one worker at a time ask the store, while the others wait behind it
+}
+
+// IsSet reports whether the queue has either limit.
+func (l *Limiter) IsSet() bool { return l.Slots != nil || l.Rate != nil }
+
+// Admit waits until both limits let a handler start. The caller must call freeSlot when the handler has ended.
+// The token names the holder of the slot, and onSlotLost is called if the slot's lease is lost.
+//
+// The error is a [TurnTooLateError] if the message should come again later. Any other error comes from a
+// shutdown, or has been reported.
+func (l *Limiter) Admit(token string, onSlotLost context.CancelCauseFunc) (freeSlot func(), err error) {
+	freeSlot = func() {}
+	if !l.IsSet() {
+		return freeSlot, nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if l.Rate != nil && l.Rate.isPastDeadline() {
+		return nil, l.Rate.planLaterTurn()
+	}
+	if l.Slots != nil {
+		freeSlot, err = l.Slots.take(token, onSlotLost)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if l.Rate != nil {
+		if err := l.Rate.waitForTurn(); err != nil {
+			freeSlot()
+			return nil, err
+		}
+	}
+	return freeSlot, nil
+}

@@ -1,0 +1,37 @@
+package protocol
+
+import (
+	"errors"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// OnClaimError decides a message whose claim could not be read or written. Outages have been waited out by
+// then, so err belongs to this message or to the configuration, unless the process is stopping.
+func OnClaimError(err error, stopping bool) Decision {
+	if errors.Is(err, driver.ErrRejected) && !stopping {
+		// The store will never accept this key.
+		return deadLetter(ReasonInvalid, err)
+	}
+	return Decision{Action: Postpone}
+}
+
+// The bounds of the delay for a message that is handed back because it has to wait.
+const (
+	minHandBackDelay = time.Second
+	maxHandBackDelay = 30 * time.Second
+)
+
+// OnCannotWait decides a message that has to wait for about the expected time, but not in this process:
+// the process is stopping, or too many of its deliveries are waiting already.
+func OnCannotWait(expected time.Duration, stopping bool) Decision {
+	if stopping {
+		// Another process may be able to take the message at once.
+		return Decision{Action: HandBack}
+	}
+	return Decision{Action: HandBack, Delay: min(max(expected, minHandBackDelay), maxHandBackDelay)}
+}
+
+// HandBackIsFree reports whether a message can be handed back without losing an attempt.
+func HandBackIsFree(d Delivery) bool { return d.Message.FreeHandBack || d.HasAttemptLog }

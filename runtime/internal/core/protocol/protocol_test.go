@@ -1,0 +1,213 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/internal/backoff"
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/wire"
+)
+
+// The tests in this file follow the tables in docs/guarantees.md. They need no database.
+
+var (
+	standard = Policy{MaxRetries: 2, Backoff: backoff.Policy{Initial: time.Second, Factor: 2, Max: time.Hour}}
+	holding  = with(standard, func(p *Policy) { p.HoldInDoubt = true })
+	dropping = with(standard, func(p *Policy) { p.DropPermanent = true })
+	ignoring = with(standard, func(p *Policy) { p.IgnoreUnknownTags = true })
+
+	first    = afterFailures(0)
+	second   = afterFailures(1)
+	last     = afterFailures(2)
+	pastLast = afterFailures(3)
+
+	errFailed = errors.New("failed")
+)
+
+func with[T any](value T, change func(*T)) T {
+	change(&value)
+	return value
+}
+
+func afterFailures(n int) Delivery {
+	return Delivery{Message: &driver.Message{Attempt: n + 1}, History: History{failures: n}, HasAttemptLog: true}
+}
+
+// describe returns the parts of a decision that the tests compare.
+func describe(d Decision) string {
+	switch d.Action {
+	case DeadLetter:
+		if d.UnlessDone {
+			return fmt.Sprintf("dead letter %s, unless done", d.Reason)
+		}
+		return fmt.Sprintf("dead letter %s", d.Reason)
+	case Retry:
+		return fmt.Sprintf("retry in %v as attempt %d", d.Delay, d.Next.Attempt())
+	case HandBack, WaitForClaim:
+		return fmt.Sprintf("%s for %v", d.Action, d.Delay)
+	default:
+		return string(d.Action)
+	}
+}
+
+func TestWhenABodyCannotBeDecoded(t *testing.T) {
+	tests := []struct {
+		name     string
+		policy   Policy
+		delivery Delivery
+		err      error
+		want     string
+	}{
+		{"it breaks the schema", standard, first, wire.ErrInvalid, "dead letter invalid"},
+		{"its tag is unknown", standard, first, wire.ErrUnknownTag, "retry in 1s as attempt 2"},
+		{"its tag is still unknown", standard, last, wire.ErrUnknownTag, "dead letter exhausted, unless done"},
+		{"unknown_tag: ignore", ignoring, first, wire.ErrUnknownTag, "ignore"},
+		{"an enum value is unknown", ignoring, first, wire.ErrUnknownValue, "retry in 1s as attempt 2"},
+	}
+	for _, tt := range tests {
+		if got := describe(tt.policy.OnDecodeError(tt.delivery, tt.err)); got != tt.want {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestWhenAMessageArrives(t *testing.T) {
+	var (
+		done    = driver.Claim{State: driver.Done}
+		live    = driver.Claim{State: driver.Running, Lease: time.Minute}
+		expired = driver.Claim{State: driver.Running}
+
+		freeToHandBack = Delivery{Message: &driver.Message{Attempt: 1, FreeHandBack: true}}
+	)
+	tests := []struct {
+		name     string
+		policy   Policy
+		delivery Delivery
+		key      KeyState
+		want     string
+	}{
+		{"a conflict", standard, first, KeyState{Claim: done, Conflict: errFailed}, "dead letter conflict"},
+		{"the key is done", standard, first, KeyState{Claim: done}, "ack a duplicate"},
+		{"done, past the last attempt", standard, pastLast, KeyState{Claim: done}, "ack a duplicate"},
+		{"its own late claim", holding, first, KeyState{Claim: expired, OwnClaim: true}, "release its own claim"},
+		{"in this process", standard, first, KeyState{LockedByAnother: true}, "wait for the key's lock"},
+		{"a live lease", holding, first, KeyState{Claim: live}, "wait for the claim for 10ms"},
+		{"a live lease, again", standard, first, KeyState{Claim: live, Waits: 3}, "wait for the claim for 80ms"},
+		{"a live lease, and a free hand-back", standard, freeToHandBack, KeyState{Claim: live}, "hand back for 1s"},
+		{"in an open transaction", standard, first, KeyState{LostBid: true}, "wait for the claim for 10ms"},
+		{"an expired lease, under hold", holding, pastLast, KeyState{Claim: expired}, "dead letter in_doubt"},
+		{"past the last attempt", standard, pastLast, KeyState{}, "dead letter exhausted"},
+		{"an expired lease", standard, first, KeyState{Claim: expired}, "run the handler"},
+		{"a new key, at the last attempt", holding, last, KeyState{}, "run the handler"},
+	}
+	for _, tt := range tests {
+		if got := describe(tt.policy.OnArrival(tt.delivery, tt.key)); got != tt.want {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestWhenTheHandlerEnds(t *testing.T) {
+	const (
+		exhausted = "dead letter exhausted, unless done"
+		inDoubt   = "dead letter in_doubt, unless done"
+	)
+	var (
+		outage     = Result{Err: Interrupted(errFailed)}
+		withoutLog = with(last, func(d *Delivery) { d.HasAttemptLog = false })
+		alone      = with(first, func(d *Delivery) { d.History.interruptions = interruptionsBeforeAlone })
+		dead       = with(first, func(d *Delivery) { d.Message = &driver.Message{Attempt: 3, Dead: true} })
+
+		unknownCommit      = Result{Err: errFailed, CommitUnknown: true}
+		nilAfterCommit     = standard.ErrorAfterFailedCommit(nil, errFailed)
+		notDoneAfterCommit = holding.ErrorAfterFailedCommit(NotDone(nil), errFailed)
+	)
+	external := func(err error) Result { return Result{Err: err, External: true} }
+	tests := []struct {
+		name     string
+		policy   Policy
+		delivery Delivery
+		result   Result
+		want     string
+	}{
+		{"nil", standard, first, Result{}, "ack"},
+		{"nil, after its context has ended", holding, first, Result{External: true, Aborted: true}, "ack"},
+		{"an error", standard, second, Result{Err: errFailed}, "retry in 2s as attempt 3"},
+		{"an error at the last attempt", standard, last, Result{Err: errFailed}, exhausted},
+		{"an error late in the broker's dead letter queue", standard, dead, Result{Err: errFailed}, exhausted},
+		{"RetryAfter", holding, first, external(RetryAfter(time.Minute, nil)), "retry in 1m0s as attempt 2"},
+		{"RetryAfter at the last attempt", standard, last, external(RetryAfter(time.Minute, nil)), exhausted},
+		{"Permanent", holding, first, external(Permanent(nil)), "dead letter permanent"},
+		{"on_permanent: drop", dropping, first, Result{Err: Permanent(errFailed)}, "drop"},
+		{"an error under hold", holding, first, external(errFailed), inDoubt},
+		{"NotDone under hold", holding, first, external(NotDone(errFailed)), "retry in 1s as attempt 2"},
+		{"nil after a failed Commit", standard, first, external(nilAfterCommit), "retry in 1s as attempt 2"},
+		{"NotDone after a failed Commit, under hold", holding, first, external(notDoneAfterCommit), inDoubt},
+		{"an outage", standard, last, outage, "retry in 4s as attempt 3"},
+		{"an outage during a run alone", standard, alone, outage, "retry in 1s as attempt 2"},
+		{"an outage without an attempt log", standard, withoutLog, outage, exhausted},
+		{"an unknown commit", standard, withoutLog, unknownCommit, "retry in 4s as attempt 3"},
+		{"cancelled by a shutdown", standard, last, Result{Err: errFailed, Aborted: true}, "hand back for 0s"},
+		{"cancelled under hold", holding, first, Result{Err: errFailed, External: true, Aborted: true}, inDoubt},
+	}
+	for _, tt := range tests {
+		if got := describe(tt.policy.OnHandlerEnd(tt.delivery, tt.result)); got != tt.want {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestWhenAGroupEnds(t *testing.T) {
+	const leave = "leave the group"
+	var (
+		won     = driver.Member{Won: true}
+		failed  = driver.Member{Err: errFailed}
+		wasDone = driver.Member{Lost: true, Claim: driver.Claim{State: driver.Done}}
+	)
+	tests := []struct {
+		name     string
+		delivery Delivery
+		result   GroupResult
+		want     string
+	}{
+		{"it has committed", first, GroupResult{Member: won}, "ack"},
+		{"its key was done", first, GroupResult{Member: wasDone}, "ack a duplicate"},
+		{"its handler has failed", first, GroupResult{Member: failed}, "retry in 1s as attempt 2"},
+		{"its failure would be its last", last, GroupResult{Member: failed}, leave},
+		{"its failure is permanent", first, GroupResult{Member: driver.Member{Err: Permanent(nil)}}, leave},
+		{"its handler has timed out", first, GroupResult{Member: failed, TimedOut: true}, leave},
+		{"it cannot share a transaction", first, GroupResult{Member: driver.Member{Unfit: true}}, leave},
+		{"the group has failed", first, GroupResult{Member: won, GroupFailed: true}, leave},
+		{"its key has a conflict", first, GroupResult{Member: wasDone, Conflict: errFailed}, leave},
+		{"its key is running elsewhere", first, GroupResult{Member: driver.Member{Lost: true}}, leave},
+		{"the store has not tried it", first, GroupResult{}, "join the next group"},
+	}
+	for _, tt := range tests {
+		if got := describe(standard.OnGroupEnd(tt.delivery, tt.result)); got != tt.want {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestWhenAMessageCannotGoOn(t *testing.T) {
+	tests := []struct {
+		name     string
+		decision Decision
+		want     string
+	}{
+		{"the store rejects its key", OnClaimError(driver.ErrRejected, false), "dead letter invalid"},
+		{"the store rejects its key at a shutdown", OnClaimError(driver.ErrRejected, true), "postpone"},
+		{"a table is missing", OnClaimError(driver.ErrMisconfigured, false), "postpone"},
+		{"a short wait", OnCannotWait(0, false), "hand back for 1s"},
+		{"a long wait", OnCannotWait(time.Hour, false), "hand back for 30s"},
+		{"a wait at a shutdown", OnCannotWait(time.Hour, true), "hand back for 0s"},
+	}
+	for _, tt := range tests {
+		if got := describe(tt.decision); got != tt.want {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}

@@ -1,0 +1,49 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
+
+// A Sender is what a producer sends through: a broker, a [Config], a handler's [Tx], or [Config.Sender].
+type Sender = driver.Sender
+
+// Send implements [Sender]. It sends to the Broker.
+func (c Config) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	if c.Broker == nil {
+		return errors.New("the Config has no Broker")
+	}
+	return c.Broker.Send(ctx, q, batch)
+}
+
+// Sender returns a sender whose messages reach the Broker if and only if tx commits. The
+// transaction is the application's own, on the Store's database: a *sql.Tx, a *sqlx.Tx or,
+// on PostgreSQL, a pgx.Tx.
+func (c Config) Sender(tx any) Sender { return txSender{cfg: c, tx: tx} }
+
+// A txSender sends inside a transaction of the application's own.
+type txSender struct {
+	cfg Config
+	tx  any
+}
+
+func (s txSender) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	if err := s.cfg.check(); err != nil {
+		return err
+	}
+	if err := checkWithBroker(s.cfg.Broker, q, batch); err != nil {
+		return err
+	}
+	return s.cfg.Store.SendIn(ctx, s.tx, s.cfg.route(), q, batch)
+}
+
+// checkWithBroker returns an error for a message that the broker is known never to accept. A send in a
+// transaction calls it, so that the sender gets the error, and the message does not get stuck in the outbox.
+func checkWithBroker(broker driver.Broker, q driver.Queue, batch []driver.Outgoing) error {
+	if checker, ok := broker.(driver.Checker); ok {
+		return checker.Check(q, batch)
+	}
+	return nil
+}
