@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/export"
+	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
@@ -21,24 +22,36 @@ func ExportJSONSchema(specFile, dir string, check bool) (Report, error) {
 	if s == nil {
 		return report, err
 	}
+
 	dir = cmp.Or(dir, filepath.Join(filepath.Dir(specFile), "schemas"))
 	files := map[string][]byte{}
 	for _, q := range s.Queues {
-		if files[filepath.Join(dir, q.Name+".schema.json")], err = export.JSONSchema(q); err != nil {
+		text, err := export.JSONSchema(q)
+		if err != nil {
 			return report, err
 		}
+		files[filepath.Join(dir, q.Name+schemaSuffix)] = text
 	}
-	// A leftover may be another spec's, so it is pointed out and not deleted.
-	entries, _ := os.ReadDir(dir) // there may be none yet
-	for _, e := range entries {
-		if path := filepath.Join(dir, e.Name()); strings.HasSuffix(path, ".schema.json") && files[path] == nil && exported(path) {
-			report.Findings = append(report.Findings, Finding{
-				File: path, Line: 1, Column: 1, Severity: "warning", Rule: "leftover-output", Message: "the spec has no such queue; delete the file, unless it is another spec's",
-			})
+	report.Findings = leftoverSchemas(dir, files)
+	err = report.writeExports(files, check)
+	return report, err
+}
+
+const schemaSuffix = ".schema.json"
+
+// leftoverSchemas warns of the exported schemas in dir that are not among the current ones. They are
+// not deleted, because they may belong to another spec.
+func leftoverSchemas(dir string, current map[string][]byte) []Finding {
+	const message = "the spec has no such queue; delete the file, unless it is another spec's"
+	var findings []Finding
+	entries, _ := os.ReadDir(dir) // The folder may not exist yet.
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if strings.HasSuffix(path, schemaSuffix) && current[path] == nil && wasExported(path) {
+			findings = append(findings, finding.New(path, finding.Pos{}, finding.Warning, "leftover-output", message))
 		}
 	}
-	err = report.putExports(files, check)
-	return report, err
+	return findings
 }
 
 // ExportAsyncAPI writes an AsyncAPI 3 document to the file out or, if that is empty, to the report's Text.
@@ -60,27 +73,30 @@ func exportFile(specFile, out string, check bool, render func(*spec.Spec) ([]byt
 	if s == nil {
 		return report, err
 	}
+
 	text, err := render(s)
 	if err != nil || out == "" {
 		return Report{Text: string(text)}, err
 	}
-	err = report.putExports(map[string][]byte{out: text}, check)
+	err = report.writeExports(map[string][]byte{out: text}, check)
 	return report, err
 }
 
-func exported(path string) bool {
-	text, _ := os.ReadFile(path) // what cannot be read is not ours
+// wasExported reports whether qgen has exported the file at path.
+func wasExported(path string) bool {
+	text, _ := os.ReadFile(path) // A file that cannot be read does not count as qgen's.
 	return bytes.Contains(text, []byte(export.Mark))
 }
 
-func (r *Report) putExports(files map[string][]byte, check bool) error {
+// writeExports writes files, by their paths. It writes none if one would replace a file of the user's.
+func (r *Report) writeExports(files map[string][]byte, check bool) error {
 	for path := range files {
-		if info, err := os.Stat(path); err == nil && info.Size() > 0 && !exported(path) {
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 && !wasExported(path) {
 			return fmt.Errorf("%s was not exported by qgen, so it is not replaced; choose another --out", path)
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := r.put(path, files[path], check); err != nil {
+		if err := r.writeOutput(path, files[path], check); err != nil {
 			return err
 		}
 	}

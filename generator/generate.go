@@ -15,148 +15,185 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/gocode"
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/gopackage"
 	"github.com/qgen-go/qgen/generator/internal/skeleton"
 	"github.com/qgen-go/qgen/generator/internal/spec"
-	"github.com/qgen-go/qgen/generator/internal/textfile"
 )
 
 // Options say where [Generate] writes. The zero value writes everything beside the spec.
 type Options struct {
 	Out        string   // the folder of the generated file
-	Package    string   // its package, in place of the spec's
-	Handlers   string   // the folder of the skeletons, if not Out
+	Package    string   // the package of the generated file, in place of the spec's
+	Handlers   string   // the folder of the skeletons, if that is not Out
 	NoHandlers bool     // write no skeletons
 	Queues     []string // write skeletons for these queues only
 	Check      bool     // write nothing, and report a generated file that is not current
 }
 
-// Generate writes the Go code of a spec to <spec's name>.gen.go, and skeletons for the handlers
-// that are missing.
+// Generate writes the Go code of a spec to <spec's name>.gen.go. It also writes a skeleton, which is a
+// first version for the user to edit, for each handler that is missing.
 func Generate(specFile string, o Options) (Report, error) {
-	if o.Package != "" && !spec.ValidPackage(o.Package) {
+	if o.Package != "" && !gonames.IsValidPackage(o.Package) {
 		return Report{}, usagef("%q cannot be the name of a Go package", o.Package)
 	}
 	s, report, err := load(specFile)
 	if s == nil {
 		return report, err
 	}
+
 	o.Out = cmp.Or(o.Out, filepath.Dir(specFile))
-	g := generation{Options: o, spec: s, specFile: specFile, path: filepath.Join(o.Out, outputName(specFile))}
+	g := generation{options: o, spec: s, specFile: specFile, outFile: filepath.Join(o.Out, outputName(specFile))}
 	queues, err := g.skeletonQueues()
 	if err != nil {
 		return report, err
 	}
-	if report.Findings, err = g.readPackage(); report.Failed() || err != nil {
+	if err := g.readPackage(); err != nil {
 		return report, err
 	}
-	code, err := gocode.File(s, g.pkg.Name)
-	if err != nil {
-		return report, err
+	report.Findings = g.takenNames()
+	if report.Failed() {
+		return report, nil
 	}
-	if o.Check {
-		err := report.put(g.path, code, true)
-		return report, err
-	}
-	skeletons, err := g.skeletons(queues)
-	if err = cmp.Or(err, g.checkReplaceable()); err != nil {
-		return report, err
-	}
-	if err := report.put(g.path, code, false); err != nil {
-		return report, err
-	}
-	for _, file := range skeletons {
-		if err := textfile.Create(file.Path, file.Text); err != nil {
-			return report, err
-		}
-		report.Written = append(report.Written, file.Path)
-	}
-	return report, nil
+
+	err = g.write(&report, queues)
+	return report, err
 }
 
+// A generation is one call of Generate.
 type generation struct {
-	Options
-	spec           *spec.Spec
-	specFile, path string
-	pkg            *gopackage.Package // without the generated file
+	options  Options
+	spec     *spec.Spec
+	specFile string
+	outFile  string
+	pkg      *gopackage.Package // the package in the output folder, without outFile
 }
 
-// The go command gives underscores and dots in a file's name a meaning, as in _linux.
+const outputSuffix = ".gen.go"
+
+// notForFileNames includes underscores and dots, to which the go command gives a meaning, as in _linux.
 var notForFileNames = regexp.MustCompile(`[^\pL\pN]+`)
 
+// outputName returns the name of the file that is generated from a spec.
 func outputName(specFile string) string {
 	stem := strings.TrimSuffix(filepath.Base(specFile), filepath.Ext(specFile))
-	return cmp.Or(strings.Trim(notForFileNames.ReplaceAllString(stem, "-"), "-"), "queues") + ".gen.go"
+	stem = strings.Trim(notForFileNames.ReplaceAllString(stem, "-"), "-")
+	return cmp.Or(stem, "queues") + outputSuffix
 }
 
-// readPackage settles the package's name, and reports Go names that it has already.
-func (g *generation) readPackage() (_ []Finding, err error) {
-	if g.pkg, err = gopackage.Read(g.Out, filepath.Base(g.path)); err != nil {
-		return nil, err
+// readPackage reads the Go files in the output folder, and decides on the name of their package.
+func (g *generation) readPackage() error {
+	pkg, err := gopackage.Read(g.options.Out, filepath.Base(g.outFile))
+	if err != nil {
+		return err
 	}
-	name := cmp.Or(g.Package, g.spec.Package, g.pkg.NameOrDefault())
-	if g.pkg.Name != "" && g.pkg.Name != name {
-		return nil, fmt.Errorf("the code is for package %s, but %s holds package %s; change the spec's package, or pass --package or --out", name, g.Out, g.pkg.Name)
+	name := cmp.Or(g.options.Package, g.spec.Package, pkg.NameOrDefault())
+	if pkg.Name != "" && pkg.Name != name {
+		return fmt.Errorf("the code is for package %s, but %s holds package %s; "+
+			"change the spec's package, or pass --package or --out", name, g.options.Out, pkg.Name)
 	}
-	g.pkg.Name = name
+	pkg.Name = name
+	g.pkg = pkg
+	return nil
+}
 
-	clashes := finding.List{File: g.specFile}
-	names := gocode.Unexported(g.spec)
-	maps.Copy(names, g.spec.Declared)
-	for name, origin := range names {
+// takenNames reports the Go names that the spec needs, and that another file of the package declares.
+func (g *generation) takenNames() []Finding {
+	needed := gonames.Exported(g.spec)
+	maps.Copy(needed, gonames.Unexported(g.spec))
+
+	findings := finding.List{File: g.specFile}
+	for name, origin := range needed {
 		file := g.pkg.Declared[name]
 		if file == "" {
 			continue
 		}
 		hint := "give one of them another name"
-		if strings.HasSuffix(file, ".gen.go") {
+		if strings.HasSuffix(file, outputSuffix) {
 			hint = "delete that file if its spec was renamed, or else set a go_name"
 		}
-		clashes.Add(finding.Error, "name-taken", origin.Pos, "the %s needs the Go name %s, which %s declares; %s", origin.What, name, file, hint)
+		findings.Errorf("name-taken", origin.Pos,
+			"the %s needs the Go name %s, which %s declares; %s", origin.What, name, file, hint)
 	}
-	return clashes.Sorted(), nil
+	return findings.Sorted()
 }
 
-// checkReplaceable refuses to replace a file that a person wrote, or that belongs to another spec
-// of the same name. The output records no path, so for a spec outside the output folder the sign
-// of that is a file that has no name in common with it.
+// write writes the generated file, and the skeletons of queues. It makes all of them before it writes any.
+func (g *generation) write(report *Report, queues []*spec.Queue) error {
+	code, err := gocode.File(g.spec, g.pkg.Name)
+	if err != nil {
+		return err
+	}
+	if g.options.Check {
+		return report.writeOutput(g.outFile, code, true)
+	}
+	skeletons, err := g.skeletons(queues)
+	if err != nil {
+		return err
+	}
+	if err := g.checkReplaceable(); err != nil {
+		return err
+	}
+
+	if err := report.writeOutput(g.outFile, code, false); err != nil {
+		return err
+	}
+	for _, file := range skeletons {
+		if err := report.writeNew(file.Path, file.Text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkReplaceable refuses to replace a file that a person wrote, or that comes from another spec of
+// the same name. A generated file does not record its spec. So where two specs could have written it,
+// it counts as this spec's only if the two have a queue or a message in common.
 func (g *generation) checkReplaceable() error {
-	old, err := os.ReadFile(g.path)
+	old, err := os.ReadFile(g.outFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && len(old) == 0:
 		return nil
 	case err != nil:
 		return err
 	case !bytes.Contains(old, []byte(gocode.Header)):
-		return fmt.Errorf("%s was not written by qgen, so it is not replaced; rename it, or the spec", g.path)
-	case sameDir(g.Out, filepath.Dir(g.specFile)) && !g.hasNamesake():
+		return fmt.Errorf("%s was not written by qgen, so it is not replaced; rename it, or the spec", g.outFile)
+	case sameDir(g.options.Out, filepath.Dir(g.specFile)) && !g.otherSpecHasSameOutput():
 		return nil
 	}
-	for name := range gocode.Unexported(g.spec) {
+
+	for name := range gonames.Unexported(g.spec) {
 		if bytes.Contains(old, []byte("\nvar "+name+" = ")) {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s has no queue or message in common with %s, so it seems to come from another spec of that name; rename one spec, or delete the file", g.path, g.specFile)
+	return fmt.Errorf("%s has no queue or message in common with %s, so it seems to come from another spec "+
+		"of that name; rename one spec, or delete the file", g.outFile, g.specFile)
 }
 
-// hasNamesake reports whether another spec beside this one would get the same output file.
-func (g *generation) hasNamesake() bool {
-	entries, _ := os.ReadDir(g.Out) // it was read a moment ago
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		isSpec := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(e.Name()))
-		return isSpec && e.Name() != filepath.Base(g.specFile) && outputName(e.Name()) == filepath.Base(g.path)
-	})
+// otherSpecHasSameOutput reports whether another spec in the output folder would get the same output file.
+func (g *generation) otherSpecHasSameOutput() bool {
+	entries, _ := os.ReadDir(g.options.Out) // readPackage has reported a folder that cannot be read.
+	for _, entry := range entries {
+		name := entry.Name()
+		isSpec := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
+		if isSpec && name != filepath.Base(g.specFile) && outputName(name) == filepath.Base(g.outFile) {
+			return true
+		}
+	}
+	return false
 }
 
 func sameDir(a, b string) bool {
-	a, errA := filepath.Abs(a)
-	b, errB := filepath.Abs(b)
-	return errA == nil && errB == nil && a == b
+	absA, errA := filepath.Abs(a)
+	absB, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && absA == absB
 }
 
+// skeletonQueues returns the queues for which the options ask for skeletons.
 func (g *generation) skeletonQueues() ([]*spec.Queue, error) {
-	for _, name := range g.Queues {
+	chosen := g.options.Queues
+	for _, name := range chosen {
 		q, err := findQueue(g.spec, name)
 		if err != nil {
 			return nil, err
@@ -165,24 +202,39 @@ func (g *generation) skeletonQueues() ([]*spec.Queue, error) {
 			return nil, usagef("the queue %s has no consumer in the spec, and so no handler", name)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(g.spec.Queues), func(q *spec.Queue) bool {
-		return g.NoHandlers || q.Consumer == nil || len(g.Queues) > 0 && !slices.Contains(g.Queues, q.Name)
-	}), nil
+	if g.options.NoHandlers {
+		return nil, nil
+	}
+
+	var queues []*spec.Queue
+	for _, q := range g.spec.Queues {
+		if q.Consumer != nil && (len(chosen) == 0 || slices.Contains(chosen, q.Name)) {
+			queues = append(queues, q)
+		}
+	}
+	return queues, nil
 }
 
-func (g *generation) skeletons(queues []*spec.Queue) (_ []skeleton.File, err error) {
-	to := skeleton.Target{Package: g.pkg}
-	if len(queues) > 0 && g.Handlers != "" && !sameDir(g.Handlers, g.Out) {
-		if g.pkg.Name == "main" {
-			return nil, usagef("handlers in %s could not import package main; generate into a package of another name", g.Handlers)
-		}
-		if to.Import, err = gopackage.ImportPath(g.Out); err != nil {
-			return nil, err
-		}
-		if to.Package, err = gopackage.Read(g.Handlers, ""); err != nil {
-			return nil, err
-		}
-		to.ImportName = g.pkg.Name
+func (g *generation) skeletons(queues []*spec.Queue) ([]skeleton.File, error) {
+	if len(queues) == 0 {
+		return nil, nil
 	}
-	return skeleton.Files(g.spec, queues, to)
+	dir := g.options.Handlers
+	if dir == "" || sameDir(dir, g.options.Out) {
+		return skeleton.Files(g.spec, queues, skeleton.Target{Package: g.pkg})
+	}
+
+	if g.pkg.Name == "main" {
+		return nil, usagef("handlers in %s could not import package main; generate into a package of another name", dir)
+	}
+	importPath, err := gopackage.ImportPath(g.options.Out)
+	if err != nil {
+		return nil, err
+	}
+	handlers, err := gopackage.Read(dir, "")
+	if err != nil {
+		return nil, err
+	}
+	target := skeleton.Target{Package: handlers, ImportPath: importPath, ImportName: g.pkg.Name}
+	return skeleton.Files(g.spec, queues, target)
 }

@@ -16,13 +16,13 @@ type ImportOptions struct {
 	// A message without one gets a key that is marked as a suggestion.
 	Keys  []string
 	Queue string // the name of the queue of sample payloads; by default the first file's
-	Env   string // of a wrangler file
+	Env   string // the environment of a wrangler file; by default its top level
 }
 
 // ImportAsyncAPI starts a spec from an AsyncAPI document. It follows references to local files,
 // and never to the network.
 func ImportAsyncAPI(file string, o ImportOptions) (Report, error) {
-	return o.deliver(importer.AsyncAPI(file, o.Keys))
+	return o.finish(importer.AsyncAPI(file, o.Keys))
 }
 
 // ImportJSON starts a spec from files that each hold a sample of one message.
@@ -38,17 +38,22 @@ func ImportJSON(files []string, o ImportOptions) (Report, error) {
 		}
 		samples[i] = importer.Sample{File: file, Data: data}
 	}
-	return o.deliver(importer.Samples(samples, o.Queue, o.Keys))
+	return o.finish(importer.Samples(samples, o.Queue, o.Keys))
 }
 
-func (o ImportOptions) deliver(text []byte, findings []Finding) (Report, error) {
+// finish puts an imported spec where the options say. The text is nil if the import has failed.
+func (o ImportOptions) finish(text []byte, findings []Finding) (Report, error) {
+	report := Report{Findings: findings}
 	if text == nil || o.Out == "" {
-		return Report{Findings: findings, Text: string(text)}, nil
+		report.Text = string(text)
+		return report, nil
 	}
-	if err := textfile.Create(o.Out, text); errors.Is(err, fs.ErrExist) {
+	err := report.writeNew(o.Out, text)
+	if errors.Is(err, fs.ErrExist) {
 		return Report{}, fmt.Errorf("%s exists, and an import replaces nothing; choose another --out", o.Out)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Report{}, err
 	}
-	return Report{Findings: findings, Written: []string{o.Out}}, nil
+	return report, nil
 }

@@ -14,7 +14,7 @@ import (
 type Payload struct {
 	File    string `json:"file"`
 	Message string `json:"message"`
-	Key     string `json:"key"` // with ID in the place of the broker's id, for the key $id
+	Key     string `json:"key"` // for the key $id, "ID" stands for the broker's message id
 }
 
 // Validate checks the body in each of files as a consumer of the queue would. The queue may be
@@ -26,7 +26,7 @@ func Validate(specFile, queue string, files []string) (valid []Payload, _ Report
 	}
 	for _, file := range files {
 		findings := finding.List{File: file}
-		if p, ok := validate(q, file, &findings); ok {
+		if p, ok := validateFile(q, file, &findings); ok {
 			valid = append(valid, p)
 		}
 		report.Findings = append(report.Findings, findings.Sorted()...)
@@ -34,25 +34,29 @@ func Validate(specFile, queue string, files []string) (valid []Payload, _ Report
 	return valid, report, nil
 }
 
-func validate(q *spec.Queue, file string, findings *finding.List) (Payload, bool) {
-	data, err := textfile.Read(file, 2*q.MaxMessageSize+2) // room for the largest body in UTF-16
+// validateFile returns the payload in a file, and whether a consumer would handle it.
+func validateFile(q *spec.Queue, file string, findings *finding.List) (Payload, bool) {
+	data, err := textfile.Read(file, 2*q.MaxMessageSize+2) // This leaves room for the largest body in UTF-16.
 	if err != nil {
-		findings.Add(finding.Error, "unreadable", spec.Pos{}, "%v", err)
+		findings.Errorf("unreadable", spec.Pos{}, "%v", err)
 		return Payload{}, false
 	}
 	body := textfile.Decode(data)
 	if len(body) != len(data) {
-		findings.Add(finding.Warning, "byte-order-mark", spec.Pos{}, "the file's byte order mark was passed over; a body on a queue must be UTF-8 without one")
+		findings.Warnf("byte-order-mark", spec.Pos{},
+			"the file's byte order mark was passed over; a body on a queue must be UTF-8 without one")
 	}
-	message, identity, err := payload.Check(q, body, "ID")
+
+	message, identity, err := payload.Check(q, body, payload.PlaceholderID)
 	problem, failed := errors.AsType[*wire.Error](err)
-	switch {
-	case !failed:
-		return Payload{file, message, identity.Key}, true
-	case errors.Is(err, wire.ErrUnknownTag) && q.Consumer != nil && q.Consumer.IgnoreUnknownTags:
-		findings.Add(finding.Warning, "ignored-payload", finding.PosOf(body, problem.Offset), "%v; the consumer ignores such a message", err)
-	default:
-		findings.Add(finding.Error, "invalid-payload", finding.PosOf(body, problem.Offset), "%v", err)
+	if !failed {
+		return Payload{File: file, Message: message, Key: identity.Key}, true
+	}
+	at := finding.PosOf(body, problem.Offset)
+	if errors.Is(err, wire.ErrUnknownTag) && q.Consumer != nil && q.Consumer.IgnoreUnknownTags {
+		findings.Warnf("ignored-payload", at, "%v; the consumer ignores such a message", err)
+	} else {
+		findings.Errorf("invalid-payload", at, "%v", err)
 	}
 	return Payload{}, false
 }

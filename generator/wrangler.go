@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/gocode"
@@ -24,14 +25,21 @@ func CheckWrangler(specFile, wranglerFile, env string) (Report, error) {
 	if s == nil {
 		return report, err
 	}
-	ofSpec := finding.List{File: specFile}
-	wrangler.CheckSpec(s, &ofSpec)
-	drift, err := drift(s, wranglerFile, env)
-	report.Findings = append(append(report.Findings, ofSpec.Sorted()...), drift...)
+	report.Findings = append(report.Findings, cloudflareFindings(s, specFile)...)
+	drift, err := driftFindings(s, wranglerFile, env)
+	report.Findings = append(report.Findings, drift...)
 	return report, err
 }
 
-func drift(s *spec.Spec, file, env string) ([]Finding, error) {
+// cloudflareFindings reports what a spec asks for that Cloudflare may not give.
+func cloudflareFindings(s *spec.Spec, specFile string) []Finding {
+	findings := finding.List{File: specFile}
+	wrangler.CheckSpec(s, &findings)
+	return findings.Sorted()
+}
+
+// driftFindings reports where an environment of a wrangler file does not fit a spec.
+func driftFindings(s *spec.Spec, file, env string) ([]Finding, error) {
 	data, err := textfile.Read(file, wrangler.MaxSize)
 	if err != nil {
 		return nil, err
@@ -44,7 +52,7 @@ func drift(s *spec.Spec, file, env string) ([]Finding, error) {
 }
 
 // ExportWrangler writes what a Go Worker needs into dir, or else beside the spec: the loader, the D1
-// migrations and a wrangler file. A wrangler file that exists is a person's, so it is only checked.
+// migrations and a wrangler file. A wrangler file that exists is the user's, so it is only checked.
 // With check, nothing is written, and a file that is not current is a finding.
 //
 // The report's Text holds the commands that create the queues.
@@ -53,43 +61,38 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 	if s == nil {
 		return report, err
 	}
-	ofSpec := finding.List{File: specFile}
-	wrangler.CheckSpec(s, &ofSpec)
-	if report.Findings = ofSpec.Sorted(); report.Failed() {
+	report.Findings = cloudflareFindings(s, specFile)
+	if report.Failed() {
 		return report, nil
 	}
+
 	dir = cmp.Or(dir, filepath.Dir(specFile))
-	files := [][2]string{{filepath.Join(dir, "worker.mjs"), templates.Loader()}}
-	for _, m := range wrangler.Migrations() {
-		text := "-- " + gocode.Header[len("// "):] + "\n\n" + m.SQL
-		files = append(files, [2]string{filepath.Join(dir, "migrations", m.Name), text})
-	}
-	for _, file := range files {
-		if old, err := os.ReadFile(file[0]); err == nil && !bytes.Contains(old, []byte(gocode.Header[len("// "):])) {
-			return report, fmt.Errorf("%s was not written by qgen, so it is not replaced; rename it, or pass --out", file[0])
-		}
+	files, err := generatedWorkerFiles(dir)
+	if err != nil {
+		return report, err
 	}
 	queues, err := json.MarshalIndent(wrangler.FromSpec(s), "  ", "  ")
 	if err != nil {
 		return report, err
 	}
-	if config := findWranglerFile(dir); config != "" {
-		findings, err := drift(s, config, "")
-		if report.Findings = append(report.Findings, findings...); err != nil || report.Failed() {
-			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n", escape.Unprintable(config), queues)
+	if existing := findWranglerFile(dir); existing != "" {
+		drift, err := driftFindings(s, existing, "")
+		report.Findings = append(report.Findings, drift...)
+		if err != nil || report.Failed() {
+			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n",
+				escape.Unprintable(existing), queues)
 			return report, err
 		}
 	} else {
-		abs, _ := filepath.Abs(dir) // without a working directory, the fallback will do
-		var text bytes.Buffer
-		if err := templates.Wrangler(&text, spec.QueueName(filepath.Base(abs), "worker"), string(queues)); err != nil {
+		config, err := firstWranglerFile(dir, string(queues))
+		if err != nil {
 			return report, err
 		}
-		files = append(files, [2]string{filepath.Join(dir, "wrangler.jsonc"), text.String()})
+		files = append(files, config)
 	}
 
 	for _, file := range files {
-		if err := report.put(file[0], []byte(file[1]), check); err != nil {
+		if err := report.writeOutput(file.path, []byte(file.text), check); err != nil {
 			return report, err
 		}
 	}
@@ -99,10 +102,40 @@ func ExportWrangler(specFile, dir string, check bool) (Report, error) {
 	return report, nil
 }
 
+type workerFile struct{ path, text string }
+
+// generatedWorkerFiles returns the loader and the migrations. It fails if one of them would replace
+// a file that qgen did not write.
+func generatedWorkerFiles(dir string) ([]workerFile, error) {
+	files := []workerFile{{path: filepath.Join(dir, "worker.mjs"), text: templates.Loader()}}
+	for _, m := range wrangler.Migrations() {
+		text := "-- " + gocode.Notice + "\n\n" + m.SQL
+		files = append(files, workerFile{path: filepath.Join(dir, "migrations", m.Name), text: text})
+	}
+	for _, file := range files {
+		if old, err := os.ReadFile(file.path); err == nil && !bytes.Contains(old, []byte(gocode.Notice)) {
+			return nil, fmt.Errorf("%s was not written by qgen, so it is not replaced; rename it, or pass --out",
+				file.path)
+		}
+	}
+	return files, nil
+}
+
+// firstWranglerFile returns a wrangler file with the given queues, for a Worker that is named after dir.
+func firstWranglerFile(dir, queuesJSON string) (workerFile, error) {
+	abs, _ := filepath.Abs(dir) // Without a working directory, the fallback name will do.
+	name := spec.DeriveQueueName(filepath.Base(abs), "worker")
+	var text strings.Builder
+	err := templates.Wrangler(&text, name, queuesJSON)
+	return workerFile{path: filepath.Join(dir, "wrangler.jsonc"), text: text.String()}, err
+}
+
+// findWranglerFile returns the file in dir that wrangler would read, or "".
 func findWranglerFile(dir string) string {
-	for _, name := range []string{"wrangler.json", "wrangler.jsonc", "wrangler.toml"} { // in wrangler's own order
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name)
+	for _, name := range []string{"wrangler.json", "wrangler.jsonc", "wrangler.toml"} {
+		path := filepath.Join(dir, name)
+		if _, err := os.Stat(path); err == nil {
+			return path
 		}
 	}
 	return ""
@@ -119,5 +152,5 @@ func ImportWrangler(file string, o ImportOptions) (Report, error) {
 	if f := wrangler.Read(data, o.Env, &findings); f != nil {
 		text = wrangler.Import(f, &findings)
 	}
-	return o.deliver(text, findings.Sorted())
+	return o.finish(text, findings.Sorted())
 }

@@ -8,5 +8,5 @@ import _ "embed"
 //go:embed queues.schema.json
 var spec string
 
-// Spec returns the schema, which is of draft 2020-12 and refers to no other file.
+// Spec returns the schema. It follows draft 2020-12, and refers to no other file.
 func Spec() string { return spec }

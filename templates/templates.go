@@ -1,5 +1,5 @@
-// Package templates holds the text that qgen writes for a person to edit. It is for package
-// generator; its data changes as the templates do.
+// Package templates holds the text that qgen writes for a person to edit. It is meant for package
+// generator: the types of its data change whenever the templates do.
 package templates
 
 import (
@@ -19,20 +19,24 @@ func Spec(w io.Writer, pkg string) error { return all.ExecuteTemplate(w, "queues
 // Directive writes the Go file with the go:generate line.
 func Directive(w io.Writer, pkg string) error { return all.ExecuteTemplate(w, "generate.go.tmpl", pkg) }
 
-// HandlerData fills a skeleton. It holds only names that the loader has checked, and quoted literals.
+// HandlerData fills a skeleton, which is the first version of a handler. The templates escape nothing,
+// so it must hold only valid Go names and quoted literals.
 type HandlerData struct {
-	Package           string
-	Import, Qualifier string // of the generated package, if that is another
-	Queue, GoName     string
-	Type              string // to declare; empty if the package has it
-	Receiver          string
-	Messages          []string
-	External, Hold    bool
-	Handler           string // the type that the tests make
-	Tests             []Test
+	Package   string
+	Import    string   // the line that imports the generated package, if that is another package
+	Qualifier string   // goes before the names of the generated package, such as "shop."; may be empty
+	Queue     string   // the queue's name in the spec
+	GoName    string   // the queue's name in Go
+	Type      string   // the type to declare; empty if the package has it already
+	Receiver  string   // of the methods, such as "h *Payments"
+	Messages  []string // the Go names of the messages that need a method
+	External  bool     // whether the consumer has effect: external
+	Hold      bool     // whether the consumer has in_doubt: hold
+	Handler   string   // the type that the tests make
+	Tests     []Test
 }
 
-// A Test is that of one message. Its Body is a Go literal.
+// A Test is the test of one message's method. Its Body is a Go string literal.
 type Test struct{ Name, Message, Body string }
 
 // HandlerTest writes the test of a skeleton.
@@ -45,7 +49,8 @@ func Handler(w io.Writer, data HandlerData) error {
 	return all.ExecuteTemplate(w, "handler.go.tmpl", data)
 }
 
-// Wrangler writes a first wrangler file. The name is a queue's kind of name, and queues is JSON.
+// Wrangler writes a first wrangler file. The name must have only lower-case letters, digits and
+// dashes, and queues must be JSON.
 func Wrangler(w io.Writer, name, queues string) error {
 	return all.ExecuteTemplate(w, "wrangler.jsonc.tmpl", struct{ Name, Queues string }{name, queues})
 }
@@ -59,7 +64,8 @@ func Loader() string { return loader }
 //go:embed contract.md.txt
 var contract string
 
-// Markdown writes the page for reviewers. Its functions include those that keep text from being markup.
+// Markdown writes the page for reviewers. The template escapes nothing itself: funcs must supply the
+// functions that it calls, among them those that keep a spec's text from being read as markup.
 func Markdown(w io.Writer, data any, funcs template.FuncMap) error {
 	t, err := template.New("contract").Funcs(funcs).Parse(contract)
 	if err != nil {

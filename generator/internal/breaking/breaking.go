@@ -1,119 +1,59 @@
 // Package breaking finds the changes between two specs that break messages, stored claims, or Go code.
+//
+// Throughout the package, "old" is the spec that is deployed, and "now" is the changed one.
 package breaking
 
 import (
 	"cmp"
-	"fmt"
-	"net/url"
-	"slices"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
-// The rules.
-const (
-	oldRefused   = "old-messages-refused"
-	newRefused   = "new-messages-refused"
-	keyChanged   = "key-changed"
-	keyShared    = "key-shared"
-	keyExpires   = "key-expires-sooner"
-	goChanged    = "go-source-changed"
-	matchChanged = "must-match-changed"
-
-	// These two are warnings.
-	matchSearch = "must-match-many-fields"
-	brokerFirst = "change-broker-first"
-)
-
-var consequences = map[string]string{
-	oldRefused:   "the new consumer would not handle messages in flight or from old producers",
-	newRefused:   "old consumers would not handle new messages",
-	keyChanged:   "stored claims stop protecting it, and a duplicate repeats its effect",
-	keyShared:    "one operation can be acked as a duplicate of the other",
-	keyExpires:   "a late duplicate repeats its effect",
-	goChanged:    "code that uses it stops compiling",
-	matchChanged: "a duplicate can become a dead letter with the reason conflict",
-}
-
-var advice = map[string]string{
-	oldRefused:   "change every producer first, let the queue and its dead letters drain, and then accept this",
-	newRefused:   "deploy every consumer first, and accept this",
-	keyChanged:   "keep the key, or accept this once no duplicate of an old message can arrive",
-	keyShared:    "give each a key_format of its own, or accept this if they are one operation",
-	keyExpires:   "accept this if no duplicate arrives that late",
-	goChanged:    "keep the name with go_name where that helps, or update that code and accept this",
-	matchChanged: "keep the type, or accept this if no duplicate can arrive or producers send only the canonical form",
-}
-
-type comparison struct {
-	findings *finding.List
-	reported map[string]bool
-}
-
-// report records one finding for each rule and subject. An empty way takes the rule's advice.
-func (c *comparison) report(rule, subject string, at spec.Pos, way, format string, args ...any) {
-	text := fmt.Sprintf("%s, so %s; %s", fmt.Sprintf(format, args...), consequences[rule], cmp.Or(way, advice[rule]))
-	c.add(finding.Error, rule, subject, at, text)
-}
-
-// warn is report for a change that breaks nothing if the reader does what the text says.
-func (c *comparison) warn(rule, subject string, at spec.Pos, format string, args ...any) {
-	c.add(finding.Warning, rule, subject, at, fmt.Sprintf(format, args...))
-}
-
-func (c *comparison) add(severity finding.Severity, rule, subject string, at spec.Pos, text string) {
-	id := rule + ":" + (&url.URL{Path: subject}).EscapedPath() // one word, for a flag or a comment
-	if !c.reported[id] {
-		c.reported[id] = true
-		c.findings.Add(severity, rule, at, "%s [%s]", text, id)
-		c.findings.Identify(id)
-	}
-}
-
-// Compare reports what the change from old to now breaks, at places in now.
+// Compare reports what the change from old to now breaks. The findings have positions in now.
 func Compare(old, now *spec.Spec, findings *finding.List) {
-	c := &comparison{findings, map[string]bool{}}
-	backward, forward := c.newFit(oldRefused), c.newFit(newRefused)
-	was, is := byName(old), byName(now)
-	successors := map[string]*spec.Queue{} // by the messages that they carry; a new queue before an old one
-	for _, q := range now.Queues {
-		for _, r := range q.Routes {
-			if other := successors[r.Message.Name]; other == nil || was[other.Name] != nil && was[q.Name] == nil {
-				successors[r.Message.Name] = q
-			}
-		}
-	}
-	for _, a := range old.Queues {
-		b := is[a.Name]
-		if b == nil {
-			b = successors[a.Routes[0].Message.Name]
-			c.report(oldRefused, a.Name, cmp.Or(b, now.Queues[0]).Pos, "keep it beside its successor until it has drained, and then accept this", "the queue %q is gone", a.Name)
+	r := &reporter{findings: findings, reported: map[string]bool{}}
+	compareQueues(r, old, now)
+	checkSharedKeys(r, old, now)
+	compareGoSource(r, old, now)
+}
+
+func compareQueues(r *reporter, old, now *spec.Spec) {
+	backward := newCompatibility(r, oldToNew)
+	forward := newCompatibility(r, newToOld)
+	nowByName := queuesByName(now)
+	successors := successorsByMessage(old, now)
+
+	for _, oldQueue := range old.Queues {
+		nowQueue, kept := nowByName[oldQueue.Name]
+		if kept {
+			compareMessageSize(r, oldQueue, nowQueue)
+			compareTags(r, oldQueue, nowQueue)
+			compareBrokerSettings(r, oldQueue, nowQueue)
 		} else {
-			c.queue(a, b)
-			c.brokerSettings(a, b)
+			nowQueue = successors[oldQueue.Routes[0].Message.Name]
+			at := cmp.Or(nowQueue, now.Queues[0]).Pos
+			const advice = "keep it beside its successor until it has drained, and then accept this"
+			r.errorf(oldMessagesRefused.withAdvice(advice), oldQueue.Name, at, "the queue %q is gone", oldQueue.Name)
 		}
-		if b == nil {
+		if nowQueue == nil {
 			continue
 		}
-		if a.Consumer != nil && b.Consumer != nil && b.Consumer.KeepClaims > 0 && (a.Consumer.KeepClaims == 0 || b.Consumer.KeepClaims < a.Consumer.KeepClaims) {
-			c.report(keyExpires, a.Name, b.Pos, "", "the claims of %q are now kept for only %s", b.Name, duration.Format(b.Consumer.KeepClaims))
-		}
-		for _, p := range pairs(a, b) {
-			c.key(p)
-			c.mustMatch(p)
-			if a.Name == b.Name && p.old.tag == p.now.tag {
-				backward.object(p.old.m.Named, p.now.m.Named, a.Discriminator)
-				forward.object(p.now.m.Named, p.old.m.Named, b.Discriminator)
+
+		compareKeepClaims(r, oldQueue, nowQueue)
+		for _, pair := range pairChannels(oldQueue, nowQueue) {
+			compareKeys(r, pair.old, pair.now)
+			compareMustMatch(r, pair.old, pair.now)
+			if kept && pair.old.tag == pair.now.tag {
+				backward.checkStruct(pair.old.message.Named, pair.now.message.Named, oldQueue.Discriminator)
+				forward.checkStruct(pair.now.message.Named, pair.old.message.Named, nowQueue.Discriminator)
 			}
 		}
 	}
-	c.sharedKeys(old, now)
-	c.goSource(old, now)
 }
 
-func byName(s *spec.Spec) map[string]*spec.Queue {
+func queuesByName(s *spec.Spec) map[string]*spec.Queue {
 	queues := map[string]*spec.Queue{}
 	for _, q := range s.Queues {
 		queues[q.Name] = q
@@ -121,75 +61,71 @@ func byName(s *spec.Spec) map[string]*spec.Queue {
 	return queues
 }
 
-// A channel is one message under one tag of one queue.
-type channel struct {
-	q   *spec.Queue
-	r   *spec.Route
-	m   *spec.Message
-	tag string
-}
+// successorsByMessage returns, for the name of each message, the queue that would take the message over
+// from a queue that is gone. That is the first new queue that carries it, or else the first of any.
+func successorsByMessage(old, now *spec.Spec) map[string]*spec.Queue {
+	oldByName := queuesByName(old)
+	isNew := func(q *spec.Queue) bool { return oldByName[q.Name] == nil }
 
-func (ch channel) String() string {
-	if ch.tag == "" {
-		return ch.q.Name
-	}
-	return ch.q.Name + "/" + ch.tag
-}
-
-func channels(queues ...*spec.Queue) (all []channel, byTag map[string]channel) {
-	byTag = map[string]channel{}
-	for _, q := range queues {
-		for _, r := range q.Routes {
-			for _, tag := range r.AllTags() {
-				ch := channel{q, r, r.Message, tag}
-				all, byTag[tag] = append(all, ch), ch
+	successors := map[string]*spec.Queue{}
+	for _, q := range now.Queues {
+		for _, route := range q.Routes {
+			if chosen := successors[route.Message.Name]; chosen == nil || !isNew(chosen) && isNew(q) {
+				successors[route.Message.Name] = q
 			}
 		}
 	}
-	return all, byTag
+	return successors
 }
 
-type pair struct{ old, now channel }
-
-// pairs matches channels by their tag or, if that is gone, by their message.
-func pairs(a, b *spec.Queue) (all []pair) {
-	olds, hadTag := channels(a)
-	nows, hasTag := channels(b)
-	for _, old := range olds {
-		if now, kept := hasTag[old.tag]; kept {
-			all = append(all, pair{old, now})
-		} else if i := slices.IndexFunc(nows, func(now channel) bool { return now.m.Name == old.m.Name && hadTag[now.tag].q == nil }); i >= 0 {
-			all = append(all, pair{old, nows[i]})
-		}
+func compareMessageSize(r *reporter, old, now *spec.Queue) {
+	if now.MaxMessageSize == old.MaxMessageSize {
+		return
 	}
-	return all
+	broken := newMessagesRefused
+	if now.MaxMessageSize < old.MaxMessageSize {
+		broken = oldMessagesRefused
+	}
+	r.errorf(broken, old.Name+".max_message_size", now.Pos,
+		"max_message_size goes from %d to %d", old.MaxMessageSize, now.MaxMessageSize)
 }
 
-func (c *comparison) queue(a, b *spec.Queue) {
-	if b.MaxMessageSize != a.MaxMessageSize {
-		rule := map[bool]string{true: oldRefused, false: newRefused}[b.MaxMessageSize < a.MaxMessageSize]
-		c.report(rule, a.Name+".max_message_size", b.Pos, "", "max_message_size goes from %d to %d", a.MaxMessageSize, b.MaxMessageSize)
-	}
-	if a.Discriminator != b.Discriminator {
-		const way = "add a new queue for the new layout, and keep this one until it has drained"
-		if b.Discriminator != "" {
-			c.report(oldRefused, a.Name+".discriminator", b.Pos, way, "the queue %q now needs a tag in %q", a.Name, b.Discriminator)
+func compareTags(r *reporter, old, now *spec.Queue) {
+	if old.Discriminator != now.Discriminator {
+		const advice = "add a new queue for the new layout, and keep this one until it has drained"
+		subject := old.Name + ".discriminator"
+		if now.Discriminator != "" {
+			r.errorf(oldMessagesRefused.withAdvice(advice), subject, now.Pos,
+				"the queue %q now needs a tag in %q", old.Name, now.Discriminator)
 		}
-		if a.Discriminator != "" {
-			c.report(newRefused, a.Name+".discriminator", b.Pos, way, "the queue %q no longer has its tag in %q", a.Name, a.Discriminator)
+		if old.Discriminator != "" {
+			r.errorf(newMessagesRefused.withAdvice(advice), subject, now.Pos,
+				"the queue %q no longer has its tag in %q", old.Name, old.Discriminator)
 		}
 		return
 	}
-	olds, hadTag := channels(a)
-	nows, hasTag := channels(b)
-	for _, old := range olds {
-		if hasTag[old.tag].q == nil {
-			c.report(oldRefused, old.String(), b.Pos, "", "the tag %q is gone", old.tag)
+
+	oldByTag, nowByTag := channelsByTag(old), channelsByTag(now)
+	for _, ch := range channelsOf(old) {
+		if nowByTag[ch.tag] == nil {
+			r.errorf(oldMessagesRefused, ch.String(), now.Pos, "the tag %q is gone", ch.tag)
 		}
 	}
-	for _, now := range nows {
-		if hadTag[now.tag].q == nil {
-			c.report(newRefused, now.String(), now.r.Pos, "", "the tag %q is new", now.tag)
+	for _, ch := range channelsOf(now) {
+		if oldByTag[ch.tag] == nil {
+			r.errorf(newMessagesRefused, ch.String(), ch.route.Pos, "the tag %q is new", ch.tag)
 		}
+	}
+}
+
+func compareKeepClaims(r *reporter, old, now *spec.Queue) {
+	if old.Consumer == nil || now.Consumer == nil {
+		return
+	}
+	const forEver = 0
+	before, after := old.Consumer.KeepClaims, now.Consumer.KeepClaims
+	if after != forEver && (before == forEver || after < before) {
+		r.errorf(keyExpiresSooner, old.Name, now.Pos,
+			"the claims of %q are now kept for only %s", now.Name, duration.Format(after))
 	}
 }

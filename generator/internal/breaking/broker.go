@@ -1,24 +1,23 @@
 package breaking
 
 import (
-	"time"
-
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
-// The largest bodies that the brokers take, of which only the one for NATS can be raised.
+// These are the largest bodies that the brokers take, in bytes. Only the limit of NATS can be raised.
 const (
 	cloudflareMaxBody  = 127_900
 	natsDefaultPayload = 1 << 20
 )
 
-// brokerSettings warns of settings that a broker must be given before the deploy. qgen changes no
+// compareBrokerSettings warns of settings that a broker must be given before the deploy. qgen changes no
 // stream or queue that exists, and refuses one that does not fit the spec. A spec does not say which
-// broker carries a queue, and an SQL queue needs none of this, so these are no errors.
-func (c *comparison) brokerSettings(old, now *spec.Queue) {
+// broker carries a queue, and an SQL queue needs none of this, so these are only warnings.
+func compareBrokerSettings(r *reporter, old, now *spec.Queue) {
 	warn := func(setting, format string, args ...any) {
-		c.warn(brokerFirst, now.Name+"."+setting, now.Pos, format, args...)
+		r.warnf(changeBrokerFirst, now.Name+"."+setting, now.Pos, format, args...)
 	}
 	if now.Retention > old.Retention {
 		warn("retention", "the retention of %q goes from %s to %s; before the deploy, raise the max age of its "+
@@ -35,6 +34,7 @@ func (c *comparison) brokerSettings(old, now *spec.Queue) {
 		warn("max_message_size", "max_message_size of %q goes to %d, and Cloudflare takes no more than %d bytes; "+
 			"if it carries the queue, send a reference to larger data", now.Name, size, cloudflareMaxBody)
 	}
+
 	if old.Consumer == nil || now.Consumer == nil {
 		return
 	}
@@ -49,8 +49,8 @@ func (c *comparison) brokerSettings(old, now *spec.Queue) {
 			now.Name, old.DeadLetterQueue(), now.DeadLetterQueue())
 	}
 	// On Cloudflare's Free plan, a queue may keep messages for a day although the spec says more.
-	const day = 24 * time.Hour
-	if window := now.Consumer.RetryWindow(); window >= day && old.Consumer.RetryWindow() < day {
+	window := now.Consumer.RetryWindow()
+	if window >= cflimits.FreeRetention && old.Consumer.RetryWindow() < cflimits.FreeRetention {
 		warn("backoff", "the retries of %q can now take %s; on Cloudflare, make sure before the deploy that the queue "+
 			"and its dead letter queue keep messages for longer", now.Name, duration.Format(window))
 	}

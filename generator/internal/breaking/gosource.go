@@ -5,77 +5,114 @@ import (
 	"slices"
 
 	"github.com/qgen-go/qgen/generator/internal/gocode"
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-// A declaration is an exported name of the generated package.
-type declaration struct {
-	spec.Pos
-	kind    string
-	members map[string]member
+// A goType is an exported type of the generated package.
+type goType struct {
+	pos     spec.Pos
+	kind    string // "struct", "enum", "producer" or "interface"
+	members map[string]goMember
 }
 
-type member struct {
-	spec.Pos
-	signature string
+// A goMember is a field, a constant or a method of a goType.
+type goMember struct {
+	pos       spec.Pos
+	signature string // differs between two versions if code that uses the member stops compiling
 }
 
-func declarations(s *spec.Spec) map[string]declaration {
-	all := map[string]declaration{}
-	declare := func(d spec.Decl, suffix, kind string) map[string]member {
-		all[d.GoName+suffix] = declaration{d.Pos, kind, map[string]member{}}
-		return all[d.GoName+suffix].members
+const interfaceKind = "interface"
+
+// goTypesOf returns the exported types that the generated package of s has, by name.
+func goTypesOf(s *spec.Spec) map[string]goType {
+	all := map[string]goType{}
+	for _, t := range s.Types {
+		all[gonames.Type(t)] = structOrEnumType(t)
 	}
-	named := slices.Clone(s.Types)
 	for _, m := range s.Messages {
-		named = append(named, m.Named)
-	}
-	for _, t := range named {
-		members := declare(t.Decl, "", map[bool]string{true: "struct", false: "enum"}[t.Enum == nil])
-		for _, f := range t.Fields {
-			members[f.GoName] = member{f.Pos, gocode.FieldType(f)}
-		}
-		for _, v := range t.Enum {
-			members[v.GoName] = member{v.Pos, "constant"}
-		}
+		all[gonames.Type(m.Named)] = structOrEnumType(m.Named)
 	}
 	for _, q := range s.Queues {
-		producer, handler := declare(q.Decl, "Producer", "producer"), map[string]member{}
+		names := gonames.Queue(q)
+		all[names.Producer] = producerType(q)
 		if q.Consumer != nil {
-			handler = declare(q.Decl, "Handler", "interface")
-		}
-		for _, r := range q.Routes {
-			if producer["Send"+r.Message.GoName] = (member{r.Pos, "method"}); len(r.Message.Key) > 0 {
-				producer[r.Message.GoName+"Key"] = member{r.Pos, "method"}
-			}
-			handler["Handle"+r.Message.GoName] = member{r.Pos, map[bool]string{true: "external", false: "transactional"}[q.Consumer != nil && q.Consumer.External]}
+			all[names.Handler] = handlerType(q)
 		}
 	}
 	return all
 }
 
-func (c *comparison) goSource(old, now *spec.Spec) {
-	if old.Package != "" && now.Package != "" && old.Package != now.Package {
-		c.report(goChanged, "package", spec.Pos{}, "", "the package goes from %s to %s", old.Package, now.Package)
+func structOrEnumType(t *spec.Named) goType {
+	members := map[string]goMember{}
+	if t.Enum != nil {
+		for _, value := range t.Enum {
+			members[gonames.EnumValue(t, value)] = goMember{pos: value.Pos, signature: "constant"}
+		}
+		return goType{pos: t.Pos, kind: "enum", members: members}
 	}
-	was, is := declarations(old), declarations(now)
-	for _, name := range slices.Sorted(maps.Keys(was)) {
-		a, b := was[name], is[name]
-		if a.kind != b.kind {
-			c.report(goChanged, name, b.Pos, "", "the Go %s %s is gone", a.kind, name)
-			continue
+	for _, f := range t.Fields {
+		members[gonames.Field(f)] = goMember{pos: f.Pos, signature: gocode.FieldType(f)}
+	}
+	return goType{pos: t.Pos, kind: "struct", members: members}
+}
+
+func producerType(q *spec.Queue) goType {
+	members := map[string]goMember{}
+	for _, route := range q.Routes {
+		names := gonames.Message(route.Message)
+		method := goMember{pos: route.Pos, signature: "method"}
+		members[names.Send] = method
+		if len(route.Message.Key) > 0 {
+			members[names.Key] = method
 		}
-		for each, m := range a.members {
-			if kept, exists := b.members[each]; !exists {
-				c.report(goChanged, name+"."+each, b.Pos, "", "%s has no %s any more", name, each)
-			} else if kept.signature != m.signature {
-				c.report(goChanged, name+"."+each, kept.Pos, "", "%s.%s goes from %s to %s", name, each, m.signature, kept.signature)
-			}
+	}
+	return goType{pos: q.Pos, kind: "producer", members: members}
+}
+
+func handlerType(q *spec.Queue) goType {
+	members := map[string]goMember{}
+	for _, route := range q.Routes {
+		members[gonames.Message(route.Message).Handle] = goMember{pos: route.Pos, signature: q.Consumer.Effect()}
+	}
+	return goType{pos: q.Pos, kind: interfaceKind, members: members}
+}
+
+// compareGoSource reports the changes to the generated package that break the Go code that uses it.
+func compareGoSource(r *reporter, old, now *spec.Spec) {
+	if old.Package != "" && now.Package != "" && old.Package != now.Package {
+		r.errorf(goSourceChanged, "package", spec.Pos{}, "the package goes from %s to %s", old.Package, now.Package)
+	}
+	oldTypes, nowTypes := goTypesOf(old), goTypesOf(now)
+	for _, name := range slices.Sorted(maps.Keys(oldTypes)) {
+		compareGoType(r, name, oldTypes[name], nowTypes[name])
+	}
+}
+
+func compareGoType(r *reporter, typeName string, old, now goType) {
+	if old.kind != now.kind {
+		r.errorf(goSourceChanged, typeName, now.pos, "the Go %s %s is gone", old.kind, typeName)
+		return
+	}
+	for name, before := range old.members {
+		subject := typeName + "." + name
+		switch after, kept := now.members[name]; {
+		case !kept:
+			r.errorf(goSourceChanged, subject, now.pos, "%s has no %s any more", typeName, name)
+		case after.signature != before.signature:
+			r.errorf(goSourceChanged, subject, after.pos,
+				"%s goes from %s to %s", subject, before.signature, after.signature)
 		}
-		for each, m := range b.members {
-			if _, existed := a.members[each]; !existed && b.kind == "interface" {
-				c.report(goChanged, name+"."+each, m.Pos, "write the method in each handler, and accept this", "the interface %s gets the method %s", name, each)
-			}
+	}
+
+	// A new member breaks only an interface, because users implement it.
+	if now.kind != interfaceKind {
+		return
+	}
+	broken := goSourceChanged.withAdvice("write the method in each handler, and accept this")
+	for name, method := range now.members {
+		if _, existed := old.members[name]; !existed {
+			r.errorf(broken, typeName+"."+name, method.pos, "the interface %s gets the method %s", typeName, name)
 		}
 	}
 }

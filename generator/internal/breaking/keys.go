@@ -2,111 +2,141 @@ package breaking
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/keylayout"
 )
 
-// A layout is how a channel's keys are made.
-type layout struct {
-	format string            // with {} for each value
-	fields []string          // in the order of the key
-	forms  map[string]string // how each field's value is written
+// A keyShape is all that decides which key a channel gives a message.
+type keyShape struct {
+	layout *keylayout.Layout
+	names  []string             // of the values, in the order of the key
+	kinds  map[string]spec.Kind // by name; kinds that are written alike in a key are the same here
 }
 
-func layoutOf(ch channel) layout {
-	l := layout{format: ch.m.KeyFormat, forms: map[string]string{}}
-	for _, path := range ch.m.Key {
-		form := map[spec.Kind]spec.Kind{spec.Int32: spec.Int64, spec.Enum: spec.String}[path.Last().Type.Kind]
-		if form == "" {
-			form = path.Last().Type.Kind
+// messageIDKind stands for the broker's message id, which has no kind in a spec.
+const messageIDKind spec.Kind = "id"
+
+func keyShapeOf(ch *channel) keyShape {
+	shape := keyShape{
+		layout: ch.queue.KeyLayout(ch.message, ch.tag),
+		names:  ch.message.KeyNames(),
+		kinds:  map[string]spec.Kind{},
+	}
+	if len(ch.message.Key) == 0 {
+		shape.kinds[spec.MessageID] = messageIDKind
+	}
+	for _, path := range ch.message.Key {
+		kind := path.Last().Type.Kind
+		switch kind {
+		case spec.Int32:
+			kind = spec.Int64
+		case spec.Enum:
+			kind = spec.String
 		}
-		l.fields, l.forms[path.String()] = append(l.fields, path.String()), string(form)
+		shape.kinds[path.String()] = kind
 	}
-	if l.fields == nil {
-		l.fields, l.forms["$id"] = []string{"$id"}, "id"
-	}
-	if l.format == "" {
-		if l.format = ch.q.Name; ch.tag != "" {
-			l.format += "/" + strings.ReplaceAll(url.QueryEscape(ch.tag), "+", "%20")
-		}
-		l.format += strings.Repeat(":{}", len(l.fields))
-	}
-	return l
+	return shape
 }
 
-// String returns the layout as a key_format.
-func (l layout) String() string { return spec.KeyFormat(l.format, l.fields) }
+// String returns the shape as a key_format.
+func (s keyShape) String() string { return keylayout.WithNames(s.layout.Format(), s.names) }
 
-func (c *comparison) key(p pair) {
-	old, now := layoutOf(p.old), layoutOf(p.now)
-	sameValues := maps.Equal(old.forms, now.forms)
+// compareKeys reports a change that gives the same message another key.
+func compareKeys(r *reporter, old, now *channel) {
+	before, after := keyShapeOf(old), keyShapeOf(now)
+	sameValues := maps.Equal(before.kinds, after.kinds)
+	sameLayout := before.layout.Format() == after.layout.Format() && slices.Equal(before.names, after.names)
+	m := now.message
 	switch {
-	case old.format != now.format || !slices.Equal(old.fields, now.fields):
-		way := ""
-		if sameValues && len(p.now.r.Tags) <= 1 { // one format cannot keep the keys of two tags apart
-			way = fmt.Sprintf("keep the old keys with `key_format: '%s'`", strings.ReplaceAll(old.String(), "'", "''"))
+	case !sameLayout:
+		broken := keyChanged
+		if sameValues && len(now.route.Tags) <= 1 { // One format cannot keep the keys of two tags apart.
+			inYAML := strings.ReplaceAll(before.String(), "'", "''")
+			broken = broken.withAdvice("keep the old keys with `key_format: '" + inYAML + "'`")
 		}
-		c.report(keyChanged, p.old.String(), p.now.m.Pos, way, "the key of %s goes from %s to %s", p.now.m.Name, old, now)
+		r.errorf(broken, old.String(), m.Pos, "the key of %s goes from %s to %s", m.Name, before, after)
 	case !sameValues:
-		c.report(keyChanged, p.old.String(), p.now.m.Pos, "", "a key field of %s has a type that is written otherwise in a key", p.now.m.Name)
+		r.errorf(keyChanged, old.String(), m.Pos,
+			"a key field of %s has a type that is written otherwise in a key", m.Name)
 	}
 }
 
-// values holds, for each form, a value in a key and a pattern for all of them.
-var values = map[string][2]string{
-	string(spec.Int64): {"1", `-?\d+`}, string(spec.Decimal): {"1", `-?[\d.]+`}, string(spec.Bool): {"true", `(?:true|false)`},
-	string(spec.UUID): {"00000000-0000-0000-0000-000000000000", `[\da-f-]{36}`}, string(spec.Date): {"2026-01-31", `\d{4}-\d\d-\d\d`},
-	string(spec.Timestamp): {"2026-01-31T00%3A00%3A00Z", `[\dTA%.-]+Z`},
-}
+// A valueForm describes how the values of a kind look in a key.
+type valueForm struct{ example, pattern string }
 
-// keys stands for the keys of a channel.
-type keys struct {
-	channel
-	changed bool
+var (
+	valueForms = map[spec.Kind]valueForm{
+		spec.Int64:     {"1", `-?\d+`},
+		spec.Decimal:   {"1", `-?[\d.]+`},
+		spec.Bool:      {"true", `(?:true|false)`},
+		spec.UUID:      {"00000000-0000-0000-0000-000000000000", `[\da-f-]{36}`},
+		spec.Date:      {"2026-01-31", `\d{4}-\d\d-\d\d`},
+		spec.Timestamp: {"2026-01-31T00%3A00%3A00Z", `[\dTA%.-]+Z`},
+	}
+	anyValueForm = valueForm{"1", "[" + keylayout.ValueChars + "]+"}
+)
+
+// A keySet stands for all the keys that a channel can have.
+type keySet struct {
+	channel *channel
+	shape   keyShape
+	changed bool // whether the channel is new, or has another layout than before
 	example string
 	pattern *regexp.Regexp
 }
 
-func keysOf(ch channel, before map[string]string) keys {
-	l := layoutOf(ch)
-	k, pattern := keys{channel: ch, changed: before[ch.String()] != l.format}, "^"
-	for i, literal := range strings.Split(l.format, "{}") {
-		k.example, pattern = k.example+literal, pattern+regexp.QuoteMeta(literal)
-		if i < len(l.fields) {
-			v := cmp.Or(values[l.forms[l.fields[i]]], [2]string{"1", `[\w.~%-]+`})
-			k.example, pattern = k.example+v[0], pattern+v[1]
+func newKeySet(ch *channel, oldFormat string) keySet {
+	shape := keyShapeOf(ch)
+	var example, pattern string
+	for i, literal := range shape.layout.Literals() {
+		example += literal
+		pattern += regexp.QuoteMeta(literal)
+		if i < len(shape.names) {
+			form := cmp.Or(valueForms[shape.kinds[shape.names[i]]], anyValueForm)
+			example += form.example
+			pattern += form.pattern
 		}
 	}
-	k.pattern = regexp.MustCompile(pattern + "$")
-	return k
+	return keySet{
+		channel: ch,
+		shape:   shape,
+		changed: shape.layout.Format() != oldFormat,
+		example: example,
+		pattern: regexp.MustCompile("^" + pattern + "$"),
+	}
 }
 
-// sharedKeys reports two messages of which one can now have a key of the other's. Default layouts
-// never meet, so one of them has a key_format.
-func (c *comparison) sharedKeys(old, now *spec.Spec) {
-	before := map[string]string{}
-	olds, _ := channels(old.Queues...)
-	for _, ch := range olds {
-		before[ch.String()] = layoutOf(ch).format
+// overlaps reports whether the example of either set is also a key of the other.
+func (k keySet) overlaps(other keySet) bool {
+	return k.pattern.MatchString(other.example) || other.pattern.MatchString(k.example)
+}
+
+// checkSharedKeys reports two messages that can have the same key because of this change.
+func checkSharedKeys(r *reporter, old, now *spec.Spec) {
+	oldFormats := map[string]string{}
+	for _, ch := range channelsOf(old.Queues...) {
+		oldFormats[ch.String()] = keyShapeOf(ch).layout.Format()
 	}
-	var earlier, formatted []keys
-	nows, _ := channels(now.Queues...)
-	for _, ch := range nows {
-		k, rivals := keysOf(ch, before), formatted
-		if ch.m.KeyFormat != "" {
-			rivals, formatted = earlier, append(formatted, k)
+
+	var all, custom []keySet // the channels so far, and those of them that have a key_format
+	for _, ch := range channelsOf(now.Queues...) {
+		keys := newKeySet(ch, oldFormats[ch.String()])
+		candidates := custom // Two default layouts never give the same key.
+		if ch.message.KeyFormat != "" {
+			candidates = all
+			custom = append(custom, keys)
 		}
-		for _, other := range rivals {
-			if other.m != k.m && (k.changed || other.changed) && (k.pattern.MatchString(other.example) || other.pattern.MatchString(k.example)) {
-				c.report(keyShared, k.String(), k.m.Pos, "", "the keys of %s (%s) and of %s (%s) can now be equal", other.m.Name, layoutOf(other.channel), k.m.Name, layoutOf(ch))
+		for _, other := range candidates {
+			if other.channel.message != ch.message && (keys.changed || other.changed) && keys.overlaps(other) {
+				r.errorf(keyShared, ch.String(), ch.message.Pos, "the keys of %s (%s) and of %s (%s) can now be equal",
+					other.channel.message.Name, other.shape, ch.message.Name, keys.shape)
 			}
 		}
-		earlier = append(earlier, k)
+		all = append(all, keys)
 	}
 }

@@ -1,146 +1,140 @@
 package breaking
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-// A matchWalk compares the types that must_match reaches in two versions of a message, for changes
-// that give one and the same body another fingerprint.
-type matchWalk struct {
-	*comparison
-	seen map[[2]*spec.Named]bool
+// A fingerprintCheck compares the types that must_match reaches in two versions of a message. It looks
+// for changes that give the same body another fingerprint, so that a duplicate looks like a conflict.
+type fingerprintCheck struct {
+	reporter *reporter
+	checked  map[[2]*spec.Named]bool // the pairs of an old and a new struct that have been compared
 
-	optional int // how many optional fields either version has
-	changed  int // how many of those the other version lacks
+	optionalFields int // how many optional fields the two versions have between them
+	changedFields  int // how many of the optional fields only one version has
 }
 
-func (c *comparison) mustMatch(p pair) {
-	old, now := p.old.m, p.now.m
-	samePath := func(a, b spec.Path) bool { return a.String() == b.String() }
-	if p.old.q.Consumer == nil || !slices.EqualFunc(old.MustMatch, now.MustMatch, samePath) {
-		return // fingerprints of other fields are not compared
+func compareMustMatch(r *reporter, oldChannel, nowChannel *channel) {
+	old, now := oldChannel.message, nowChannel.message
+	if oldChannel.queue.Consumer == nil {
+		return // No claims have been stored.
 	}
-	w := matchWalk{comparison: c, seen: map[[2]*spec.Named]bool{}}
+	if !slices.Equal(spec.PathStrings(old.MustMatch), spec.PathStrings(now.MustMatch)) {
+		return // The runtime does not compare fingerprints that were made of other fields.
+	}
+
+	c := fingerprintCheck{reporter: r, checked: map[[2]*spec.Named]bool{}}
 	for i, path := range now.MustMatch {
-		w.field(now.Name+"."+path.String(), old.MustMatch[i].Last(), path.Last())
+		c.checkField(now.Name+"."+path.String(), old.MustMatch[i].Last(), path.Last())
 	}
-	if !searchCovers(w.optional, w.changed) {
-		c.warn(matchSearch, now.Name, now.Pos,
+	if !searchCovers(c.optionalFields, c.changedFields) {
+		r.warnf(mustMatchManyFields, now.Name, now.Pos,
 			"%d of the %d optional fields under the must_match of %s are new or gone, which may be too many to match "+
 				"a duplicate with a claim that qgen's first release stored; change fewer at a time, or expect "+
-				"dead letters with the reason conflict", w.changed, w.optional, now.Name)
+				"dead letters with the reason conflict", c.changedFields, c.optionalFields, now.Name)
 	}
 }
 
 // searchCovers reports whether the runtime is sure to find which of n optional fields have changed.
-// It tries the smallest sets first, and 4,096 at most. Half of those are left for other differences.
+// The runtime tries subsets of the fields, the smallest first, and 4,096 at most. Half of those tries
+// are left for other differences.
 func searchCovers(n, changed int) bool {
 	const limit = 2048
 	total := 0
-	for size, sets := 1, 1; size <= changed && total <= limit; size++ {
-		sets = sets * (n - size + 1) / size
-		total += sets
+	subsets := 1
+	for size := 1; size <= changed && total <= limit; size++ {
+		subsets = subsets * (n - size + 1) / size // n choose size
+		total += subsets
 	}
 	return total <= limit
 }
 
-func (w *matchWalk) field(subject string, old, now *spec.Field) {
-	if !w.sameHash(old, now) {
-		w.report(matchChanged, subject, now.Pos, "",
+func (c *fingerprintCheck) checkField(subject string, old, now *spec.Field) {
+	if !c.keepsFingerprint(old, now) {
+		c.reporter.errorf(mustMatchChanged, subject, now.Pos,
 			"%s is compared by must_match, and goes from %s to %s, which spells some values otherwise",
 			subject, old.Type, now.Type)
 	}
 }
 
-// sameHash reports whether a value that fits both fields has one canonical form. The fields of
-// structs have findings of their own.
-func (w *matchWalk) sameHash(old, now *spec.Field) bool {
-	a, b := old.Type, now.Type
+// keepsFingerprint reports whether each value that fits both fields has the same canonical form under
+// both. The fields of structs get findings of their own.
+func (c *fingerprintCheck) keepsFingerprint(old, now *spec.Field) bool {
+	from, to := old.Type.Kind, now.Type.Kind
 	switch {
-	case a.Kind == spec.Struct && b.Kind == spec.Struct:
-		w.object(a.Named, b.Named)
+	case from == to && from == spec.Struct:
+		c.checkStruct(old.Type.Named, now.Type.Named)
 		return true
-	case a.Kind == b.Kind && a.Item != nil:
-		return w.sameHash(&spec.Field{Type: a.Item}, &spec.Field{Type: b.Item})
-	case a.Kind == b.Kind:
+	case from == to && old.Type.Item != nil:
+		return c.keepsFingerprint(old.Item(), now.Item())
+	case from == to:
 		return true
-	case a.Kind == spec.Float64 && exactAsFloat(now), b.Kind == spec.Float64 && exactAsFloat(old):
+	case from == spec.Float64 && isExactAsFloat(now), to == spec.Float64 && isExactAsFloat(old):
 		return true
-	case a.Kind != spec.JSON && b.Kind != spec.JSON && jsonKind(a) != jsonKind(b):
-		return true // no value fits both
+	case from != spec.JSON && to != spec.JSON && jsonTypeOf(from) != jsonTypeOf(to):
+		return true // No value fits both.
 	}
-	return keepsSpelling(a) && keepsSpelling(b)
+	return keepsSpelling(old.Type) && keepsSpelling(now.Type)
 }
 
-func (w *matchWalk) object(old, now *spec.Named) {
-	if w.seen[[2]*spec.Named{old, now}] {
+func (c *fingerprintCheck) checkStruct(old, now *spec.Named) {
+	pair := [2]*spec.Named{old, now}
+	if c.checked[pair] {
 		return
 	}
-	w.seen[[2]*spec.Named{old, now}] = true
-	gone := map[string]*spec.Field{}
-	for _, f := range old.Fields {
-		gone[f.Name] = f
-	}
+	c.checked[pair] = true
+
+	unmatched := fieldsByName(old)
 	for _, f := range now.Fields {
-		before := gone[f.Name]
-		delete(gone, f.Name)
+		before := unmatched[f.Name]
+		delete(unmatched, f.Name)
 		if before == nil {
-			w.onlyInOne(now, f, f.Pos, "new")
+			c.checkAddedOrRemoved(now, f, f.Pos, "new")
 			continue
 		}
 		if f.Optional {
-			w.optional++
+			c.optionalFields++
 		}
-		w.field(now.Name+"."+f.Name, before, f)
+		c.checkField(now.Name+"."+f.Name, before, f)
 	}
-	for _, f := range gone {
-		w.onlyInOne(now, f, now.Pos, "gone")
+	for _, f := range unmatched {
+		c.checkAddedOrRemoved(now, f, now.Pos, "gone")
 	}
 }
 
-func (w *matchWalk) onlyInOne(in *spec.Named, f *spec.Field, at spec.Pos, how string) {
+// checkAddedOrRemoved takes a field that only one version of the struct t has. The change is "new" or "gone".
+func (c *fingerprintCheck) checkAddedOrRemoved(t *spec.Named, f *spec.Field, at spec.Pos, change string) {
 	if f.Optional {
-		w.optional++
-		w.changed++
+		c.optionalFields++
+		c.changedFields++
 		return
 	}
-	subject := in.Name + "." + f.Name
-	w.report(matchChanged, subject, at, "deploy it as optional in between, or accept this if no duplicate can arrive",
-		"the required field %s is compared by must_match, and is %s", subject, how)
+	subject := t.Name + "." + f.Name
+	broken := mustMatchChanged.withAdvice("deploy it as optional in between, or accept this if no duplicate can arrive")
+	c.reporter.errorf(broken, subject, at,
+		"the required field %s is compared by must_match, and is %s", subject, change)
 }
 
 // keepsSpelling reports whether a fingerprint holds each value of t as the body has it.
 func keepsSpelling(t *spec.Type) bool {
-	if t.Item != nil {
+	switch t.Kind {
+	case spec.List, spec.Map:
 		return keepsSpelling(t.Item)
+	case spec.UUID, spec.Timestamp, spec.Decimal, spec.Bytes, spec.Float64, spec.Struct:
+		return false
 	}
-	canonical := []spec.Kind{spec.UUID, spec.Timestamp, spec.Decimal, spec.Bytes, spec.Float64, spec.Struct}
-	return !slices.Contains(canonical, t.Kind)
+	return true
 }
 
-// exactAsFloat reports whether f is an integer that a float64 never rounds.
-func exactAsFloat(f *spec.Field) bool {
-	limits, integer := ranges[f.Type.Kind]
-	exact := func(bound string) bool {
+// isExactAsFloat reports whether f is an integer that a float64 never rounds.
+func isExactAsFloat(f *spec.Field) bool {
+	isExact := func(bound string) bool {
 		n, err := strconv.ParseInt(bound, 10, 64)
 		return err == nil && -1<<53 <= n && n <= 1<<53
 	}
-	return integer && exact(cmp.Or(f.Min, limits[0])) && exact(cmp.Or(f.Max, limits[1]))
-}
-
-// jsonKind names what a value of t is in JSON.
-func jsonKind(t *spec.Type) string {
-	switch t.Kind {
-	case spec.Int32, spec.Int64, spec.Float64:
-		return "number"
-	case spec.Struct, spec.Map:
-		return "object"
-	case spec.Bool, spec.List:
-		return string(t.Kind)
-	}
-	return "string"
+	least, greatest := f.Bounds()
+	return f.Type.Kind.IsInteger() && isExact(least) && isExact(greatest)
 }

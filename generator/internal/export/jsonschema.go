@@ -1,35 +1,51 @@
 // Package export writes a spec as a contract for other tools and for people.
+//
+// Schemas are named after the Go types of the spec, because those names are distinct across types
+// and messages, which the names in a spec need not be.
 package export
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
 	"github.com/invopop/jsonschema"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/keylayout"
 )
 
 type schema = jsonschema.Schema
 
-// Mark is in each exported file, so that qgen replaces no other.
+// Mark is in each exported file. qgen replaces no file that lacks it.
 const Mark = "Exported by qgen. DO NOT EDIT."
+
+// extensionKey holds the parts of a spec that JSON Schema and AsyncAPI cannot express.
+const extensionKey = "x-qgen"
 
 // JSONSchema returns the schema of the bodies on a queue.
 func JSONSchema(q *spec.Queue) ([]byte, error) {
-	defs := jsonschema.Definitions{}
-	var w schemas
-	w.ref = func(t *spec.Named) string {
-		if _, started := defs[t.GoName]; !started {
-			defs[t.GoName] = nil
-			defs[t.GoName] = w.named(t)
+	definitions := jsonschema.Definitions{}
+	var builder schemaBuilder
+	builder.ref = func(t *spec.Named) string {
+		name := gonames.Type(t)
+		if _, started := definitions[name]; !started {
+			definitions[name] = nil // This ends the recursion of a type that refers to itself.
+			definitions[name] = builder.named(t)
 		}
-		return "#/$defs/" + t.GoName
+		return "#/$defs/" + name
 	}
-	root := &schema{Version: jsonschema.Version, Comments: Mark, Title: q.Name, Description: q.Doc, Definitions: defs}
+
+	root := &schema{
+		Version:     jsonschema.Version,
+		Comments:    Mark,
+		Title:       q.Name,
+		Description: q.Doc,
+		Definitions: definitions,
+	}
 	for _, r := range q.Routes {
-		if body := w.body(q, r.Message, r.Tags); q.Discriminator == "" {
+		body := builder.body(q, r)
+		if q.Discriminator == "" {
 			root.AllOf = body.AllOf
 		} else {
 			root.OneOf = append(root.OneOf, body)
@@ -39,163 +55,215 @@ func JSONSchema(q *spec.Queue) ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-// schemas makes schemas that are valid in draft 7, which AsyncAPI uses, and in 2020-12.
-type schemas struct {
-	ref func(*spec.Named) string
-	// extend says to add what a schema cannot hold, as x-qgen, in the words of a spec.
-	extend bool
+// A schemaBuilder makes schemas that are valid both in draft 7, which AsyncAPI uses, and in 2020-12.
+type schemaBuilder struct {
+	ref            func(*spec.Named) string // returns the $ref of a struct or an enum
+	withExtensions bool                     // whether extend has any effect
 }
 
-func (w schemas) note(s *schema, key string, value any) {
-	if !w.extend {
+// extend adds a key of the spec to the x-qgen of a schema.
+func (b schemaBuilder) extend(s *schema, key string, value any) {
+	if !b.withExtensions {
 		return
 	}
 	if s.Extras == nil {
-		s.Extras = map[string]any{"x-qgen": map[string]any{}}
+		s.Extras = map[string]any{extensionKey: map[string]any{}}
 	}
-	s.Extras["x-qgen"].(map[string]any)[key] = value
+	s.Extras[extensionKey].(map[string]any)[key] = value
 }
 
-func withMember(name string, value *schema) *schema {
+// requireMember returns the schema of an object that has a member.
+func requireMember(name string, value *schema) *schema {
 	s := &schema{Type: "object", Properties: jsonschema.NewProperties(), Required: []string{name}}
 	s.Properties.Set(name, value)
 	return s
 }
 
-// body adds to a message's schema what its queue and its key ask for.
-func (w schemas) body(q *spec.Queue, m *spec.Message, tags []string) *schema {
-	s := &schema{AllOf: []*schema{{Ref: w.ref(m.Named)}}}
+// body returns the schema of a message on a queue: it has one of its tags, and no empty value in its key.
+func (b schemaBuilder) body(q *spec.Queue, r *spec.Route) *schema {
+	s := &schema{AllOf: []*schema{{Ref: b.ref(r.Message.Named)}}}
 	if q.Discriminator != "" {
-		tag := &schema{Type: "string"}
-		for _, each := range tags {
-			tag.Enum = append(tag.Enum, each)
+		tags := &schema{Type: "string"}
+		for _, tag := range r.Tags {
+			tags.Enum = append(tags.Enum, tag)
 		}
-		s.AllOf = append(s.AllOf, withMember(q.Discriminator, tag))
+		s.AllOf = append(s.AllOf, requireMember(q.Discriminator, tags))
 	}
-	for _, path := range m.Key {
-		if kind := path.Last().Type.Kind; kind == spec.String || kind == spec.Enum || kind == spec.Bytes {
-			rule := &schema{Type: "string", MinLength: new(uint64(1))}
-			for _, f := range slices.Backward(path) {
-				rule = withMember(f.Name, rule)
-			}
-			s.AllOf = append(s.AllOf, rule)
+
+	for _, path := range r.Message.Key {
+		if kind := path.Last().Type.Kind; kind != spec.String && kind != spec.Enum && kind != spec.Bytes {
+			continue
 		}
+		notEmpty := &schema{Type: "string", MinLength: new(uint64(1))}
+		for _, f := range slices.Backward(path) {
+			notEmpty = requireMember(f.Name, notEmpty)
+		}
+		s.AllOf = append(s.AllOf, notEmpty)
 	}
 	return s
 }
 
-func (w schemas) named(t *spec.Named) *schema {
-	s := &schema{Type: "string", Description: t.Doc}
-	if w.note(s, "name", t.Name); t.GoName != spec.TypeName(t.Name) {
-		w.note(s, "go_name", t.GoName)
+func (b schemaBuilder) message(m *spec.Message) *schema {
+	s := b.named(m.Named)
+	b.extend(s, "key", m.KeyNames())
+	if m.KeyFormat != "" {
+		b.extend(s, "key_format", keylayout.WithNames(m.KeyFormat, m.KeyNames()))
+	}
+	if len(m.MustMatch) > 0 {
+		b.extend(s, "must_match", spec.PathStrings(m.MustMatch))
+	}
+	return s
+}
+
+func (b schemaBuilder) named(t *spec.Named) *schema {
+	s := &schema{Description: t.Doc}
+	b.extend(s, "name", t.Name)
+	if goName := gonames.Type(t); goName != gonames.DeriveTypeName(t.Name) {
+		b.extend(s, "go_name", goName)
 	}
 	if t.Enum != nil {
-		w.enum(s, t)
+		b.fillEnum(s, t)
 		return s
 	}
-	s.Type, s.Properties = "object", jsonschema.NewProperties()
+
+	s.Type = "object"
+	s.Properties = jsonschema.NewProperties()
 	for _, f := range t.Fields {
-		if s.Properties.Set(f.Name, w.field(f)); !f.Optional {
+		s.Properties.Set(f.Name, b.field(f))
+		if !f.Optional {
 			s.Required = append(s.Required, f.Name)
 		}
 	}
 	return s
 }
 
-func (w schemas) enum(s *schema, t *spec.Named) {
-	var inSpec []any
-	plain := true
+func (b schemaBuilder) fillEnum(s *schema, t *spec.Named) {
+	var names []any
+	var asInSpec []any
+	allPlain := true
 	for _, v := range t.Enum {
-		s.Enum = append(s.Enum, v.Name)
-		if spec.Pascal(v.Name) != "" && v.GoName == t.GoName+spec.Pascal(v.Name) && v.Doc == "" {
-			inSpec = append(inSpec, v.Name)
+		names = append(names, v.Name)
+		goName := gonames.EnumValue(t, v)
+		suffix := gonames.Pascal(v.Name)
+		if suffix != "" && goName == gonames.Type(t)+suffix && v.Doc == "" {
+			asInSpec = append(asInSpec, v.Name)
 		} else {
-			inSpec, plain = append(inSpec, map[string]string{"value": v.Name, "go_name": v.GoName, "doc": v.Doc}), false
+			asInSpec = append(asInSpec, map[string]string{"value": v.Name, "go_name": goName, "doc": v.Doc})
+			allPlain = false
 		}
 	}
+
+	s.Type = "string"
 	if t.Open {
-		s.Enum, s.Examples = nil, s.Enum
-		w.note(s, "open", true)
+		s.Examples = names
+		b.extend(s, "open", true)
+	} else {
+		s.Enum = names
 	}
-	if t.Open || !plain {
-		w.note(s, "enum", inSpec)
+	if t.Open || !allPlain {
+		b.extend(s, "enum", asInSpec)
 	}
 }
 
-func (w schemas) field(f *spec.Field) *schema {
-	s := w.value(f.Type, f)
-	switch null := (&schema{Type: "null"}); {
+func (b schemaBuilder) field(f *spec.Field) *schema {
+	goName := gonames.Field(f)
+	isRenamed := goName != gonames.Pascal(f.Name)
+
+	s := b.value(f)
+	switch {
 	case f.Type.Kind == spec.JSON && !f.Optional:
-		s.Not = null
+		s.Not = &schema{Type: "null"}
 	case f.Type.Kind != spec.JSON && f.Optional:
-		inner := s
-		s = &schema{AnyOf: []*schema{inner, null}, Extras: inner.Extras}
-		inner.Extras = nil
-	case s.Ref != "" && (f.Doc != "" || f.GoName != spec.Pascal(f.Name)): // draft 7 ignores what stands beside $ref
-		s = &schema{AllOf: []*schema{s}}
+		value := s
+		s = &schema{AnyOf: []*schema{value, {Type: "null"}}, Extras: value.Extras}
+		value.Extras = nil
+	case s.Ref != "" && (f.Doc != "" || isRenamed):
+		s = &schema{AllOf: []*schema{s}} // Draft 7 ignores whatever stands beside a $ref.
 	}
-	if s.Description = f.Doc; f.GoName != spec.Pascal(f.Name) {
-		w.note(s, "go_name", f.GoName)
+
+	s.Description = f.Doc
+	if isRenamed {
+		b.extend(s, "go_name", goName)
 	}
 	return s
 }
 
-const datePattern = `[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])`
+const (
+	datePattern = `[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])`
+	timePattern = `([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9}0*)?`
+	zonePattern = `([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])`
 
-// A validator need not check a format, so each has a pattern too.
-var scalars = map[spec.Kind]schema{
+	base64Pattern = `([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?`
+)
+
+// scalarSchemas gives each string with a format a pattern too, because a validator need not check formats.
+var scalarSchemas = map[spec.Kind]schema{
 	spec.String:  {Type: "string"},
 	spec.Bool:    {Type: "boolean"},
-	spec.Int32:   {Type: "integer", Format: "int32", Minimum: "-2147483648", Maximum: "2147483647"},
-	spec.Int64:   {Type: "integer", Format: "int64", Minimum: "-9223372036854775808", Maximum: "9223372036854775807"},
+	spec.Int32:   {Type: "integer", Format: "int32"},
+	spec.Int64:   {Type: "integer", Format: "int64"},
 	spec.Float64: {Type: "number", Format: "double"},
 	spec.Decimal: {Type: "string", Format: "decimal", Pattern: `^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`},
 	spec.UUID:    {Type: "string", Format: "uuid", Pattern: `^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`},
 	spec.Date:    {Type: "string", Format: "date", Pattern: "^" + datePattern + "$"},
-	spec.Bytes:   {Type: "string", Format: "byte", Pattern: `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`},
+	spec.Bytes:   {Type: "string", Format: "byte", Pattern: "^" + base64Pattern + "$"},
 	spec.Timestamp: {
-		Type: "string", Format: "date-time",
-		Pattern: "^" + datePattern + `[Tt]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9}0*)?([Zz]|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`,
+		Type: "string", Format: "date-time", Pattern: "^" + datePattern + "[Tt]" + timePattern + zonePattern + "$",
 	},
 }
 
-// value returns the schema of t, with the rules of f.
-func (w schemas) value(t *spec.Type, f *spec.Field) *schema {
-	s := new(scalars[t.Kind])
-	count := func(n *int) *uint64 {
-		if n == nil {
-			return nil
-		}
-		return new(uint64(*n))
-	}
-	least, most := count(f.MinLength), count(f.MaxLength)
-	switch t.Kind {
+// value returns the schema of a field's type, with its rules.
+func (b schemaBuilder) value(f *spec.Field) *schema {
+	s := new(scalarSchemas[f.Type.Kind])
+	minLength, maxLength := toUint64(f.MinLength), toUint64(f.MaxLength)
+	switch f.Type.Kind {
 	case spec.Enum, spec.Struct:
-		s.Ref = w.ref(t.Named)
+		s.Ref = b.ref(f.Type.Named)
 	case spec.List:
-		s.Type, s.Items, s.MinItems, s.MaxItems = "array", w.value(t.Item, &spec.Field{}), least, most
+		s.Type = "array"
+		s.Items = b.value(f.Item())
+		s.MinItems, s.MaxItems = minLength, maxLength
 	case spec.Map:
-		s.Type, s.AdditionalProperties, s.MinProperties, s.MaxProperties = "object", w.value(t.Item, &spec.Field{}), least, most
+		s.Type = "object"
+		s.AdditionalProperties = b.value(f.Item())
+		s.MinProperties, s.MaxProperties = minLength, maxLength
 	case spec.String:
-		s.Pattern, s.MinLength, s.MaxLength = f.Pattern, least, most
-	case spec.Bytes:
-		for key, n := range map[string]*uint64{"min_length": least, "max_length": most} {
-			if n != nil {
-				w.note(s, key, *n)
-			}
+		s.Pattern = f.Pattern
+		s.MinLength, s.MaxLength = minLength, maxLength
+	case spec.Bytes: // A schema's lengths would count the base64 text, and not the bytes.
+		if minLength != nil {
+			b.extend(s, "min_length", *minLength)
+		}
+		if maxLength != nil {
+			b.extend(s, "max_length", *maxLength)
 		}
 	case spec.JSON:
 		s.Comments = "any value"
-	default:
-		// An import takes a type's own range for no bound, so one that the spec states is noted.
-		for key, bound := range map[string]string{"min": f.Min, "max": f.Max} {
-			if bound != "" && (t.Kind == spec.Decimal || bound == string(s.Minimum) || bound == string(s.Maximum)) {
-				w.note(s, key, bound)
-			}
-		}
-		if t.Kind != spec.Decimal {
-			s.Minimum, s.Maximum = cmp.Or(json.Number(f.Min), s.Minimum), cmp.Or(json.Number(f.Max), s.Maximum)
-		}
+	case spec.Int32, spec.Int64, spec.Float64, spec.Decimal:
+		b.addBounds(s, f)
 	}
 	return s
+}
+
+func (b schemaBuilder) addBounds(s *schema, f *spec.Field) {
+	isDecimal := f.Type.Kind == spec.Decimal // A schema has no bounds for a string.
+	if !isDecimal {
+		least, greatest := f.Bounds()
+		s.Minimum, s.Maximum = json.Number(least), json.Number(greatest)
+	}
+
+	// An import drops a bound that is only the range of its type, so such a bound goes into x-qgen too.
+	typeMin, typeMax := f.Type.Kind.Range()
+	for key, bound := range map[string]string{"min": f.Min, "max": f.Max} {
+		if bound != "" && (isDecimal || bound == typeMin || bound == typeMax) {
+			b.extend(s, key, bound)
+		}
+	}
+}
+
+func toUint64(n *int) *uint64 {
+	if n == nil {
+		return nil
+	}
+	return new(uint64(*n))
 }

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
-	"time"
+	"text/template"
 
-	"github.com/qgen-go/qgen/generator/internal/gocode"
 	"github.com/qgen-go/qgen/generator/internal/payload"
 	"github.com/qgen-go/qgen/generator/internal/sample"
 	"github.com/qgen-go/qgen/generator/internal/spec"
@@ -17,65 +17,90 @@ import (
 	"github.com/qgen-go/qgen/templates"
 )
 
-// Markdown returns a page for the reviewers of a spec.
+// Markdown returns a page for the reviewers of a spec. Its text is in templates/contract.md.txt.
 func Markdown(s *spec.Spec) ([]byte, error) {
-	var out bytes.Buffer
-	err := templates.Markdown(&out, struct {
+	data := struct {
 		*spec.Spec
 		Mark string
-	}{s, Mark}, map[string]any{
-		"text": text, "code": code, "duration": duration.Format, "rules": gocode.Rules, "keyNames": keyNames, "names": names,
-		"example": example, "timeline": timeline,
-		"deadLetterQueue": (*spec.Queue).DeadLetterQueue,
-	})
+	}{s, Mark}
+	funcs := template.FuncMap{
+		"text":     plainText,
+		"code":     codeSpan,
+		"duration": duration.Format,
+		"paths":    spec.PathStrings,
+		"example":  exampleOf,
+		"timeline": timeline,
+	}
+
+	var out bytes.Buffer
+	err := templates.Markdown(&out, data, funcs)
 	return out.Bytes(), err
 }
 
-// markup is what could start formatting, HTML, a link or a block.
+// markup matches what could start formatting, HTML, a link or a block. Escaping the last character
+// of a match is enough to disable it.
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>&|~#!$@:]|^[-+=]|^[0-9]+[.)]|www\\.")
 
-// text makes one line of plain text.
-func text(s string) string {
-	return markup.ReplaceAllStringFunc(escape.Unprintable(strings.Join(strings.Fields(s), " ")), func(m string) string {
-		return m[:len(m)-1] + `\` + m[len(m)-1:]
+// plainText returns s as one line of Markdown without any formatting.
+func plainText(s string) string {
+	line := escape.Unprintable(strings.Join(strings.Fields(s), " "))
+	return markup.ReplaceAllStringFunc(line, func(match string) string {
+		last := len(match) - 1
+		return match[:last] + `\` + match[last:]
 	})
 }
 
-func code(v any) string {
+// codeSpan returns v in backquotes, or as quoted plain text if a code span in a table cannot hold it.
+func codeSpan(v any) string {
 	s := fmt.Sprint(v)
 	if s == "" || strings.ContainsAny(s, "`|") || s != escape.Unprintable(s) {
-		return text(fmt.Sprintf("%q", s))
+		return plainText(strconv.Quote(s))
 	}
 	return "`" + s + "`"
 }
 
 type exampleBody struct{ JSON, Key string }
 
-// example returns a valid body, or nil if none was found.
-func example(q *spec.Queue, r *spec.Route) *exampleBody {
+// exampleOf returns a valid body with its key, or nil if package sample does not find one.
+func exampleOf(q *spec.Queue, r *spec.Route) *exampleBody {
 	body := sample.Body(q, r.Message, r.AllTags()[0], nil)
-	var pretty bytes.Buffer
-	if _, id, err := payload.Check(q, body, "ID"); err == nil && json.Indent(&pretty, body, "", "  ") == nil {
-		return &exampleBody{pretty.String(), id.Key}
+	_, identity, err := payload.Check(q, body, payload.PlaceholderID)
+	if err != nil {
+		return nil
 	}
-	return nil
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, body, "", "  "); err != nil {
+		return nil
+	}
+	return &exampleBody{JSON: indented.String(), Key: identity.Key}
 }
 
-type attempt struct{ Number, Delay, Elapsed string }
+// A timelineRow is one attempt, or several that follow each other after equal delays.
+type timelineRow struct{ Number, Delay, Elapsed string }
 
-// timeline lists the attempts after the first, with runs of equal delays as one row.
-func timeline(c *spec.Consumer) (rows []attempt) {
-	b, elapsed, first := c.Backoff, time.Duration(0), 1
-	b.Jitter = 0
-	for n := 1; n <= c.MaxRetries; n++ {
-		if elapsed += b.Delay(n); n < c.MaxRetries && b.Delay(n+1) == b.Delay(n) {
+// timeline lists the attempts after the first, with their longest delays.
+func timeline(c *spec.Consumer) []timelineRow {
+	policy := c.Backoff
+	policy.Jitter = 0
+
+	var rows []timelineRow
+	firstInRow := 1
+	for retry := 1; retry <= c.MaxRetries; retry++ {
+		delay := policy.Delay(retry)
+		if retry < c.MaxRetries && policy.Delay(retry+1) == delay {
 			continue
 		}
-		row := attempt{fmt.Sprint(n + 1), duration.Format(b.Delay(n)), duration.Format(elapsed)}
-		if first < n {
-			row.Number, row.Delay = fmt.Sprint(first+1, " to ", n+1), row.Delay+" each"
+		row := timelineRow{
+			Number:  strconv.Itoa(retry + 1), // The first retry is attempt 2.
+			Delay:   duration.Format(delay),
+			Elapsed: duration.Format(policy.Window(retry)),
 		}
-		rows, first = append(rows, row), n+1
+		if firstInRow < retry {
+			row.Number = fmt.Sprintf("%d to %d", firstInRow+1, retry+1)
+			row.Delay += " each"
+		}
+		rows = append(rows, row)
+		firstInRow = retry + 1
 	}
 	return rows
 }

@@ -5,64 +5,58 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-func message(f *jen.File, m *spec.Message) {
-	notes := "Its key is the broker's message id, which stops redeliveries but not a second send."
-	if len(m.Key) > 0 {
-		notes = "Its key is made of " + selectors(m.Key) + "."
-	}
-	if len(m.MustMatch) > 0 {
-		notes += " A duplicate must have the same " + selectors(m.MustMatch) + "."
-	}
-	structure(f, m.Named, m.GoName+" is a message.", notes)
+// writeMessage writes the struct of a message, and the wire.Message that describes it to the runtime.
+func writeMessage(f *jen.File, m *spec.Message) {
+	names := gonames.Message(m)
+	writeStruct(f, m.Named, names.Type+" is a message.", describeKey(m))
 
 	items := []jen.Code{keyed("Name", jen.Lit(m.Name)), keyed("Fields", fieldsMethod(m.Named))}
 	if len(m.Key) > 0 {
-		items = append(items, keyed("Key", paths(m.Key)))
+		items = append(items, keyed("Key", wirePaths(m.Key)))
 	}
 	if m.KeyFormat != "" {
 		items = append(items, keyed("KeyFormat", jen.Lit(m.KeyFormat)))
 	}
 	if len(m.MustMatch) > 0 {
-		items = append(items, keyed("MustMatch", paths(m.MustMatch)))
+		items = append(items, keyed("MustMatch", wirePaths(m.MustMatch)))
 	}
-	declare(f).Var().Id(messageVar(m)).Op("=").Op("&").Add(wire("Message")).Types(jen.Id(m.GoName)).Add(lines("{", "}", items...))
+	value := jen.Op("&").Add(wireName("Message")).Types(jen.Id(names.Type)).Add(multilineValues(items...))
+	declare(f).Var().Id(names.Var).Op("=").Add(value)
 }
 
-// selectors lists paths as Go writes them.
+// describeKey returns the sentences about a message's key and must_match, for its doc comment.
+func describeKey(m *spec.Message) string {
+	text := "Its key is the broker's message id, which stops redeliveries but not a second send."
+	if len(m.Key) > 0 {
+		text = "Its key is made of " + selectors(m.Key) + "."
+	}
+	if len(m.MustMatch) > 0 {
+		text += " A duplicate must have the same " + selectors(m.MustMatch) + "."
+	}
+	return text
+}
+
+// selectors lists paths as Go writes them, such as "Payload.ID and Amount".
 func selectors(paths []spec.Path) string {
 	var all []string
 	for _, path := range paths {
 		var names []string
 		for _, f := range path {
-			names = append(names, f.GoName)
+			names = append(names, gonames.Field(f))
 		}
 		all = append(all, strings.Join(names, "."))
 	}
-	return series(all, "and")
+	return joinWords(all, "and")
 }
 
-func series(items []string, conjunction string) string {
-	if last := len(items) - 1; last > 0 {
-		return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
-	}
-	return items[0]
-}
-
-func paths(paths []spec.Path) jen.Code {
+func wirePaths(paths []spec.Path) jen.Code {
 	var items []jen.Code
-	for _, path := range spec.WirePaths(paths) {
-		items = append(items, stringList(path))
+	for _, path := range paths {
+		items = append(items, stringValues(path.Names()))
 	}
-	return jen.Index().Add(wire("Path")).Values(items...)
-}
-
-func stringList(values []string) jen.Code {
-	return jen.ValuesFunc(func(g *jen.Group) {
-		for _, v := range values {
-			g.Lit(v)
-		}
-	})
+	return jen.Index().Add(wireName("Path")).Values(items...)
 }

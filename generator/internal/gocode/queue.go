@@ -1,69 +1,104 @@
 package gocode
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-func queue(f *jen.File, q *spec.Queue) {
+// writeQueue writes the wire.Queue that describes a queue to the runtime.
+func writeQueue(f *jen.File, q *spec.Queue) {
 	items := []jen.Code{
 		keyed("Name", jen.Lit(q.Name)),
-		keyed("Retention", duration(q.Retention)),
+		keyed("Retention", durationValue(q.Retention)),
 		keyed("MaxMessageSize", jen.Lit(q.MaxMessageSize)),
 	}
-	if q.Wire().KeyedByID {
+	if q.KeyedByID() {
 		items = append(items, keyed("KeyedByID", jen.True()))
 	}
 	if q.Discriminator != "" {
 		var tags []jen.Code
 		for _, r := range q.Routes {
-			tags = append(tags, jen.Lit(r.Message.Name).Op(":").Add(stringList(r.Tags)))
+			tags = append(tags, jen.Lit(r.Message.Name).Op(":").Add(stringValues(r.Tags)))
 		}
 		items = append(items,
 			keyed("Discriminator", jen.Lit(q.Discriminator)),
-			keyed("Tags", jen.Map(jen.String()).Index().String().Add(lines("{", "}", tags...))))
+			keyed("Tags", jen.Map(jen.String()).Index().String().Add(multilineValues(tags...))))
 	}
-	declare(f).Var().Id(queueVar(q)).Op("=").Op("&").Add(wire("Queue")).Add(lines("{", "}", items...))
+	value := jen.Op("&").Add(wireName("Queue")).Add(multilineValues(items...))
+	declare(f).Var().Id(gonames.Queue(q).Var).Op("=").Add(value)
 }
 
-func ctxParam() jen.Code { return jen.Id("ctx").Qual("context", "Context") }
+// writeProducer writes a queue's producer, with its constructor and its methods.
+func writeProducer(f *jen.File, q *spec.Queue) {
+	queue := gonames.Queue(q)
+	declare(f, queue.Producer+" sends to the queue "+q.Name+".", q.Doc).
+		Type().Id(queue.Producer).Struct(jen.Id("sender").Add(runtimeName("Sender")))
+	declare(f, queue.NewProducer+" returns a producer that sends through a broker, or in a transaction.").
+		Func().Id(queue.NewProducer).Params(jen.Id("sender").Add(runtimeName("Sender"))).Id(queue.Producer).
+		Block(jen.Return(jen.Id(queue.Producer).Values(jen.Id("sender"))))
 
-func producer(f *jen.File, q *spec.Queue) {
-	name := q.GoName + "Producer"
-	declare(f, name+" sends to the queue "+q.Name+".", q.Doc).Type().Id(name).Struct(jen.Id("sender").Add(rt("Sender")))
-	declare(f, "New"+name+" returns a producer that sends through a broker, or in a transaction.").
-		Func().Id("New" + name).Params(jen.Id("sender").Add(rt("Sender"))).Id(name).Block(
-		jen.Return(jen.Id(name).Values(jen.Id("sender"))))
-
-	method := func(method, doc string) *jen.Statement {
-		return declare(f, method+" "+doc).Func().Params(jen.Id("p").Id(name)).Id(method)
-	}
-	send := func(name, doc, function string, param jen.Code, args ...jen.Code) {
-		args = append([]jen.Code{jen.Id("ctx"), jen.Id("p").Dot("sender"), jen.Id(queueVar(q))}, args...)
-		method(name, doc).Params(ctxParam(), param, jen.Id("opts").Op("...").Add(rt("SendOption"))).Error().Block(
-			jen.Return(rt(function).Call(append(args, jen.Id("opts"))...)))
-	}
 	for _, r := range q.Routes {
-		m := r.Message
-		send("Send"+m.GoName, "checks msg and sends it."+tagNote(q, r), "Send",
-			jen.Id("msg").Id(m.GoName), jen.Id(messageVar(m)), jen.Id("msg"))
-		send("Send"+m.GoName+"Batch", "checks all of msgs, and sends them. Its error is a [*runtime.BatchError].", "SendBatch",
-			jen.Id("msgs").Index().Id(m.GoName), jen.Id(messageVar(m)), jen.Id("msgs"))
-		if len(m.Key) > 0 {
-			method(m.GoName+"Key", "checks msg and returns its idempotency key on this queue.").
-				Params(jen.Id("msg").Id(m.GoName)).Params(jen.String(), jen.Error()).Block(
-				jen.Return(jen.Id(messageVar(m)).Dot("KeyOf").Call(jen.Id(queueVar(q)), jen.Id("msg"))))
+		message := gonames.Message(r.Message)
+		writeSendMethod(f, queue, sendMethod{
+			name:     message.Send,
+			doc:      "checks msg and sends it." + describeTags(q, r),
+			param:    jen.Id("msg").Id(message.Type),
+			function: "Send",
+			args:     []jen.Code{jen.Id(message.Var), jen.Id("msg")},
+		})
+		writeSendMethod(f, queue, sendMethod{
+			name:     message.SendBatch,
+			doc:      "checks all of msgs, and sends them. Its error is a [*runtime.BatchError].",
+			param:    jen.Id("msgs").Index().Id(message.Type),
+			function: "SendBatch",
+			args:     []jen.Code{jen.Id(message.Var), jen.Id("msgs")},
+		})
+		if len(r.Message.Key) > 0 {
+			declareMethod(f, queue, message.Key, "checks msg and returns its idempotency key on this queue.").
+				Params(jen.Id("msg").Id(message.Type)).Params(jen.String(), jen.Error()).
+				Block(jen.Return(jen.Id(message.Var).Dot("KeyOf").Call(jen.Id(queue.Var), jen.Id("msg"))))
 		}
 	}
-	send("SendRaw", "sends body byte for byte, and leaves checking it to the consumer.", "SendRaw",
-		jen.Id("body").Index().Byte(), jen.Id("body"))
+	writeSendMethod(f, queue, sendMethod{
+		name:     gonames.SendRaw,
+		doc:      "sends body byte for byte, and leaves checking it to the consumer.",
+		param:    jen.Id("body").Index().Byte(),
+		function: "SendRaw",
+		args:     []jen.Code{jen.Id("body")},
+	})
 }
 
-func tagNote(q *spec.Queue, r *spec.Route) string {
+// declareMethod starts a method of a queue's producer, up to its name.
+func declareMethod(f *jen.File, queue gonames.QueueNames, name, doc string) *jen.Statement {
+	return declare(f, name+" "+doc).Func().Params(jen.Id("p").Id(queue.Producer)).Id(name)
+}
+
+// A sendMethod is a method of a producer that passes its call on to the runtime.
+type sendMethod struct {
+	name     string
+	doc      string     // the doc comment, without the name that starts it
+	param    jen.Code   // the parameter between ctx and opts
+	function string     // the function of package runtime to call
+	args     []jen.Code // that function's arguments between the queue and opts
+}
+
+func writeSendMethod(f *jen.File, queue gonames.QueueNames, method sendMethod) {
+	args := []jen.Code{jen.Id("ctx"), jen.Id("p").Dot("sender"), jen.Id(queue.Var)}
+	args = append(args, method.args...)
+	args = append(args, jen.Id("opts"))
+
+	options := jen.Id("opts").Op("...").Add(runtimeName("SendOption"))
+	declareMethod(f, queue, method.name, method.doc).
+		Params(contextParam(), method.param, options).Error().
+		Block(jen.Return(runtimeName(method.function).Call(args...)))
+}
+
+// describeTags returns the sentence about a message's tags, for the doc comment of its Send method.
+func describeTags(q *spec.Queue, r *spec.Route) string {
 	var quoted []string
 	for _, tag := range r.Tags {
 		quoted = append(quoted, strconv.Quote(tag))
@@ -74,67 +109,55 @@ func tagNote(q *spec.Queue, r *spec.Route) string {
 	case 1:
 		return " Its " + q.Discriminator + " is " + quoted[0] + "."
 	}
-	return " Its " + q.Discriminator + " must be " + series(quoted, "or") + "."
+	return " Its " + q.Discriminator + " must be " + joinWords(quoted, "or") + "."
 }
 
-// promise says what a queue's handler can rely on, and what it must do.
-func promise(c *spec.Consumer) string {
+// writeConsumer writes the interface of a queue's handler, and the constructor of its consumer.
+func writeConsumer(f *jen.File, q *spec.Queue) {
+	queue := gonames.Queue(q)
+	effect := "Transactional"
+	if q.Consumer.External {
+		effect = "External"
+	}
+
+	var methods []jen.Code
+	args := []jen.Code{jen.Id(queue.Var), settingsValue(q.Consumer)}
+	for _, r := range q.Routes {
+		message := gonames.Message(r.Message)
+		methods = append(methods, handlerMethod(q.Consumer, message))
+		args = append(args, runtimeName(effect).Call(jen.Id(message.Var), jen.Id("h").Dot(message.Handle)))
+	}
+
+	summary := queue.Handler + " handles the messages of the queue " + q.Name + ", several at once."
+	declare(f, summary, describeGuarantee(q.Consumer)).Type().Id(queue.Handler).Interface(methods...)
+	declare(f, queue.NewConsumer+" returns the consumer of the queue "+q.Name+", for [runtime.Run].").
+		Func().Id(queue.NewConsumer).Params(jen.Id("h").Id(queue.Handler)).Add(runtimeName("Consumer")).
+		Block(jen.Return(runtimeName("NewConsumer").Add(multilineCall(args...))))
+}
+
+// handlerMethod returns the signature of the method that handles a message.
+func handlerMethod(c *spec.Consumer, message gonames.MessageNames) jen.Code {
+	params := []jen.Code{contextParam()}
+	if !c.External {
+		params = append(params, jen.Id("tx").Add(runtimeName("Tx")))
+	}
+	params = append(params, jen.Id("msg").Id(message.Type), jen.Id("d").Add(runtimeName("Delivery")))
+	return jen.Id(message.Handle).Params(params...).Error()
+}
+
+// describeGuarantee says what a queue's handler can rely on, and what it must do.
+func describeGuarantee(c *spec.Consumer) string {
+	const exactlyOnce = "What a method writes and sends through tx commits exactly once for each key."
 	switch {
 	case !c.External && c.GroupCommit:
-		return "What a method writes and sends through tx commits exactly once for each key. A method may run again when another message of its batch fails, so it must have no other effect."
+		return exactlyOnce +
+			" A method may run again when another message of its batch fails, so it must have no other effect."
 	case !c.External:
-		return "What a method writes and sends through tx commits exactly once for each key."
+		return exactlyOnce
 	case c.HoldInDoubt:
-		return "A method is never run again for a key unless its error is a [runtime.NotDone] or a [runtime.RetryAfter]. After any other failure a person decides."
+		return "A method is never run again for a key unless its error is a [runtime.NotDone] or a " +
+			"[runtime.RetryAfter]. After any other failure a person decides."
 	}
-	return "A method runs again for a key if it failed or its outcome is unknown, so it must pass d.Key to the system that it calls."
-}
-
-func consumer(f *jen.File, q *spec.Queue) {
-	c, name := q.Consumer, q.GoName+"Handler"
-	var methods []jen.Code
-	args := []jen.Code{jen.Id(queueVar(q)), rt("Settings").Add(lines("{", "}", settings(c)...))}
-	for _, r := range q.Routes {
-		m, effect, tx := r.Message, "Transactional", jen.Id("tx").Add(rt("Tx"))
-		if c.External {
-			effect, tx = "External", jen.Null()
-		}
-		methods = append(methods, jen.Id("Handle"+m.GoName).Params(ctxParam(), tx, jen.Id("msg").Id(m.GoName), jen.Id("d").Add(rt("Delivery"))).Error())
-		args = append(args, rt(effect).Call(jen.Id(messageVar(m)), jen.Id("h").Dot("Handle"+m.GoName)))
-	}
-	declare(f, name+" handles the messages of the queue "+q.Name+", several at once.", promise(c)).Type().Id(name).Interface(methods...)
-	declare(f, "New"+q.GoName+"Consumer returns the consumer of the queue "+q.Name+", for [runtime.Run].").
-		Func().Id("New" + q.GoName + "Consumer").Params(jen.Id("h").Id(name)).Add(rt("Consumer")).Block(
-		jen.Return(rt("NewConsumer").Add(lines("(", ")", args...))))
-}
-
-func settings(c *spec.Consumer) []jen.Code {
-	backoff := []jen.Code{
-		keyed("Initial", duration(c.Backoff.Initial)),
-		keyed("Factor", jen.Id(fmt.Sprint(c.Backoff.Factor))),
-		keyed("Max", duration(c.Backoff.Max)),
-	}
-	if c.Backoff.Jitter > 0 {
-		backoff = append(backoff, keyed("Jitter", jen.Lit(c.Backoff.Jitter)))
-	}
-	var items []jen.Code
-	add := func(set bool, name string, value jen.Code) {
-		if set {
-			items = append(items, keyed(name, value))
-		}
-	}
-	add(true, "MaxRetries", jen.Lit(c.MaxRetries))
-	add(true, "Backoff", rt("Backoff").Values(backoff...))
-	add(true, "Timeout", duration(c.Timeout))
-	add(true, "MaxBatchSize", jen.Lit(c.MaxBatchSize))
-	add(true, "MaxBatchTimeout", duration(c.MaxBatchTimeout))
-	add(c.MaxConcurrency > 0, "MaxConcurrency", jen.Lit(c.MaxConcurrency))
-	add(c.RateInterval > 0, "RateInterval", duration(c.RateInterval))
-	add(c.KeepClaims > 0, "KeepClaims", duration(c.KeepClaims))
-	add(c.DeadLetterQueue != "", "DeadLetterQueue", jen.Lit(c.DeadLetterQueue))
-	add(c.HoldInDoubt, "HoldInDoubt", jen.True())
-	add(c.DropPermanent, "DropPermanent", jen.True())
-	add(c.IgnoreUnknownTags, "IgnoreUnknownTags", jen.True())
-	add(c.GroupCommit, "GroupCommit", jen.True())
-	return items
+	return "A method runs again for a key if it failed or its outcome is unknown, " +
+		"so it must pass d.Key to the system that it calls."
 }

@@ -1,72 +1,89 @@
 package gocode
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-func enum(f *jen.File, t *spec.Named) {
-	summary := t.GoName + " is an enum. A message with any other value is not sent, and is retried if it arrives."
+// writeEnum writes an enum's type, its constants and its method Known.
+func writeEnum(f *jen.File, t *spec.Named) {
+	name := gonames.Type(t)
+	summary := name + " is an enum. A message with any other value is not sent, and is retried if it arrives."
 	if t.Open {
-		summary = t.GoName + " is an open enum: a message may hold a value that is not listed."
+		summary = name + " is an open enum: a message may hold a value that is not listed."
 	}
-	declare(f, summary, t.Doc).Type().Id(t.GoName).String()
+	declare(f, summary, t.Doc).Type().Id(name).String()
 
-	var constants, names []jen.Code
+	var definitions, constants []jen.Code
 	for _, v := range t.Enum {
-		constants = append(constants, comment(v.Doc).Id(v.GoName).Id(t.GoName).Op("=").Lit(v.Name))
-		names = append(names, jen.Id(v.GoName))
+		constant := gonames.EnumValue(t, v)
+		definitions = append(definitions, comment(v.Doc).Id(constant).Id(name).Op("=").Lit(v.Name))
+		constants = append(constants, jen.Id(constant))
 	}
-	declare(f, "The values of "+t.GoName+".").Const().Defs(constants...)
+	declare(f, "The values of "+name+".").Const().Defs(definitions...)
 	declare(f, "Known reports whether the spec lists v.").
-		Func().Params(jen.Id("v").Id(t.GoName)).Id("Known").Params().Bool().Block(
-		jen.Switch(jen.Id("v")).Block(jen.Case(names...).Block(jen.Return(jen.True()))),
-		jen.Return(jen.False()),
-	)
+		Func().Params(jen.Id("v").Id(name)).Id("Known").Params().Bool().
+		Block(
+			jen.Switch(jen.Id("v")).Block(jen.Case(constants...).Block(jen.Return(jen.True()))),
+			jen.Return(jen.False()),
+		)
 }
 
-func structure(f *jen.File, t *spec.Named, summary, notes string) {
+// writeStruct writes a struct with its methods. Its doc comment is summary, the spec's doc, and notes.
+func writeStruct(f *jen.File, t *spec.Named, summary, notes string) {
+	name := gonames.Type(t)
 	var fields, bindings []jen.Code
 	for _, field := range t.Fields {
-		fields = append(fields, comment(strings.TrimSpace(field.Doc)+"\n"+Rules(field)).Id(field.GoName).Add(fieldType(field)).Tag(map[string]string{"json": tag(field)}))
-		bindings = append(bindings, wire(binder(field)).Call(jen.Id("c"), jen.Lit(field.Name), jen.Op("&").Id("m").Dot(field.GoName), wireField(field)))
+		fields = append(fields, structField(field))
+		bindings = append(bindings, fieldBinding(field))
 	}
-	declare(f, summary, t.Doc, notes).Type().Id(t.GoName).Struct(fields...)
+	declare(f, summary, t.Doc, notes).Type().Id(name).Struct(fields...)
 
-	byValue, byPointer := jen.Id("m").Id(t.GoName), jen.Id("m").Op("*").Id(t.GoName)
+	byValue := jen.Id("m").Id(name)
+	byPointer := jen.Id("m").Op("*").Id(name)
 	declare(f, "Validate returns an error if m breaks a rule of the spec.").
-		Func().Params(byValue).Id("Validate").Params().Error().Block(
-		jen.Return(wire("Validate").Call(jen.Id("m"), fieldsMethod(t))))
-	if slices.ContainsFunc(t.Fields, func(f *spec.Field) bool { return !fitsTag(f.Name) }) {
+		Func().Params(byValue).Id("Validate").Params().Error().
+		Block(jen.Return(wireName("Validate").Call(jen.Id("m"), fieldsMethod(t))))
+
+	if slices.ContainsFunc(t.Fields, func(field *spec.Field) bool { return !fitsJSONTag(field.Name) }) {
 		declare(f, "MarshalJSON checks m and writes it, with the names that a struct tag cannot hold.").
-			Func().Params(byValue).Id("MarshalJSON").Params().Params(jen.Index().Byte(), jen.Error()).Block(
-			jen.Return(wire("Marshal").Call(jen.Id("m"), fieldsMethod(t))))
+			Func().Params(byValue).Id("MarshalJSON").Params().Params(jen.Index().Byte(), jen.Error()).
+			Block(jen.Return(wireName("Marshal").Call(jen.Id("m"), fieldsMethod(t))))
 		declare(f, "UnmarshalJSON checks data and reads it, with the names that a struct tag cannot hold.").
-			Func().Params(byPointer).Id("UnmarshalJSON").Params(jen.Id("data").Index().Byte()).Error().Block(
-			jen.Return(wire("Unmarshal").Call(jen.Id("data"), jen.Id("m"), fieldsMethod(t))))
+			Func().Params(byPointer).Id("UnmarshalJSON").Params(jen.Id("data").Index().Byte()).Error().
+			Block(jen.Return(wireName("Unmarshal").Call(jen.Id("data"), jen.Id("m"), fieldsMethod(t))))
 	}
-	declare(f).Func().Params(byPointer).Id("fields").Params(jen.Id("c").Op("*").Add(wire("Codec"))).Block(bindings...)
+	declare(f).Func().Params(byPointer).Id("fields").Params(jen.Id("c").Op("*").Add(wireName("Codec"))).
+		Block(bindings...)
 }
 
-func fieldsMethod(t *spec.Named) jen.Code { return jen.Parens(jen.Op("*").Id(t.GoName)).Dot("fields") }
+// fieldsMethod is (*T).fields, the method through which package wire reads and writes a struct.
+func fieldsMethod(t *spec.Named) jen.Code {
+	return jen.Parens(jen.Op("*").Id(gonames.Type(t))).Dot("fields")
+}
 
-// fitsTag reports whether encoding/json takes name from a struct tag.
-func fitsTag(name string) bool {
-	return name != "" && name != "-" && !strings.ContainsFunc(name, func(r rune) bool {
+func structField(f *spec.Field) jen.Code {
+	doc := comment(strings.TrimSpace(f.Doc) + "\n" + f.DescribeRules())
+	return doc.Id(gonames.Field(f)).Add(fieldType(f)).Tag(map[string]string{"json": jsonTag(f)})
+}
+
+// fitsJSONTag reports whether encoding/json takes name from a struct tag.
+func fitsJSONTag(name string) bool {
+	isRefused := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~", r)
-	})
+	}
+	return name != "" && name != "-" && !strings.ContainsFunc(name, isRefused)
 }
 
-func tag(f *spec.Field) string {
+func jsonTag(f *spec.Field) string {
 	switch {
-	case !fitsTag(f.Name):
+	case !fitsJSONTag(f.Name):
 		return "-"
 	case f.Optional:
 		return f.Name + ",omitzero"
@@ -74,71 +91,36 @@ func tag(f *spec.Field) string {
 	return f.Name
 }
 
-// Rules says in words what a field's Go type does not.
-func Rules(f *spec.Field) string {
-	var parts []string
-	if f.Type.Kind == spec.UUID {
-		parts = append(parts, "a UUID")
-	}
-	bounds := func(prefix, least, greatest string) {
-		switch {
-		case least != "" && greatest != "":
-			parts = append(parts, prefix+"from "+least+" to "+greatest)
-		case least != "":
-			parts = append(parts, prefix+"at least "+least)
-		case greatest != "":
-			parts = append(parts, prefix+"at most "+greatest)
-		}
-	}
-	text := func(n *int) string {
-		if n == nil {
-			return ""
-		}
-		return fmt.Sprint(*n)
-	}
-	bounds("", f.Min, f.Max)
-	bounds("of length ", text(f.MinLength), text(f.MaxLength))
-	if f.Pattern != "" {
-		parts = append(parts, "a match for "+f.Pattern)
-	}
-	if parts == nil {
-		return ""
-	}
-	return "Must be " + strings.Join(parts, ", and ") + "."
-}
-
-// binder names the function of package wire that binds a field.
-func binder(f *spec.Field) string {
-	if !f.Optional {
-		return "Required"
-	}
-	return cmp.Or(map[spec.Kind]string{spec.List: "OptionalSlice", spec.Bytes: "OptionalSlice", spec.JSON: "OptionalSlice", spec.Map: "OptionalMap"}[f.Type.Kind], "Optional")
-}
-
-// FieldType returns the Go type of a field.
+// FieldType returns the Go type of a field, as source text.
 func FieldType(f *spec.Field) string {
-	return strings.TrimSpace(strings.TrimPrefix(jen.Var().Id("_").Add(fieldType(f)).GoString(), "var _"))
+	declaration := jen.Var().Id("_").Add(fieldType(f)).GoString() // jennifer cannot format a type alone.
+	return strings.TrimSpace(strings.TrimPrefix(declaration, "var _"))
 }
 
+// fieldType makes an optional field a pointer, unless its type can be nil already.
 func fieldType(f *spec.Field) jen.Code {
-	if binder(f) == "Optional" {
+	if f.Optional && !isSlice(f.Type) && f.Type.Kind != spec.Map {
 		return jen.Op("*").Add(goType(f.Type))
 	}
 	return goType(f.Type)
 }
 
+func isSlice(t *spec.Type) bool {
+	return t.Kind == spec.List || t.Kind == spec.Bytes || t.Kind == spec.JSON
+}
+
 func goType(t *spec.Type) jen.Code {
 	switch t.Kind {
 	case spec.Enum, spec.Struct:
-		return jen.Id(t.Named.GoName)
+		return jen.Id(gonames.Type(t.Named))
 	case spec.List:
 		return jen.Index().Add(goType(t.Item))
 	case spec.Map:
 		return jen.Map(jen.String()).Add(goType(t.Item))
 	case spec.Decimal:
-		return rt("Decimal")
+		return runtimeName("Decimal")
 	case spec.Date:
-		return rt("Date")
+		return runtimeName("Date")
 	case spec.UUID:
 		return jen.String()
 	case spec.Timestamp:
@@ -148,48 +130,5 @@ func goType(t *spec.Type) jen.Code {
 	case spec.JSON:
 		return jen.Qual("encoding/json", "RawMessage")
 	}
-	return jen.Id(string(t.Kind)) // string, bool and the numbers have Go's names
-}
-
-func wireType(t *spec.Type) *jen.Statement {
-	name := strings.ToUpper(string(t.Kind[:1])) + string(t.Kind[1:])
-	switch t.Kind {
-	case spec.Enum:
-		if t.Named.Open {
-			return wire("OpenEnum").Types(goType(t)).Call()
-		}
-		return wire(name).Call(jen.Id(t.Named.GoName).Dot("Known"))
-	case spec.Struct:
-		return wire(name).Call(fieldsMethod(t.Named))
-	case spec.List, spec.Map:
-		return wire(name).Call(wireType(t.Item))
-	case spec.Decimal, spec.Date:
-		return wire(name).Types(goType(t)).Call()
-	case spec.UUID, spec.JSON:
-		name = strings.ToUpper(name)
-	}
-	return wire(name).Call()
-}
-
-func wireField(f *spec.Field) jen.Code {
-	s := wireType(f.Type)
-	bound := func(method, value string) {
-		if value != "" && f.Type.Kind == spec.Decimal {
-			s.Dot(method).Call(jen.Lit(value))
-		} else if value != "" {
-			s.Dot(method).Call(jen.Id(value))
-		}
-	}
-	bound("Min", f.Min)
-	bound("Max", f.Max)
-	if f.MinLength != nil {
-		s.Dot("MinLength").Call(jen.Lit(*f.MinLength))
-	}
-	if f.MaxLength != nil {
-		s.Dot("MaxLength").Call(jen.Lit(*f.MaxLength))
-	}
-	if f.Pattern != "" {
-		s.Dot("Pattern").Call(jen.Lit(f.Pattern))
-	}
-	return s
+	return jen.Id(string(t.Kind)) // string, bool and the numbers have the same names in Go.
 }

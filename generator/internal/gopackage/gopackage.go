@@ -20,65 +20,79 @@ import (
 
 	"golang.org/x/mod/modfile"
 
-	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 )
 
 // A Package is the Go files of a folder, without its tests. The folder need not exist.
 type Package struct {
 	Dir      string
-	Name     string            // empty if there is no file
-	Declared map[string]string // the file of each top-level name
-	Types    map[string]*Type  // those that can have methods
+	Name     string            // empty if the folder has no Go file
+	Declared map[string]string // from each top-level name to the file that declares it
+	Types    map[string]*Type  // the types that can have methods, by name
 }
 
 // A Type is a declared type with its methods.
 type Type struct {
-	Methods  map[string]int // with the number of their parameters
-	Asserted []string       // the interfaces in declarations such as var _ I = T{}
-	Receiver string         // as its methods write it, such as "h *Payments"
-	Fields   bool           // whether it is a struct that has any
+	Methods   map[string]int // from each method's name to the number of its parameters
+	Asserted  []string       // the interfaces in declarations such as var _ I = T{}
+	Receiver  string         // as its methods write it, such as "h *Payments"
+	HasFields bool           // whether it is a struct with at least one field
 }
 
-// Read reads the package in dir, but for the file named skip.
+func newPackage(dir string) *Package {
+	return &Package{Dir: dir, Declared: map[string]string{}, Types: map[string]*Type{}}
+}
+
+// Read reads the package in dir, except for the file named skip.
 func Read(dir, skip string) (*Package, error) {
-	p := &Package{Dir: dir, Declared: map[string]string{}, Types: map[string]*Type{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	p := newPackage(dir)
 	for _, entry := range entries {
-		name := entry.Name()
-		if name == skip || entry.IsDir() || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") || name[0] == '.' || name[0] == '_' {
+		if entry.Name() == skip || entry.IsDir() || !isSourceFile(entry.Name()) {
 			continue
 		}
-		if err := p.Add(filepath.Join(dir, name), nil); err != nil {
+		if err := p.addFile(filepath.Join(dir, entry.Name())); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// TestNames returns the top-level names in the test files of dir. A file that does not parse has none.
-func TestNames(dir string) map[string]string {
-	tests := &Package{Declared: map[string]string{}, Types: map[string]*Type{}}
-	entries, _ := os.ReadDir(dir) // Read reports what is wrong with it
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), "_test.go") {
-			_ = tests.Add(filepath.Join(dir, entry.Name()), nil)
-		}
-	}
-	return tests.Declared
+// isSourceFile reports whether "go build" would read a file of this name.
+func isSourceFile(name string) bool {
+	isHidden := name[0] == '.' || name[0] == '_'
+	return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") && !isHidden
 }
 
-// Add adds a file, whose source is read if it is nil.
-func (p *Package) Add(file string, source any) error {
-	f, err := parser.ParseFile(token.NewFileSet(), file, source, parser.SkipObjectResolution|parser.ParseComments)
+// TestNames returns the top-level names in the test files of dir. It skips a file that does not parse.
+func TestNames(dir string) map[string]bool {
+	tests := newPackage(dir)
+	entries, _ := os.ReadDir(dir) // Read reports what is wrong with the folder.
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), "_test.go") {
+			_ = tests.addFile(filepath.Join(dir, entry.Name()))
+		}
+	}
+
+	names := map[string]bool{}
+	for name := range tests.Declared {
+		names[name] = true
+	}
+	return names
+}
+
+func (p *Package) addFile(file string) error {
+	f, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution|parser.ParseComments)
 	if err != nil {
 		return fmt.Errorf("%w (qgen reads the package to see which names and handlers it has)", err)
 	}
-	if ignored(f) {
+	if isIgnored(f) {
 		return nil
 	}
+
 	p.Name = f.Name.Name
 	for _, decl := range f.Decls {
 		switch decl := decl.(type) {
@@ -97,11 +111,12 @@ func (p *Package) Add(file string, source any) error {
 	return nil
 }
 
-// ignored reports whether a file is kept out of every build, as a script for `go run` is.
-func ignored(f *ast.File) bool {
+// isIgnored reports whether a file is kept out of every build, as a script for `go run` is.
+func isIgnored(f *ast.File) bool {
 	for _, group := range f.Comments {
 		for _, c := range group.List {
-			if expr, err := constraint.Parse(c.Text); c.Pos() < f.Package && err == nil && expr.String() == "ignore" {
+			expr, err := constraint.Parse(c.Text)
+			if err == nil && expr.String() == "ignore" && c.Pos() < f.Package {
 				return true
 			}
 		}
@@ -119,19 +134,28 @@ func (p *Package) addSpec(file string, s ast.Spec) {
 			p.Declared[name.Name] = file
 		}
 		if s.Type != nil && len(s.Values) == 1 && s.Names[0].Name == "_" {
-			if m := assertedType.FindStringSubmatch(types.ExprString(s.Values[0])); m != nil {
-				iface, t := types.ExprString(s.Type), p.typeOf(m[1])
-				t.Asserted = append(t.Asserted, iface[strings.LastIndex(iface, ".")+1:])
-			}
+			p.addAssertion(s.Type, s.Values[0])
 		}
 	case *ast.TypeSpec:
 		p.Declared[s.Name.Name] = file
 		if body, isStruct := s.Type.(*ast.StructType); isStruct && s.TypeParams == nil && !s.Assign.IsValid() {
-			p.typeOf(s.Name.Name).Fields = body.Fields.NumFields() > 0
+			p.typeOf(s.Name.Name).HasFields = body.Fields.NumFields() > 0
 		}
 	}
 }
 
+// addAssertion records a declaration of the form var _ iface = value.
+func (p *Package) addAssertion(iface, value ast.Expr) {
+	match := assertedType.FindStringSubmatch(types.ExprString(value))
+	if match == nil {
+		return
+	}
+	qualified := types.ExprString(iface)
+	t := p.typeOf(match[1])
+	t.Asserted = append(t.Asserted, qualified[strings.LastIndex(qualified, ".")+1:])
+}
+
+// typeOf returns the type with a name, which it adds if it is new.
 func (p *Package) typeOf(name string) *Type {
 	if p.Types[name] == nil {
 		p.Types[name] = &Type{Methods: map[string]int{}, Receiver: "h " + name}
@@ -139,30 +163,41 @@ func (p *Package) typeOf(name string) *Type {
 	return p.Types[name]
 }
 
+// handlerBodyNames are the names that the method of a skeleton uses, and that its receiver must not have.
+var handlerBodyNames = []string{"ctx", "tx", "msg", "d", "errors"}
+
 func (p *Package) addMethod(receiver *ast.Field, method *ast.FuncDecl) {
-	expr, star, params := receiver.Type, "", ""
+	expr := receiver.Type
+	star := ""
 	if pointer, ok := expr.(*ast.StarExpr); ok {
-		expr, star = pointer.X, "*"
+		expr = pointer.X
+		star = "*"
 	}
+	typeParams := ""
 	switch generic := expr.(type) {
 	case *ast.IndexExpr:
-		expr, params = generic.X, "[_]"
+		expr = generic.X
+		typeParams = "[_]"
 	case *ast.IndexListExpr:
-		expr, params = generic.X, "[_"+strings.Repeat(", _", len(generic.Indices)-1)+"]"
+		expr = generic.X
+		typeParams = "[_" + strings.Repeat(", _", len(generic.Indices)-1) + "]"
 	}
-	name, ok := expr.(*ast.Ident)
+	typeName, ok := expr.(*ast.Ident)
 	if !ok {
 		return
 	}
-	t, variable := p.typeOf(name.Name), "h"
-	if len(receiver.Names) == 1 && !slices.Contains([]string{"ctx", "tx", "msg", "d", "errors"}, receiver.Names[0].Name) {
+
+	variable := "h"
+	if len(receiver.Names) == 1 && !slices.Contains(handlerBodyNames, receiver.Names[0].Name) {
 		variable = receiver.Names[0].Name
 	}
-	t.Methods[method.Name.Name], t.Receiver = method.Type.Params.NumFields(), variable+" "+star+name.Name+params
+	t := p.typeOf(typeName.Name)
+	t.Methods[method.Name.Name] = method.Type.Params.NumFields()
+	t.Receiver = variable + " " + star + typeName.Name + typeParams
 }
 
 // NameOrDefault returns the package's name, or else the one that its first file should have:
-// main at the root of a module, and elsewhere the folder's.
+// main at the root of a module, and elsewhere the name of the folder.
 func (p *Package) NameOrDefault() string {
 	if p.Name != "" {
 		return p.Name
@@ -170,14 +205,14 @@ func (p *Package) NameOrDefault() string {
 	if _, err := os.Stat(filepath.Join(p.Dir, "go.mod")); err == nil {
 		return "main"
 	}
-	abs, _ := filepath.Abs(p.Dir) // without a working directory, the fallback below will do
+	abs, _ := filepath.Abs(p.Dir) // Without a working directory, the fallback below will do.
 	name := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
 		}
 		return -1
 	}, filepath.Base(abs))
-	if !spec.ValidPackage(name) {
+	if !gonames.IsValidPackage(name) {
 		return "queues"
 	}
 	return name
@@ -189,12 +224,17 @@ func ImportPath(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for root, below := abs, ""; ; root, below = filepath.Dir(root), path.Join(filepath.Base(root), below) {
+	root := abs
+	belowRoot := ""
+	for {
 		if text, err := os.ReadFile(filepath.Join(root, "go.mod")); err == nil {
-			return path.Join(modfile.ModulePath(text), below), nil
+			return path.Join(modfile.ModulePath(text), belowRoot), nil
 		}
 		if filepath.Dir(root) == root {
-			return "", fmt.Errorf("%s is in no Go module, so handlers elsewhere could not import it; run `go mod init`", dir)
+			return "", fmt.Errorf(
+				"%s is in no Go module, so handlers elsewhere could not import it; run `go mod init`", dir)
 		}
+		belowRoot = path.Join(filepath.Base(root), belowRoot)
+		root = filepath.Dir(root)
 	}
 }

@@ -7,134 +7,189 @@ import (
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 )
-
-type document struct {
-	converter
-	root     value
-	messages map[*shape]string // those that are written, with their names
-}
 
 // AsyncAPI returns a spec for a document of version 2 or 3, or nil if a finding is an error.
 func AsyncAPI(file string, keys []string) ([]byte, []finding.Finding) {
-	d := &document{messages: map[*shape]string{}, converter: converter{
-		resolver: resolver{newDraft(keys), map[string]*spec.Node{}, map[*spec.Node]map[string]*spec.Node{}},
-		shapes:   map[*spec.Node]*shape{}, combinations: map[*spec.Node]*shape{},
-	}}
-	if d.root = (value{Node: d.load(file, place{file: file}), file: file}); d.root.Node == nil {
-		return nil, d.findings
+	report := &reporter{}
+	refs := newResolver(report)
+	root := value{Node: refs.load(file, place{file: file}), file: file}
+	if !root.exists() {
+		return nil, report.findings
 	}
-	version := d.root.Get("asyncapi").Text()
-	if !strings.HasPrefix(version, "2.") && !strings.HasPrefix(version, "3.") {
-		d.errorf(d.root.get("asyncapi").place(), "this is no AsyncAPI document of version 2 or 3, which has a line such as `asyncapi: 3.0.0`")
-		return nil, d.findings
+	version := root.get("asyncapi")
+	if !strings.HasPrefix(version.Text(), "2.") && !strings.HasPrefix(version.Text(), "3.") {
+		report.errorf(version.place(),
+			"this is no AsyncAPI document of version 2 or 3, which has a line such as `asyncapi: 3.0.0`")
+		return nil, report.findings
 	}
-	d.exportedComponents()
-	for _, member := range d.resolve(d.root.get("channels")).members() {
-		d.channel(member.name, d.resolve(member))
+
+	r := &asyncAPIReader{
+		report:       report,
+		refs:         refs,
+		schemas:      newConverter(report, refs),
+		draft:        newDraft(report, keys),
+		messageNames: map[*shape]string{},
 	}
-	if len(d.queues.Content) == 0 && !finding.HasError(d.findings) {
-		d.errorf(d.root.get("channels").place(), "there is no channel with a message, and so no queue to import")
+	r.readExportedSchemas(root.get("components").get("schemas"))
+	for _, channel := range refs.resolve(root.get("channels")).members() {
+		r.readChannel(channel.name, refs.resolve(channel))
 	}
-	return d.finish(file, d.root.Get("x-qgen").Get("package").Text())
+	if r.draft.queues.len() == 0 && !report.failed() {
+		report.errorf(root.get("channels").place(), "there is no channel with a message, and so no queue to import")
+	}
+	return r.draft.finish(file, root.Get(extensionKey).Get("package").Text())
 }
 
-// exportedComponents takes over the types and messages that qgen has exported, in their order.
-func (d *document) exportedComponents() {
-	var define []func()
-	for _, member := range d.root.get("components").get("schemas").members() {
-		if member.Get("x-qgen").Get("name") == nil {
+// An asyncAPIReader adds the channels of a document to a draft, as queues.
+type asyncAPIReader struct {
+	report       *reporter
+	refs         *resolver
+	schemas      *converter
+	draft        *draft
+	messageNames map[*shape]string // the payloads that are in the draft already
+}
+
+// readExportedSchemas takes over the types and messages that qgen itself has exported. It declares all
+// types before it defines any, so that they keep their order.
+func (r *asyncAPIReader) readExportedSchemas(schemas value) {
+	type exported struct {
+		shape       *shape
+		isMessage   bool
+		declaration mapping // of a type
+	}
+	var all []exported
+	for _, schema := range schemas.members() {
+		if schema.Get(extensionKey).Get("name") == nil {
 			continue
 		}
-		s, _ := d.shape(member)
-		d.goNames[cmp.Or(s.extra.Get("go_name").Text(), spec.TypeName(s.extra.Get("name").Text()))] = true
-		if s.extra.Get("key") != nil {
-			define = append(define, func() { d.messages[s] = d.message(s, "") })
+		s, _ := r.schemas.shapeOf(schema)
+		derivedName := gonames.DeriveTypeName(s.extension.Get("name").Text())
+		r.draft.goNames[cmp.Or(s.extension.Get("go_name").Text(), derivedName)] = true
+
+		e := exported{shape: s, isMessage: s.extension.Get("key") != nil}
+		if !e.isMessage {
+			e.declaration = r.draft.declareType(s, "")
+		}
+		all = append(all, e)
+	}
+
+	for _, e := range all {
+		if e.isMessage {
+			r.messageNames[e.shape] = r.draft.addMessage(e.shape, "")
 		} else {
-			m := d.declare(s, "")
-			define = append(define, func() { d.define(s, m) })
+			r.draft.defineType(e.shape, e.declaration)
 		}
-	}
-	for _, each := range define {
-		each()
 	}
 }
 
-var parameter = regexp.MustCompile(`\{[^{}]*\}`)
+// addressParameter matches a parameter in a channel's address, such as {userId}.
+var addressParameter = regexp.MustCompile(`\{[^{}]*\}`)
 
-func (d *document) channel(key string, ch value) {
+// readChannel adds the queue for the channel that stands under key.
+func (r *asyncAPIReader) readChannel(key string, channel value) {
 	address := key
-	if a := ch.Get("address"); a.Text() != "" && !a.Null() {
-		address = a.Text()
+	if stated := channel.Get("address"); stated.Text() != "" && !stated.IsNull() {
+		address = stated.Text()
 	}
-	if extra := ch.Get("x-qgen"); extra != nil {
-		q := newMapping(0)
-		q.setText("doc", ch.Get("description").Text())
-		q.extend(extra)
-		d.queues.add(address, q.Node)
-		d.queueNames[address] = true
+	doc := channel.Get("description").Text()
+
+	if extension := channel.Get(extensionKey); extension != nil {
+		queue := newMapping()
+		queue.setText("doc", doc)
+		queue.applyExtension(extension)
+		r.draft.queues.add(address, queue.node)
+		r.draft.queueNames[address] = true
 		return
 	}
-	bodies := d.bodies(ch)
+
+	bodies := r.bodiesOf(channel)
 	if len(bodies) == 0 {
-		d.warnf(ch.place(), "the channel %q has no message, and is left out", key)
+		r.report.warnf(channel.place(), "the channel %q has no message, and is left out", key)
 		return
 	}
-	base := parameter.ReplaceAllString(address, "")
-	if len(base) > 55 || spec.QueueName(base, "") == "" { // its end says more than its start, and its key perhaps more still
-		base = map[bool]string{true: key, false: base[max(len(base)-55, 0):]}[key != address]
-	}
-	name, q := d.queue(base)
+	name, queue := r.draft.addQueue(queueNameSource(key, address))
 	if name != address {
-		d.warnf(ch.place(), "the channel %q is the queue %s; map the name with WithQueueNames%s", address, name,
-			map[bool]string{true: ", and carry its parameters as fields"}[parameter.MatchString(address)])
-	}
-	q.setText("doc", ch.Get("description").Text())
-	switch discriminator, tags := d.discriminate(bodies); {
-	case len(bodies) == 1:
-		q.setText("message", d.messageOf(bodies[0], name))
-	case discriminator != "":
-		byTag := newMapping(0)
-		for i, b := range bodies {
-			byTag.add(tags[i], spec.Text(d.messageOf(b, tags[i])))
+		advice := "map the name with WithQueueNames"
+		if addressParameter.MatchString(address) {
+			advice += ", and carry its parameters as fields"
 		}
-		q.setText("discriminator", discriminator)
-		q.add("messages", byTag.Node)
-	default:
-		d.warnf(ch.place(), "no member tells the %d messages of %q apart, so they are one message with the fields of all", len(bodies), key)
-		q.setText("message", d.message(d.union(bodies), name+"-message"))
+		r.report.warnf(channel.place(), "the channel %q is the queue %s; %s", address, name, advice)
 	}
-	placeholderConsumer(q)
+	queue.setText("doc", doc)
+
+	switch discriminator, tags := r.findDiscriminator(bodies); {
+	case len(bodies) == 1:
+		queue.setText("message", r.messageFor(bodies[0], name))
+	case discriminator != "":
+		messagesByTag := newMapping()
+		for i, b := range bodies {
+			messagesByTag.add(tags[i], yamltree.StringNode(r.messageFor(b, tags[i])))
+		}
+		queue.setText("discriminator", discriminator)
+		queue.add("messages", messagesByTag.node)
+	default:
+		r.report.warnf(channel.place(),
+			"no member tells the %d messages of %q apart, so they are one message with the fields of all",
+			len(bodies), key)
+		queue.setText("message", r.draft.addMessage(r.union(bodies), name+"-message"))
+	}
+	addPlaceholderConsumer(queue)
 }
 
-// A body is one of the payloads of a channel.
+// queueNameSource returns the text that a channel's queue is named after. That is its address without
+// the parameters. If that is too long or has nothing usable, it is the channel's key, or else the end of
+// the address, which usually says more than its start.
+func queueNameSource(key, address string) string {
+	text := addressParameter.ReplaceAllString(address, "")
+	switch {
+	case len(text) <= spec.MaxDerivedQueueName && spec.DeriveQueueName(text, "") != "":
+		return text
+	case key != address:
+		return key
+	}
+	return lastBytes(text, spec.MaxDerivedQueueName)
+}
+
+// A body is one of the payloads of a channel, with the title and summary of its AsyncAPI message.
 type body struct {
-	*shape
+	shape          *shape
 	title, summary string
 }
 
-func (d *document) messageOf(b body, fallback string) string {
-	if d.messages[b.shape] == "" {
+// messageFor returns the name of the message for a body, which it adds to the draft on first use.
+func (r *asyncAPIReader) messageFor(b body, fallbackName string) string {
+	if r.messageNames[b.shape] == "" {
 		described := *b.shape
-		described.doc = cmp.Or(b.summary, b.doc)
-		d.messages[b.shape] = d.message(&described, cmp.Or(b.title, b.hint, fallback+"-message"))
+		described.doc = cmp.Or(b.summary, b.shape.doc)
+		nameHint := cmp.Or(b.title, b.shape.nameHint, fallbackName+"-message")
+		r.messageNames[b.shape] = r.draft.addMessage(&described, nameHint)
 	}
-	return d.messages[b.shape]
+	return r.messageNames[b.shape]
 }
 
-func (d *document) bodies(ch value) (bodies []body) {
-	listed := d.resolve(ch.get("messages"))
-	messages := append(listed.members(), listed.items()...) // drafts of version 3 had a list
-	for _, operation := range []string{"publish", "subscribe"} {
-		if m := d.resolve(d.resolve(ch.get(operation)).get("message")); m.Get("oneOf") != nil {
-			messages = append(messages, m.get("oneOf").items()...)
-		} else if m.Node != nil {
-			messages = append(messages, m)
+// bodiesOf returns the distinct payloads of a channel.
+func (r *asyncAPIReader) bodiesOf(channel value) []body {
+	// Version 3 has a mapping of messages, and its drafts had a list.
+	listed := r.refs.resolve(channel.get("messages"))
+	messages := append(listed.members(), listed.items()...)
+	// Version 2 has the messages under each operation.
+	for _, action := range []string{"publish", "subscribe"} {
+		operation := r.refs.resolve(channel.get(action))
+		message := r.refs.resolve(operation.get("message"))
+		if message.Get("oneOf") != nil {
+			messages = append(messages, message.get("oneOf").items()...)
+		} else if message.exists() {
+			messages = append(messages, message)
 		}
 	}
-	for _, m := range messages {
-		for _, b := range d.payloads(d.resolve(m)) {
+
+	var bodies []body
+	for _, message := range messages {
+		for _, b := range r.payloadsOf(r.refs.resolve(message)) {
 			if !slices.ContainsFunc(bodies, func(other body) bool { return other.shape == b.shape }) {
 				bodies = append(bodies, b)
 			}
@@ -143,104 +198,151 @@ func (d *document) bodies(ch value) (bodies []body) {
 	return bodies
 }
 
-// payloads returns a message's payload, or each of them if it is a choice.
-func (d *document) payloads(m value) (bodies []body) {
-	var traits parts
-	for _, trait := range m.get("traits").items() {
-		traits = append(traits, d.resolve(trait))
+// payloadsOf returns a message's payload, or each of its payloads if it is a choice.
+func (r *asyncAPIReader) payloadsOf(message value) []body {
+	var withTraits merged
+	for _, trait := range message.get("traits").items() {
+		withTraits = append(withTraits, r.refs.resolve(trait))
 	}
-	traits = append(traits, m)
-	title := cmp.Or(traits.get("name").Text(), traits.get("messageId").Text(), m.name)
-	title = title[strings.LastIndex(title, ".")+1:] // without a Java package
-	summary := cmp.Or(traits.get("summary").Text(), traits.get("description").Text())
+	withTraits = append(withTraits, message)
 
-	payload, format := m.get("payload"), traits.get("schemaFormat").Text()
-	if multi := d.resolve(payload); multi.Get("schemaFormat") != nil {
-		payload, format = multi.get("schema"), multi.Get("schemaFormat").Text()
+	title := cmp.Or(withTraits.get("name").Text(), withTraits.get("messageId").Text(), message.name)
+	title = title[strings.LastIndex(title, ".")+1:] // Drop a Java package.
+	summary := cmp.Or(withTraits.get("summary").Text(), withTraits.get("description").Text())
+	withoutFields := body{shape: &shape{place: message.place(), kind: spec.Struct}, title: title, summary: summary}
+
+	schema := message.get("payload")
+	format := withTraits.get("schemaFormat").Text()
+	if multiFormat := r.refs.resolve(schema); multiFormat.Get("schemaFormat") != nil {
+		schema = multiFormat.get("schema")
+		format = multiFormat.Get("schemaFormat").Text()
 	}
-	empty := []body{{&shape{place: m.place(), kind: spec.Struct}, title, summary}}
-	if format != "" && !strings.Contains(format, "asyncapi") && !strings.Contains(format, "openapi") && !strings.Contains(format, "schema+") {
-		d.warnf(m.place(), "qgen reads no %s, so this message has no fields", format)
-		return empty
+	if !isJSONSchemaFormat(format) {
+		r.report.warnf(message.place(), "qgen reads no %s, so this message has no fields", format)
+		return []body{withoutFields}
 	}
-	var shapes []*shape
-	whole := d.flatten(payload, map[*spec.Node]bool{})
-	if choices := d.choices(whole); len(choices) < 2 {
-		s, _ := d.shape(payload)
-		shapes = append(shapes, s)
-	} else {
+
+	shapes := r.shapesOf(schema)
+	if len(shapes) > 1 { // The title and the summary describe the whole choice, and none of its parts.
 		title, summary = "", ""
-		for _, choice := range choices {
-			var s *shape
-			if d.expanding = whole.get("properties").Node != nil; d.expanding { // each choice has the shared members too
-				s = d.combined(payload, choice)
-			} else {
-				s, _ = d.shape(choice)
-			}
-			shapes = append(shapes, s)
-		}
 	}
+	var bodies []body
 	for _, s := range shapes {
 		if s.kind != spec.Struct {
-			d.warnf(m.place(), "a body must be a JSON object, and this payload is no object with named members, so the message has no fields")
-			return empty
+			r.report.warnf(message.place(), "a body must be a JSON object, and this payload is no object "+
+				"with named members, so the message has no fields")
+			return []body{withoutFields}
 		}
-		bodies = append(bodies, body{s, title, summary})
+		bodies = append(bodies, body{shape: s, title: title, summary: summary})
 	}
 	return bodies
 }
 
-// discriminate finds a member that has one value in each body, and another in each. It takes an
-// optional one only if there is no other, and makes that required.
-func (d *document) discriminate(bodies []body) (member string, tags []string) {
-	required := slices.DeleteFunc(slices.Clone(bodies[0].fields), func(f *field) bool { return f.optional })
-	for _, candidate := range append(required, bodies[0].fields...) {
-		var fields []*field
-		tags = nil
-		for _, b := range bodies {
-			for _, f := range b.fields {
-				if f.member == candidate.member && !f.nullable && len(f.values) == 1 && f.values[0] != "" && !slices.Contains(tags, f.values[0]) {
-					fields, tags = append(fields, f), append(tags, f.values[0])
-				}
-			}
+func isJSONSchemaFormat(schemaFormat string) bool {
+	return schemaFormat == "" ||
+		strings.Contains(schemaFormat, "asyncapi") ||
+		strings.Contains(schemaFormat, "openapi") ||
+		strings.Contains(schemaFormat, "schema+")
+}
+
+// shapesOf returns the shape of a payload's schema, or a shape for each choice if it has several.
+func (r *asyncAPIReader) shapesOf(schema value) []*shape {
+	whole := r.schemas.flatten(schema)
+	choices, _ := r.schemas.choices(whole)
+	if len(choices) < 2 {
+		s, _ := r.schemas.shapeOf(schema)
+		return []*shape{s}
+	}
+
+	var shapes []*shape
+	for _, choice := range choices {
+		if whole.has("properties") { // Each choice also has the members that all share.
+			shapes = append(shapes, r.schemas.combine(choicesAreMessages, schema, choice))
+		} else {
+			s, _ := r.schemas.shapeOf(choice)
+			shapes = append(shapes, s)
 		}
-		if len(bodies) > 1 && len(tags) == len(bodies) {
-			for _, f := range fields {
-				if f.optional {
-					d.warnf(f.place, "the member %q tells the channel's messages apart, so it is now required", f.member)
-				}
-				f.optional, f.shape = false, &shape{place: f.place, kind: spec.String}
-			}
-			return candidate.member, tags
+	}
+	return shapes
+}
+
+// findDiscriminator looks for a member that is a different constant in each of several bodies, and
+// returns it with each body's tag. It takes an optional member only if no required one will do.
+// It turns the member into a required string.
+func (r *asyncAPIReader) findDiscriminator(bodies []body) (member string, tags []string) {
+	if len(bodies) < 2 {
+		return "", nil
+	}
+	all := bodies[0].shape.fields
+	required := slices.DeleteFunc(slices.Clone(all), func(f *field) bool { return f.optional })
+	for _, candidate := range slices.Concat(required, all) {
+		fields, tags := constantFields(bodies, candidate.name)
+		if len(tags) < len(bodies) {
+			continue
 		}
+		for _, f := range fields {
+			if f.optional {
+				r.report.warnf(f.shape.place,
+					"the member %q tells the channel's messages apart, so it is now required", f.name)
+			}
+			f.optional = false
+			f.shape = &shape{place: f.shape.place, kind: spec.String}
+		}
+		return candidate.name, tags
 	}
 	return "", nil
 }
 
-// union returns a struct that each of bodies fits.
-func (d *document) union(bodies []body) *shape {
-	all, byName, count := &shape{place: bodies[0].place, kind: spec.Struct}, map[string]*field{}, map[string]int{}
+// constantFields returns the fields called name that have exactly one value, and those values.
+// It leaves out a field whose value is empty, or is that of an earlier field.
+func constantFields(bodies []body, name string) (fields []*field, values []string) {
 	for _, b := range bodies {
-		for _, f := range b.fields {
-			count[f.member]++
-			merged := byName[f.member]
-			switch {
-			case merged == nil:
-				byName[f.member] = new(*f)
-				all.fields = append(all.fields, byName[f.member])
+		for _, f := range b.shape.fields {
+			if f.name != name || f.shape.nullable || len(f.shape.values) != 1 {
 				continue
-			case merged.shape == f.shape:
-			case merged.kind == f.kind && f.item == nil && f.kind != spec.Struct && f.kind != spec.Enum:
-				merged.shape = &shape{place: f.place, kind: f.kind, nullable: merged.nullable}
-			default:
-				d.warnf(f.place, "the messages of a channel disagree on the type of %q, so it is json", f.member)
-				merged.shape = &shape{place: f.place, kind: spec.JSON, nullable: merged.nullable}
 			}
-			merged.optional = merged.optional || f.optional || f.nullable
+			if constant := f.shape.values[0]; constant != "" && !slices.Contains(values, constant) {
+				fields = append(fields, f)
+				values = append(values, constant)
+			}
 		}
 	}
-	for _, f := range all.fields {
-		f.optional = f.optional || count[f.member] < len(bodies)
+	return fields, values
+}
+
+// union returns a struct that each of bodies fits.
+func (r *asyncAPIReader) union(bodies []body) *shape {
+	union := &shape{place: bodies[0].shape.place, kind: spec.Struct}
+	fields := map[string]*field{}
+	bodiesWith := map[string]int{} // how many bodies have each member
+	for _, b := range bodies {
+		for _, f := range b.shape.fields {
+			bodiesWith[f.name]++
+			if existing := fields[f.name]; existing != nil {
+				r.widen(existing, f)
+				continue
+			}
+			fields[f.name] = new(*f)
+			union.fields = append(union.fields, fields[f.name])
+		}
 	}
-	return all
+	for _, f := range union.fields {
+		f.optional = f.optional || bodiesWith[f.name] < len(bodies)
+	}
+	return union
+}
+
+// widen changes a field of a union so that it also fits the values of other.
+func (r *asyncAPIReader) widen(f, other *field) {
+	f.optional = f.optional || other.canBeAbsent()
+	if f.shape == other.shape {
+		return
+	}
+	kind := other.shape.kind
+	isScalar := other.shape.item == nil && kind != spec.Struct && kind != spec.Enum
+	if kind != f.shape.kind || !isScalar {
+		r.report.warnf(other.shape.place, "the messages of a channel disagree on the type of %q, so it is json", f.name)
+		kind = spec.JSON
+	}
+	f.shape = &shape{place: other.shape.place, kind: kind, nullable: f.shape.nullable}
 }

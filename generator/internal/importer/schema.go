@@ -2,68 +2,95 @@ package importer
 
 import (
 	"cmp"
-	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 )
 
-// A converter turns JSON Schemas into shapes, one for each schema however often it is used.
+// A converter turns JSON Schemas into shapes. A schema has one shape, however often it is used.
 type converter struct {
-	resolver
-	shapes, combinations map[*spec.Node]*shape
-	expanding            bool // whether the choices of the next schema are being made into messages
+	report *reporter
+	refs   *resolver
+	shapes map[*yamltree.Node]*shape
+	// combined holds the latest result of combine for each schema that came last in its arguments.
+	combined map[*yamltree.Node]*shape
 }
 
-// parts is a schema with its allOf written out. A later part overrides an earlier one.
-type parts []value
+func newConverter(report *reporter, refs *resolver) *converter {
+	return &converter{
+		report:   report,
+		refs:     refs,
+		shapes:   map[*yamltree.Node]*shape{},
+		combined: map[*yamltree.Node]*shape{},
+	}
+}
 
-func (ps parts) get(key string) value {
-	for _, p := range slices.Backward(ps) {
-		if p.Get(key) != nil {
-			return p.get(key)
+// merged is several mappings that are read as one, such as a schema with the parts of its allOf.
+// A later mapping overrides an earlier one.
+type merged []value
+
+func (m merged) get(key string) value {
+	for _, part := range slices.Backward(m) {
+		if v := part.get(key); v.exists() {
+			return v
 		}
 	}
 	return value{}
 }
 
-func (c *converter) flatten(v value, seen map[*spec.Node]bool) (ps parts) {
-	if v = c.resolve(v); v.Node == nil || seen[v.Node] {
-		return nil
-	}
-	seen[v.Node] = true
-	for _, part := range v.get("allOf").items() {
-		ps = append(ps, c.flatten(part, seen)...)
-	}
-	return append(ps, v)
+func (m merged) has(key string) bool { return m.get(key).exists() }
+
+// flatten returns schemas with their references followed and each allOf written out.
+func (c *converter) flatten(schemas ...value) merged {
+	return c.appendFlattened(nil, schemas, map[*yamltree.Node]bool{})
 }
 
-// alternatives returns the choices of a oneOf or an anyOf but for null, and whether that is one.
-func (c *converter) alternatives(v value) (choices []value, null bool) {
-	for _, choice := range slices.Concat(v.get("oneOf").items(), v.get("anyOf").items()) {
-		if c.resolve(choice).Get("type").Text() == "null" {
-			null = true
-		} else {
-			choices = append(choices, choice)
-		}
-	}
-	return choices, null
-}
-
-// unwrap passes through references, and through schemas that only make another nullable or describe it.
-func (c *converter) unwrap(v value) (_ value, nullable bool) {
-	for range 100 {
-		nullable = nullable || v.Get("nullable").Text() == "true" || v.Get("x-nullable").Text() == "true"
-		if v.Get("$ref").Text() != "" {
-			v = c.resolve(v)
+func (c *converter) appendFlattened(parts merged, schemas []value, seen map[*yamltree.Node]bool) merged {
+	for _, schema := range schemas {
+		schema = c.refs.resolve(schema)
+		if !schema.exists() || seen[schema.Node] {
 			continue
 		}
-		inner, null := c.alternatives(v)
-		if inner, nullable = append(inner, v.get("allOf").items()...), nullable || null; len(inner) != 1 || v.Get("properties") != nil || v.Get("required") != nil || !sameType(v, c.resolve(inner[0])) {
+		seen[schema.Node] = true
+		parts = c.appendFlattened(parts, schema.get("allOf").items(), seen)
+		parts = append(parts, schema)
+	}
+	return parts
+}
+
+// choices returns the choices in each oneOf and anyOf of a schema, except for null. It also reports
+// whether null is one of them.
+func (c *converter) choices(schema merged) (choices []value, allowsNull bool) {
+	for _, part := range schema {
+		for _, choice := range slices.Concat(part.get("oneOf").items(), part.get("anyOf").items()) {
+			if c.refs.resolve(choice).Get("type").Text() == "null" {
+				allowsNull = true
+			} else {
+				choices = append(choices, choice)
+			}
+		}
+	}
+	return choices, allowsNull
+}
+
+// unwrap passes through references, and through schemas that only describe another schema or make it
+// nullable. It reports whether any schema on the way allows null.
+func (c *converter) unwrap(v value) (unwrapped value, nullable bool) {
+	for range maxRefChain {
+		if v.Get("nullable").Text() == "true" || v.Get("x-nullable").Text() == "true" {
+			nullable = true
+		}
+		if v.Get("$ref").Text() != "" {
+			v = c.refs.resolve(v)
+			continue
+		}
+
+		inner, allowsNull := c.choices(merged{v})
+		nullable = nullable || allowsNull
+		inner = append(inner, v.get("allOf").items()...)
+		if len(inner) != 1 || !c.onlyWraps(v, inner[0]) {
 			break
 		}
 		v = inner[0]
@@ -71,230 +98,259 @@ func (c *converter) unwrap(v value) (_ value, nullable bool) {
 	return v, nullable
 }
 
-// sameType reports whether inner says all that outer does of the type.
-func sameType(outer, inner value) bool {
-	return outer.Get("type") == nil || outer.Get("type").Text() == inner.Get("type").Text()
+// onlyWraps reports whether outer adds no members to inner, and names no other type.
+func (c *converter) onlyWraps(outer, inner value) bool {
+	if outer.Get("properties") != nil || outer.Get("required") != nil {
+		return false
+	}
+	innerType := c.refs.resolve(inner).Get("type").Text()
+	return outer.Get("type") == nil || outer.Get("type").Text() == innerType
 }
 
-var formats = map[string]spec.Kind{
-	"date-time": spec.Timestamp, "date": spec.Date, "uuid": spec.UUID, "byte": spec.Bytes, "base64": spec.Bytes, "decimal": spec.Decimal,
+// shapeOf returns the shape of a schema, and whether the way to the schema allows null.
+func (c *converter) shapeOf(schema value) (s *shape, nullable bool) {
+	v, nullable := c.unwrap(schema)
+	if !v.exists() {
+		return &shape{place: schema.place(), kind: spec.JSON, nullable: true}, true
+	}
+	s = c.shapes[v.Node]
+	if s == nil {
+		s = newShape(v)
+		c.shapes[v.Node] = s // This comes first, so that a schema that holds itself finds its shape.
+		c.convert(s, c.flatten(v), warnOfChoices)
+	}
+	return s, nullable
 }
 
-// shape returns the shape of a schema, and whether the way to it allows null.
-func (c *converter) shape(from value) (s *shape, nullable bool) {
-	v, nullable := c.unwrap(from)
-	if v.Node == nil {
-		return &shape{place: from.place(), kind: spec.JSON, nullable: true}, true
+// combine returns the shape of a value that must fit each of several schemas.
+func (c *converter) combine(mode choiceMode, schemas ...value) *shape {
+	parts := c.flatten(schemas...)
+	last := c.refs.resolve(schemas[len(schemas)-1])
+	if s := c.combined[last.Node]; s != nil && s.beingConverted {
+		return s // The combination holds itself.
 	}
-	if s = c.shapes[v.Node]; s != nil {
-		return s, nullable
-	}
-	return c.convert(v, c.flatten(v, map[*spec.Node]bool{}), func(s *shape) { c.shapes[v.Node] = s }), nullable
+	s := newShape(last)
+	c.combined[last.Node] = s
+	c.convert(s, parts, mode)
+	return s
 }
 
-// combined returns the shape of a value that must fit each of several schemas.
-func (c *converter) combined(all ...value) *shape {
-	var ps parts
-	seen := map[*spec.Node]bool{}
-	for _, v := range all {
-		ps = append(ps, c.flatten(v, seen)...)
+// newShape returns the shape of a schema, with all that does not depend on its type.
+func newShape(schema value) *shape {
+	s := &shape{
+		place:    schema.place(),
+		kind:     spec.JSON,
+		nameHint: schema.name,
+		doc:      schema.Get("description").Text(),
 	}
-	last := c.resolve(all[len(all)-1])
-	if s := c.combinations[last.Node]; s != nil && s.converting { // it holds itself
-		return s
-	}
-	return c.convert(last, ps, func(s *shape) { c.combinations[last.Node] = s })
-}
-
-// convert makes the shape of v from its parts. It calls remember before it goes into them.
-func (c *converter) convert(v value, ps parts, remember func(*shape)) *shape {
-	s := &shape{converting: true, place: v.place(), hint: v.name, doc: v.Get("description").Text(), extra: v.Get("x-qgen")}
-	if s.extra.Get("name") == nil {
-		s.extra = nil // it is a field's
-	}
-	remember(s)
-	defer func() { s.converting = false }()
-
-	var types []string
-	for _, t := range append(ps.get("type").items(), ps.get("type")) {
-		if t.Text() == "null" {
-			s.nullable = true
-		} else if t.Text() != "" {
-			types = append(types, t.Text())
-		}
-	}
-	if types == nil && ps.get("properties").Node != nil {
-		types = []string{"object"}
-	} else if types == nil && ps.get("items").Node != nil {
-		types = []string{"array"}
-	}
-	values := append(ps.get("enum").items(), ps.get("const"))
-	if first := values[0]; types == nil && first.Is(yaml.ScalarNode) {
-		types = []string{"string"}
-		if _, err := strconv.ParseInt(first.Text(), 10, 64); err == nil {
-			types = []string{"integer"}
-		} else if plainValue.MatchString(first.Text()) || first.Text() == "false" {
-			types = nil
-		}
-	}
-	choices := c.choices(ps)
-	if len(choices) > 0 && ps.get("properties").Node != nil && !c.expanding {
-		c.warnf(s.place, "a spec has no choice between types, so only the members that all of these choices share are kept")
-	}
-	c.expanding = false
-	switch s.kind = spec.JSON; {
-	case len(types) > 1 || len(choices) > 0 && ps.get("properties").Node == nil && (types == nil || types[0] == "object"):
-		c.warnf(s.place, "a spec has no choice between types, so this is json")
-		s.nullable = true
-	case types == nil:
-		s.nullable = ps.get("not").Get("type").Text() != "null"
-	default:
-		c.fill(s, types[0], ps, values)
+	// An x-qgen without a name belongs to the field that has this schema, and not to a type.
+	if extension := schema.Get(extensionKey); extension.Get("name") != nil {
+		s.extension = extension
 	}
 	return s
 }
 
-func (c *converter) choices(ps parts) (all []value) {
-	for _, p := range ps {
-		choices, _ := c.alternatives(p)
-		all = append(all, choices...)
+// A choiceMode says what becomes of the oneOf or anyOf of a schema that also has members of its own.
+type choiceMode int
+
+const (
+	warnOfChoices      choiceMode = iota // the choices are dropped, with a warning
+	choicesAreMessages                   // the caller makes a message of each choice
+)
+
+// convert sets the kind of s, and all that belongs to that kind.
+func (c *converter) convert(s *shape, schema merged, mode choiceMode) {
+	s.beingConverted = true
+	defer func() { s.beingConverted = false }()
+
+	types, allowsNull := typesOf(schema)
+	s.nullable = allowsNull
+	choices, _ := c.choices(schema)
+	hasProperties := schema.has("properties")
+	if len(choices) > 0 && hasProperties && mode == warnOfChoices {
+		c.report.warnf(s.place,
+			"a spec has no choice between types, so only the members that all of these choices share are kept")
 	}
-	return all
+
+	isOnlyChoices := len(choices) > 0 && !hasProperties && (types == nil || types[0] == "object")
+	switch {
+	case len(types) > 1 || isOnlyChoices:
+		c.report.warnf(s.place, "a spec has no choice between types, so this is json")
+		s.nullable = true
+	case types == nil:
+		s.nullable = schema.get("not").Get("type").Text() != "null"
+	default:
+		c.convertType(s, types[0], schema)
+	}
 }
 
-func (c *converter) fill(s *shape, typeName string, ps parts, values []value) {
-	switch format := ps.get("format").Text(); typeName {
+// typesOf returns the types that a schema allows, except for null, and whether it allows null.
+// For a schema that names no type, it infers one from the other keywords if it can.
+func typesOf(schema merged) (types []string, allowsNull bool) {
+	stated := schema.get("type") // one type, or a list of them
+	for _, t := range append(stated.items(), stated) {
+		if t.Text() == "null" {
+			allowsNull = true
+		} else if t.Text() != "" {
+			types = append(types, t.Text())
+		}
+	}
+	if types == nil {
+		if inferred := inferType(schema); inferred != "" {
+			types = []string{inferred}
+		}
+	}
+	return types, allowsNull
+}
+
+func inferType(schema merged) string {
+	first := listedValues(schema)[0]
+	_, notInteger := strconv.ParseInt(first.Text(), 10, 64)
+	switch {
+	case schema.has("properties"):
+		return "object"
+	case schema.has("items"):
+		return "array"
+	case !first.IsScalar():
+		return ""
+	case notInteger == nil:
+		return "integer"
+	case trueOrNumber.MatchString(first.Text()) || first.Text() == "false":
+		return ""
+	}
+	return "string"
+}
+
+// listedValues returns the values of a schema's enum, and then its const, which may be absent.
+func listedValues(schema merged) []value {
+	return append(schema.get("enum").items(), schema.get("const"))
+}
+
+func (c *converter) convertType(s *shape, typeName string, schema merged) {
+	switch typeName {
 	case "boolean":
 		s.kind = spec.Bool
 	case "number":
 		s.kind = spec.Float64
-		c.bounds(s, ps)
+		c.addBounds(s, schema)
 	case "integer":
-		if most, _ := strconv.ParseFloat(ps.get("maximum").Text(), 64); format == "uint64" && (most == 0 || most >= 1<<63) {
-			c.warnf(s.place, "a spec has no uint64, so this is json; make it int64 if its values stay below 2^63")
-			return
-		}
-		s.kind = cmp.Or(map[string]spec.Kind{"int32": spec.Int32}[format], spec.Int64)
-		c.bounds(s, ps)
+		c.convertInteger(s, schema)
 	case "string":
-		for _, v := range values {
-			if v.Null() && v.Text() != "" && s.extra == nil {
-				s.nullable = true
-			} else if v.Is(yaml.ScalarNode) && !slices.Contains(s.values, v.Text()) {
-				s.values = append(s.values, v.Text())
-			}
-		}
-		if s.kind = cmp.Or(formats[format], formats[ps.get("contentEncoding").Text()], spec.String); s.values != nil || s.extra.Get("enum") != nil {
-			s.kind = spec.Enum
-		}
-		if s.kind == spec.String {
-			c.lengths(s, ps, "Length")
-			c.pattern(s, ps.get("pattern"))
-		}
+		c.convertString(s, schema)
 	case "array":
 		s.kind = spec.List
-		c.container(s, ps, ps.get("items"), "Items")
+		addLengths(s, schema, "minItems", "maxItems")
+		c.convertItems(s, schema, schema.get("items"))
 	case "object":
-		if ps.get("properties").Node != nil || s.extra != nil {
+		if schema.has("properties") || s.extension != nil {
 			s.kind = spec.Struct
-			c.properties(s, ps)
+			c.convertProperties(s, schema)
 		} else {
 			s.kind = spec.Map
-			c.container(s, ps, ps.get("additionalProperties"), "Properties")
+			addLengths(s, schema, "minProperties", "maxProperties")
+			c.convertItems(s, schema, schema.get("additionalProperties"))
 		}
 	default:
-		c.warnf(s.place, "%q is no type of JSON Schema, so this is json", typeName)
+		c.report.warnf(s.place, "%q is no type of JSON Schema, so this is json", typeName)
 	}
 }
 
-func (c *converter) container(s *shape, ps parts, item value, counted string) {
-	s.item = &shape{place: s.place, kind: spec.JSON}
-	if c.lengths(s, ps, counted); item.Is(yaml.SequenceNode) || ps.get("prefixItems").Node != nil {
-		c.warnf(s.place, "a spec has no tuples, so these items are json")
-	} else if item.Is(yaml.MappingNode) {
-		if inner, nullable := c.shape(item); !nullable {
-			s.item = inner
-		} else if inner.kind != spec.JSON {
-			c.warnf(item.place(), "these items can be null, so they are json")
+func (c *converter) convertInteger(s *shape, schema merged) {
+	format := schema.get("format").Text()
+	maximum, _ := strconv.ParseFloat(schema.get("maximum").Text(), 64) // It is 0 if there is none.
+	if format == "uint64" && (maximum == 0 || maximum >= 1<<63) {
+		c.report.warnf(s.place, "a spec has no uint64, so this is json; make it int64 if its values stay below 2^63")
+		return
+	}
+	s.kind = spec.Int64
+	if format == "int32" {
+		s.kind = spec.Int32
+	}
+	c.addBounds(s, schema)
+}
+
+// stringFormats maps a string's format or contentEncoding to its kind.
+var stringFormats = map[string]spec.Kind{
+	"date-time": spec.Timestamp,
+	"date":      spec.Date,
+	"uuid":      spec.UUID,
+	"byte":      spec.Bytes,
+	"base64":    spec.Bytes,
+	"decimal":   spec.Decimal,
+}
+
+func (c *converter) convertString(s *shape, schema merged) {
+	for _, v := range listedValues(schema) {
+		if v.IsNull() && !v.IsBlank() && s.extension == nil {
+			s.nullable = true
+		} else if v.IsScalar() && !slices.Contains(s.values, v.Text()) {
+			s.values = append(s.values, v.Text())
 		}
 	}
+	if s.values != nil || s.extension.Get("enum") != nil {
+		s.kind = spec.Enum
+		return
+	}
+
+	format, encoding := schema.get("format").Text(), schema.get("contentEncoding").Text()
+	s.kind = cmp.Or(stringFormats[format], stringFormats[encoding], spec.String)
+	if s.kind == spec.String {
+		addLengths(s, schema, "minLength", "maxLength")
+		c.addPattern(s, schema.get("pattern"))
+	}
 }
 
-func (c *converter) properties(s *shape, ps parts) {
-	required, byName, said := map[string]bool{}, map[string]*field{}, map[string][]value{}
-	for _, p := range ps {
-		for _, name := range p.Get("required").Items() {
+// convertItems sets the item of a list or a map. It is json unless a spec can express the item's schema.
+func (c *converter) convertItems(s *shape, schema merged, item value) {
+	s.item = &shape{place: s.place, kind: spec.JSON}
+	if item.IsList() || schema.has("prefixItems") {
+		c.report.warnf(s.place, "a spec has no tuples, so these items are json")
+		return
+	}
+	if !item.IsMapping() {
+		return
+	}
+	itemShape, nullable := c.shapeOf(item)
+	if !nullable {
+		s.item = itemShape
+	} else if itemShape.kind != spec.JSON {
+		c.report.warnf(item.place(), "these items can be null, so they are json")
+	}
+}
+
+func (c *converter) convertProperties(s *shape, schema merged) {
+	required := map[string]bool{}
+	var properties []value
+	for _, part := range schema {
+		for _, name := range part.Get("required").Items() {
 			required[name.Text()] = true
 		}
+		properties = append(properties, part.get("properties").members()...)
 	}
-	for _, p := range ps {
-		for _, member := range p.get("properties").members() {
-			name := member.name
-			member.name = ""
-			said[name] = append(said[name], member)
-			inner, nullable := c.shape(member)
-			f := byName[name]
-			if f == nil {
-				f = &field{member: name}
-				byName[name], s.fields = f, append(s.fields, f)
-			} else if inner != f.shape { // it adds to what an earlier part said
-				inner = c.combined(said[name]...)
-			}
-			f.shape, f.optional, f.memberDoc = inner, nullable || !required[name], member.Get("description").Text()
-			if f.memberExtra = member.Get("x-qgen"); inner.hint == "" && inner.doc == f.memberDoc {
-				inner.doc = "" // it is the field's
-			}
-		}
-	}
-}
 
-func (c *converter) lengths(s *shape, ps parts, counted string) {
-	least := 0
-	for _, side := range []string{"min", "max"} {
-		if v := ps.get(side + counted); v.Node != nil {
-			if n, err := strconv.Atoi(v.Text()); err == nil && least <= n && n <= 8_000_000 {
-				s.rules, least = append(s.rules, [2]string{side + "_length", strconv.Itoa(n)}), n
-			}
-		}
-	}
-}
+	fields := map[string]*field{}
+	schemasOf := map[string][]value{} // Several parts of an allOf can describe the same member.
+	for _, property := range properties {
+		name := property.name
+		property.name = "" // The member's name is not a name of its type.
+		schemasOf[name] = append(schemasOf[name], property)
 
-func (c *converter) pattern(s *shape, v value) {
-	if _, err := regexp.Compile(v.Text()); err != nil {
-		c.warnf(v.place(), "Go has no such pattern, so it is left out: %v", err)
-	} else if v.Text() != "" {
-		s.rules = append(s.rules, [2]string{"pattern", v.Text()})
-	}
-}
+		fieldShape, nullable := c.shapeOf(property)
+		f := fields[name]
+		if f == nil {
+			f = &field{name: name}
+			fields[name] = f
+			s.fields = append(s.fields, f)
+		} else if fieldShape != f.shape {
+			fieldShape = c.combine(warnOfChoices, schemasOf[name]...)
+		}
 
-var boundText = regexp.MustCompile(`^-?[0-9.]{1,40}([eE][-+]?[0-9]{1,3})?$`)
-
-// bounds keeps those that narrow the type. For an integer it makes them whole and inclusive.
-func (c *converter) bounds(s *shape, ps parts) {
-	for i, keys := range [][3]string{{"min", "minimum", "exclusiveMinimum"}, {"max", "maximum", "exclusiveMaximum"}} {
-		inward, v, open := int64(1-2*i), ps.get(keys[1]), ps.get(keys[2]).Text() == "true"
-		if boundText.MatchString(ps.get(keys[2]).Text()) {
-			v, open = ps.get(keys[2]), true
-		}
-		if !boundText.MatchString(v.Text()) {
-			continue
-		}
-		bound, ok := new(big.Rat).SetString(v.Text())
-		if f, err := strconv.ParseFloat(v.Text(), 64); !ok || err != nil {
-			continue
-		} else if s.kind == spec.Float64 {
-			if s.rules = append(s.rules, [2]string{keys[0], strconv.FormatFloat(f, 'g', -1, 64)}); open {
-				c.warnf(v.place(), "a spec's bounds are inclusive, so %s itself is allowed too", v.Text())
-			}
-			continue
-		}
-		whole := new(big.Int).Quo(bound.Num(), bound.Denom())
-		if side := new(big.Rat).SetInt(whole).Cmp(bound); int64(side) == -inward || side == 0 && open {
-			whole.Add(whole, big.NewInt(inward))
-		}
-		bits := map[spec.Kind]int{spec.Int32: 32, spec.Int64: 64}[s.kind]
-		if _, err := strconv.ParseInt(new(big.Int).Sub(whole, big.NewInt(inward)).String(), 10, bits); err == nil {
-			s.rules = append(s.rules, [2]string{keys[0], whole.String()})
+		f.shape = fieldShape
+		f.optional = nullable || !required[name]
+		f.doc = property.Get("description").Text()
+		f.extension = property.Get(extensionKey)
+		if fieldShape.nameHint == "" && fieldShape.doc == f.doc {
+			fieldShape.doc = "" // The description belongs to the field, so its type does not repeat it.
 		}
 	}
 }

@@ -8,158 +8,226 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 )
 
-// declare names a struct or an enum, and reserves its place among the types.
-func (d *draft) declare(s *shape, hint string) mapping {
-	m := newMapping(0)
-	if s.name = s.extra.Get("name").Text(); s.name == "" {
-		s.name = unique(d.goNames, goName(cmp.Or(s.hint, hint), "Type"), "%")
+// This file writes shapes into a draft, as types and messages.
+
+// maxItemDepth is how many lists and maps may nest before the items become json. With the list or map
+// of json that then follows, the type stays within the loader's limit.
+const maxItemDepth = spec.MaxTypeDepth - 1
+
+// declareType names a struct or an enum, and reserves its place among the types.
+func (d *draft) declareType(s *shape, nameHint string) mapping {
+	s.name = s.extension.Get("name").Text()
+	if s.name == "" {
+		s.name = d.goNames.reserve(exportedName(cmp.Or(s.nameHint, nameHint), "Type"))
 	}
-	d.types.add(s.name, m.Node)
-	return m
+	declaration := newMapping()
+	d.types.add(s.name, declaration.node)
+	return declaration
 }
 
-func (d *draft) define(s *shape, m mapping) {
-	if m.setText("doc", s.doc); s.kind == spec.Struct {
-		s.writing = true
-		m.add("fields", d.fields(s))
-		s.writing = false
+// defineType fills in the mapping that declareType has returned for s.
+func (d *draft) defineType(s *shape, declaration mapping) {
+	declaration.setText("doc", s.doc)
+	if s.kind == spec.Struct {
+		s.beingWritten = true
+		declaration.add("fields", d.writeFields(s))
+		s.beingWritten = false
 	} else {
-		m.add("enum", d.values(s))
+		declaration.add("enum", d.writeEnumValues(s))
 	}
-	m.extend(s.extra)
+	declaration.applyExtension(s.extension)
 }
 
-func (d *draft) values(s *shape) *yaml.Node {
-	values := list()
+// writeEnumValues gives a value a go_name where its derived name is taken or empty.
+func (d *draft) writeEnumValues(s *shape) *yaml.Node {
+	var items []*yaml.Node
 	for _, value := range s.values {
-		derived := s.name + spec.Pascal(value)
-		if free := unique(d.goNames, s.name+cmp.Or(spec.Pascal(value), "Value"), "%"); free == derived || s.extra != nil {
-			values.Content = append(values.Content, spec.Text(value))
-		} else {
-			long := newMapping(yaml.FlowStyle)
-			long.add("value", spec.Text(value))
-			long.setText("go_name", free)
-			values.Content = append(values.Content, long.Node)
+		suffix := gonames.Pascal(value)
+		goName := d.goNames.reserve(s.name + cmp.Or(suffix, "Value"))
+		if goName == s.name+suffix || s.extension != nil {
+			items = append(items, yamltree.StringNode(value))
+			continue
 		}
+		item := newFlowMapping()
+		item.add("value", yamltree.StringNode(value))
+		item.setText("go_name", goName)
+		items = append(items, item.node)
 	}
-	return values
+	return flowList(items...)
 }
 
-// typeOf returns a shape's type as a spec writes it, and declares what that needs.
-func (d *draft) typeOf(s *shape, hint string, depth int) string {
+// writeType returns a shape's type as a spec writes it, and declares the structs and enums in it.
+func (d *draft) writeType(s *shape, nameHint string, depth int) string {
 	switch s.kind {
 	case "":
-		d.warnf(s.place, "nothing tells the type of %s, so it is json", hint)
+		d.report.warnf(s.place, "nothing tells the type of %s, so it is json", nameHint)
 		return string(spec.JSON)
 	case spec.Struct, spec.Enum:
 		if s.name == "" {
-			d.define(s, d.declare(s, hint))
+			d.defineType(s, d.declareType(s, nameHint))
 		}
 		return s.name
 	case spec.List, spec.Map:
-		if s.item.nullable && s.item.kind != spec.JSON && s.item.kind != "" || depth >= 7 {
-			d.warnf(s.item.place, "the items of %s can be null, or nest too deep, so they are json", hint)
+		typedItemCanBeNull := s.item.nullable && s.item.kind != spec.JSON && s.item.kind != ""
+		if typedItemCanBeNull || depth >= maxItemDepth {
+			d.report.warnf(s.item.place, "the items of %s can be null, or nest too deep, so they are json", nameHint)
 			return string(s.kind) + "<json>"
 		}
-		return string(s.kind) + "<" + d.typeOf(s.item, hint+"Item", depth+1) + ">"
+		return string(s.kind) + "<" + d.writeType(s.item, nameHint+"Item", depth+1) + ">"
 	}
 	return string(s.kind)
 }
 
-func (d *draft) fields(s *shape) *yaml.Node {
-	fields, names := newMapping(0), map[string]bool{"Validate": true, "MarshalJSON": true, "UnmarshalJSON": true}
+func (d *draft) writeFields(s *shape) *yaml.Node {
+	goNames := nameSet{}
+	for _, method := range gonames.StructMethods() {
+		goNames[method] = true
+	}
+	fields := newMapping()
 	for _, f := range s.fields {
-		optional := f.optional || f.nullable || f.kind == ""
-		if f.writing && !optional {
-			d.warnf(f.place, "the field %q holds the type that it is in, so it is optional", f.member)
-			optional = true
-		}
-		long, name := newMapping(yaml.FlowStyle), unique(names, goName(spec.Pascal(f.member), "Field"), "%")
-		hint := name
-		if d.goNames[hint] || len(hint) < 5 {
-			hint = s.name[max(len(s.name)-40, 0):] + name
-		}
-		if long.setText("type", d.typeOf(f.shape, strings.ToValidUTF8(hint, ""), 0)); optional {
-			long.add("optional", bare("true"))
-		}
-		for _, rule := range f.rules {
-			if rule[0] == "pattern" {
-				long.setText(rule[0], rule[1])
-			} else {
-				long.set(rule[0], bare(rule[1]))
-			}
-		}
-		if long.setText("doc", f.memberDoc); name != spec.Pascal(f.member) {
-			long.setText("go_name", name)
-		}
-		if long.extend(f.memberExtra); len(long.Content) == 2 {
-			fields.add(f.member, long.Content[1])
+		goName := goNames.reserve(exportedName(gonames.Pascal(f.name), "Field"))
+		fields.add(f.name, d.writeField(f, goName, d.typeNameHint(s.name, goName)))
+	}
+	return fields.node
+}
+
+// typeNameHint returns a name for the type of a field. If the field's own name is short or taken, the
+// end of its struct's name goes before it.
+func (d *draft) typeNameHint(structName, fieldName string) string {
+	const shortest, longestPrefix = 5, 40
+	if len(fieldName) >= shortest && !d.goNames[fieldName] {
+		return fieldName
+	}
+	return strings.ToValidUTF8(lastBytes(structName, longestPrefix)+fieldName, "")
+}
+
+func lastBytes(text string, n int) string { return text[max(len(text)-n, 0):] }
+
+func (d *draft) writeField(f *field, goName, typeNameHint string) *yaml.Node {
+	optional := f.canBeAbsent() || f.shape.kind == ""
+	if f.shape.beingWritten && !optional {
+		d.report.warnf(f.shape.place, "the field %q holds the type that it is in, so it is optional", f.name)
+		optional = true
+	}
+
+	keys := newFlowMapping()
+	keys.setText("type", d.writeType(f.shape, typeNameHint, 0))
+	if optional {
+		keys.add("optional", unquoted("true"))
+	}
+	for _, r := range f.shape.rules {
+		if r.key == "pattern" {
+			keys.setText(r.key, r.value)
 		} else {
-			fields.add(f.member, long.Node)
+			keys.set(r.key, unquoted(r.value))
 		}
 	}
-	return fields.Node
+	keys.setText("doc", f.doc)
+	if goName != gonames.Pascal(f.name) {
+		keys.setText("go_name", goName)
+	}
+	keys.applyExtension(f.extension)
+
+	if keys.len() == 1 {
+		return keys.node.Content[1] // A field with only a type is written "name: type".
+	}
+	return keys.node
 }
 
-// message adds a message with the fields of s, and returns its name.
-func (d *draft) message(s *shape, hint string) string {
-	own, m := *s, newMapping(0) // a copy, as a field may use s as a type
-	if own.name = s.extra.Get("name").Text(); own.name == "" {
-		own.name = unique(d.goNames, goName(hint, "Message"), "%", "%Batch")
+// addMessage adds a message with the fields of s, and returns its name.
+func (d *draft) addMessage(s *shape, nameHint string) string {
+	message := *s // This is a copy, because a field may also use s as a type, under another name.
+	message.name = s.extension.Get("name").Text()
+	if message.name == "" {
+		message.name = d.goNames.reserveGroup(exportedName(nameHint, "Message"), goNamesOfMessage)
 	}
-	d.messages.add(own.name, m.Node)
-	if m.setText("doc", s.doc); s.extra.Get("key") == nil {
-		m.add("key", d.key(s, own.name))
+
+	keys := newMapping()
+	d.messages.add(message.name, keys.node)
+	keys.setText("doc", s.doc)
+	if s.extension.Get("key") == nil {
+		keys.add("key", d.writeKey(s, message.name))
 	}
-	m.extend(s.extra)
-	m.add("fields", d.fields(&own))
-	return own.name
+	keys.applyExtension(s.extension)
+	keys.add("fields", d.writeFields(&message))
+	return message.name
 }
 
-// key returns the key that the user gave, or else one that is marked as a suggestion.
-func (d *draft) key(s *shape, message string) *yaml.Node {
-	for _, given := range d.keys {
-		target, fields, named := strings.Cut(given, "=")
-		if !named {
-			target, fields = message, given
-		}
-		key := list()
-		for path := range strings.SplitSeq(fields, ",") {
-			if path = strings.TrimSpace(path); path != "$id" && !canBeKey(s, path) {
-				target = ""
-			}
-			key.Content = append(key.Content, spec.Text(path))
-		}
-		if target == message {
+// writeKey returns the key that the user gave for a message, or else one that is marked as a suggestion.
+func (d *draft) writeKey(s *shape, message string) *yaml.Node {
+	for _, given := range d.givenKeys {
+		if key := givenKeyFor(given, s, message); key != nil {
 			d.usedKeys[given] = true
 			return key
 		}
 	}
-	suggestion := "$id"
-	for _, pattern := range keyLike {
-		if i := slices.IndexFunc(s.fields, func(f *field) bool { return pattern.MatchString(f.member) && canBeKey(s, f.member) }); i >= 0 {
-			suggestion = s.fields[i].member
-			break
-		}
-	}
-	d.warnf(s.place, "the key of %s is only a suggestion: %s; make sure that it identifies one operation, or pass --key", message, suggestion)
-	key := list(spec.Text(suggestion))
+
+	suggestion := suggestKey(s)
+	d.report.warnf(s.place, "the key of %s is only a suggestion: %s; "+
+		"make sure that it identifies one operation, or pass --key", message, suggestion)
+	key := flowList(yamltree.StringNode(suggestion))
 	key.LineComment = "TODO: a suggestion; name the fields that identify one operation"
 	return key
 }
 
-// keyLike are the names of likely keys, the likeliest first.
-var keyLike = []*regexp.Regexp{
-	regexp.MustCompile(`(?i)^(idempotency.?key|(event|message).?id)$`), regexp.MustCompile(`(?i)^(id|uuid)$`), regexp.MustCompile(`(_id|Id|ID)$`),
+// givenKeyFor reads a value of --key, "a,b" or "Message=a,b". It returns nil if that does not fit the message.
+func givenKeyFor(given string, s *shape, message string) *yaml.Node {
+	paths := given
+	if target, rest, hasTarget := strings.Cut(given, "="); hasTarget {
+		if target != message {
+			return nil
+		}
+		paths = rest
+	}
+
+	var items []*yaml.Node
+	for path := range strings.SplitSeq(paths, ",") {
+		path = strings.TrimSpace(path)
+		if path != spec.MessageID && !canBeKey(s, path) {
+			return nil
+		}
+		items = append(items, yamltree.StringNode(path))
+	}
+	return flowList(items...)
 }
 
+// likelyKeyNames match the names of fields that are often keys, the likeliest first.
+var likelyKeyNames = []*regexp.Regexp{
+	regexp.MustCompile(`(?i)^(idempotency.?key|(event|message).?id)$`),
+	regexp.MustCompile(`(?i)^(id|uuid)$`),
+	regexp.MustCompile(`(_id|Id|ID)$`),
+}
+
+func suggestKey(s *shape) string {
+	for _, pattern := range likelyKeyNames {
+		for _, f := range s.fields {
+			if pattern.MatchString(f.name) && canBeKey(s, f.name) {
+				return f.name
+			}
+		}
+	}
+	return spec.MessageID
+}
+
+// canBeKey reports whether a dotted path leads from s to a scalar that every body has.
 func canBeKey(s *shape, path string) bool {
-	return slices.ContainsFunc(s.fields, func(f *field) bool {
-		rest, inside := strings.CutPrefix(path, f.member+".")
-		scalar := !slices.Contains([]spec.Kind{"", spec.Float64, spec.JSON, spec.List, spec.Map, spec.Struct}, f.kind)
-		return !f.optional && !f.nullable && !f.empty && (path == f.member && scalar || inside && f.kind == spec.Struct && canBeKey(f.shape, rest))
-	})
+	notInKeys := []spec.Kind{"", spec.Float64, spec.JSON, spec.List, spec.Map, spec.Struct}
+	for _, f := range s.fields {
+		if f.canBeAbsent() || f.shape.hasEmptyString {
+			continue
+		}
+		if path == f.name && !slices.Contains(notInKeys, f.shape.kind) {
+			return true
+		}
+		rest, isInside := strings.CutPrefix(path, f.name+".")
+		if isInside && f.shape.kind == spec.Struct && canBeKey(f.shape, rest) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,105 +1,126 @@
 package payload
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/keylayout"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
-// Keys makes the keys of one message from text, by the runtime's own rules.
+// tagMember holds the tag in the bodies that [Keys.Make] builds. It cannot collide with the path of
+// a key field, because a path has a name between its dots.
+const tagMember = ".."
+
+// Keys makes the keys of one message from values that are given as text. It builds a small body of
+// those values and lets package wire decode it, so the runtime's own rules apply.
 type Keys struct {
-	queue   wire.Queue
-	message wire.Message[record] // has only the fields of the key, each named by its path
-	fields  []*spec.Field
+	Names []string // of the key's values, in the order of the key
+
+	queue   *wire.Queue
+	message *wire.Message[record]
+	fields  []*spec.Field // the fields of the key, each named by its whole path; empty for $id
 	tag     string
 
-	Names        []string // of the values
-	layout       string
+	layout string // for errors, such as payments:{order_id}
+	// Both patterns match a whole key. If they find different values, the key is ambiguous.
 	greedy, lazy *regexp.Regexp
 }
 
-// tagMember is no path, which has a name between its dots.
-const tagMember = ".."
-
 // NewKeys returns the keys of m under one of its tags.
 func NewKeys(q *spec.Queue, m *spec.Message, tag string) *Keys {
-	k := &Keys{queue: *q.Wire(), message: wire.Message[record]{KeyFormat: m.KeyFormat}, tag: tag}
-	var names []string
-	for _, path := range m.Key {
-		f := *path.Last()
-		f.Name = path.String()
-		k.fields, names, k.message.Key = append(k.fields, &f), append(names, f.Name), append(k.message.Key, wire.Path{f.Name})
+	k := &Keys{
+		Names:   m.KeyNames(),
+		queue:   WireQueue(q),
+		message: &wire.Message[record]{KeyFormat: m.KeyFormat},
+		tag:     tag,
 	}
-	if k.message.Fields = fields(&spec.Named{Fields: k.fields}); len(names) == 0 {
-		names = []string{"$id"}
-	}
-	start := q.Name
 	if q.Discriminator != "" {
-		k.queue.Discriminator, start = tagMember, start+"/"+tag
+		k.queue.Discriminator = tagMember
 	}
-	literals := strings.Split(m.KeyFormat, "{}")
+	for _, path := range m.Key {
+		field := *path.Last()
+		field.Name = path.String()
+		k.fields = append(k.fields, &field)
+		k.message.Key = append(k.message.Key, wire.Path{field.Name})
+	}
+	k.message.Fields = bindFields(k.fields)
+
+	literals := q.KeyLayout(m, tag).Literals()
 	if m.KeyFormat == "" {
-		literals = slices.Concat([]string{start + ":"}, slices.Repeat([]string{":"}, len(names)-1), []string{""})
+		// Split reads keys in which nothing is escaped, and that includes the tag.
+		literals[0], _ = url.PathUnescape(literals[0]) // Package keylayout writes only valid escapes.
 	}
-	k.Names, k.layout = names, spec.KeyFormat(strings.Join(literals, "{}"), names)
-	k.greedy, k.lazy = k.pattern(literals, ""), k.pattern(literals, "?")
+	k.layout = keylayout.WithNames(strings.Join(literals, keylayout.Placeholder), k.Names)
+	k.greedy = k.pattern(literals, "")
+	k.lazy = k.pattern(literals, "?")
 	return k
 }
 
-// shapes let a value of a known form hold the text that parts it from the next.
-var shapes = map[spec.Kind]string{spec.Int32: `-?\d+`, spec.Int64: `-?\d+`, spec.UUID: `.{36}`, spec.Date: `.{10}`}
+// valuePatterns holds the kinds whose values have a known form. Such a value can be found in a key
+// even if it holds the text that separates it from the next value.
+var valuePatterns = map[spec.Kind]string{
+	spec.Int32: `-?\d+`,
+	spec.Int64: `-?\d+`,
+	spec.UUID:  `.{36}`,
+	spec.Date:  `.{10}`,
+}
 
-func (k *Keys) pattern(literals []string, lazy string) *regexp.Regexp {
+// pattern returns a regular expression with a group for each value. A modifier of "?" makes each lazy.
+func (k *Keys) pattern(literals []string, modifier string) *regexp.Regexp {
 	pattern := "(?s)^" + regexp.QuoteMeta(literals[0])
 	for i, literal := range literals[1:] {
-		shape := ".+"
-		if i < len(k.fields) && shapes[k.fields[i].Type.Kind] != "" {
-			shape = shapes[k.fields[i].Type.Kind]
+		value := ".+"
+		if i < len(k.fields) {
+			value = cmp.Or(valuePatterns[k.fields[i].Type.Kind], value)
 		}
-		pattern += "(" + shape + lazy + ")" + regexp.QuoteMeta(literal)
+		pattern += "(" + value + modifier + ")" + regexp.QuoteMeta(literal)
 	}
 	return regexp.MustCompile(pattern + "$")
 }
 
-// Split returns the values in a key that was made by putting them into the layout as they are.
+// Split returns the values in a key that was made by putting them into the layout without escaping.
 func (k *Keys) Split(key string) ([]string, error) {
-	values := k.greedy.FindStringSubmatch(key)
+	match := k.greedy.FindStringSubmatch(key)
 	switch {
-	case values == nil:
+	case match == nil:
 		return nil, fmt.Errorf("%.80q does not have the layout %s", key, k.layout)
-	case !slices.Equal(values, k.lazy.FindStringSubmatch(key)):
+	case !slices.Equal(match, k.lazy.FindStringSubmatch(key)):
 		return nil, fmt.Errorf("%.80q has the layout %s in more than one way", key, k.layout)
 	}
-	return values[1:], nil
+	return match[1:], nil
 }
 
 // Make returns the key for the values of its fields, given in the key's order.
 func (k *Keys) Make(values []string) (string, error) {
-	if want := max(len(k.fields), 1); len(values) != want {
-		return "", fmt.Errorf("the key %s takes %d values, not %d", k.layout, want, len(values))
+	if len(values) != len(k.Names) {
+		return "", fmt.Errorf("the key %s takes %d values, not %d", k.layout, len(k.Names), len(values))
 	}
 	if slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
 		return "", errors.New("a value is not UTF-8")
 	}
+
 	members := map[string]any{tagMember: k.tag}
 	for i, f := range k.fields {
 		members[f.Name] = values[i]
-		if bare := slices.Contains([]spec.Kind{spec.Int32, spec.Int64, spec.Bool}, f.Type.Kind); bare && json.Valid([]byte(values[i])) {
+		unquoted := f.Type.Kind.IsInteger() || f.Type.Kind == spec.Bool
+		if unquoted && json.Valid([]byte(values[i])) {
 			members[f.Name] = json.RawMessage(values[i])
 		}
 	}
-	body, _ := json.Marshal(members) // strings and valid JSON always can be
+	body, _ := json.Marshal(members) // Marshaling strings and valid JSON cannot fail.
 	parsed, err := k.queue.Parse(body)
 	if err != nil {
 		return "", err
 	}
-	_, identity, err := k.message.Decode(parsed, values[0])
+	_, identity, err := k.message.Decode(parsed, values[0]) // For the key $id, the one value is the id.
 	return identity.Key, err
 }

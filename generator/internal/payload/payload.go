@@ -10,47 +10,81 @@ import (
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
+// PlaceholderID stands for the broker's message id in the key $id, where there is no broker.
+const PlaceholderID = "ID"
+
 // Check returns the name and the identity of the message in body, or a [*wire.Error].
-func Check(q *spec.Queue, body []byte, id string) (message string, _ wire.Identity, _ error) {
-	parsed, err := q.Wire().Parse(body)
+// The id is the broker's message id, for the key $id.
+func Check(q *spec.Queue, body []byte, id string) (message string, identity wire.Identity, err error) {
+	parsed, err := WireQueue(q).Parse(body)
 	if err != nil {
 		return "", wire.Identity{}, err
 	}
-	i := slices.IndexFunc(q.Routes, func(r *spec.Route) bool { return r.Tags == nil || slices.Contains(r.Tags, parsed.Tag) })
+	hasTag := func(r *spec.Route) bool { return slices.Contains(r.AllTags(), parsed.Tag) }
+	i := slices.IndexFunc(q.Routes, hasTag)
 	if i < 0 {
 		return "", wire.Identity{}, parsed.UnknownTag()
 	}
+
 	m := q.Routes[i].Message
-	w := wire.Message[record]{
-		Name: m.Name, Fields: fields(m.Named),
-		Key: spec.WirePaths(m.Key), KeyFormat: m.KeyFormat, MustMatch: spec.WirePaths(m.MustMatch),
+	decoder := wire.Message[record]{
+		Name:      m.Name,
+		Fields:    bindFields(m.Fields),
+		Key:       wirePaths(m.Key),
+		KeyFormat: m.KeyFormat,
+		MustMatch: wirePaths(m.MustMatch),
 	}
-	_, identity, err := w.Decode(parsed, id)
+	_, identity, err = decoder.Decode(parsed, id)
 	return m.Name, identity, err
 }
 
-// A record stands in for a struct, with a value for each field.
+// WireQueue returns the queue as generated code describes it to the runtime.
+func WireQueue(q *spec.Queue) *wire.Queue {
+	tags := map[string][]string{}
+	for _, r := range q.Routes {
+		tags[r.Message.Name] = r.Tags
+	}
+	return &wire.Queue{
+		Name:           q.Name,
+		Retention:      q.Retention,
+		MaxMessageSize: q.MaxMessageSize,
+		KeyedByID:      q.KeyedByID(),
+		Discriminator:  q.Discriminator,
+		Tags:           tags,
+	}
+}
+
+func wirePaths(paths []spec.Path) []wire.Path {
+	converted := make([]wire.Path, len(paths))
+	for i, path := range paths {
+		converted[i] = path.Names()
+	}
+	return converted
+}
+
+// A record stands in for a generated struct, with a value for each field.
 type record []*any
 
-func fields(t *spec.Named) wire.Fields[record] {
+// bindFields returns the counterpart of a generated struct's method "fields".
+func bindFields(fields []*spec.Field) wire.Fields[record] {
 	return func(r *record, c *wire.Codec) {
 		if *r == nil {
-			*r = make(record, len(t.Fields))
+			*r = make(record, len(fields))
 		}
-		for i, f := range t.Fields {
+		for i, f := range fields {
 			if f.Optional {
-				wire.Optional(c, f.Name, &(*r)[i], typeOf(f.Type, f))
+				wire.Optional(c, f.Name, &(*r)[i], typeOf(f))
 				continue
 			}
 			if (*r)[i] == nil {
 				(*r)[i] = new(any)
 			}
-			wire.Required(c, f.Name, (*r)[i], typeOf(f.Type, f))
+			wire.Required(c, f.Name, (*r)[i], typeOf(f))
 		}
 	}
 }
 
-// boxed keeps the values of a type in an any.
+// boxed adapts a wire.Type, so that a record can keep its values as any.
 type boxed[T any] struct{ inner wire.Type[T] }
 
 func box[T any](t wire.Type[T]) wire.Type[any] { return boxed[T]{t} }
@@ -61,19 +95,19 @@ func (b boxed[T]) Code(c *wire.Codec, v *any) {
 	*v = value
 }
 
-// typeOf returns t, with the rules of f.
-func typeOf(t *spec.Type, f *spec.Field) wire.Type[any] {
-	switch t.Kind {
+// typeOf returns the type of a field, with its rules.
+func typeOf(f *spec.Field) wire.Type[any] {
+	switch f.Type.Kind {
 	case spec.String:
 		return box(withLengths(wire.String().Pattern(f.Pattern), f))
 	case spec.Bool:
 		return box(wire.Bool())
 	case spec.Int32:
-		return box(withBounds(wire.Int32(), f, func(s string) int32 { return int32(integer(s)) }))
+		return box(withBounds(wire.Int32(), f, parseInt[int32]))
 	case spec.Int64:
-		return box(withBounds(wire.Int64(), f, integer))
+		return box(withBounds(wire.Int64(), f, parseInt[int64]))
 	case spec.Float64:
-		return box(withBounds(wire.Float64(), f, float))
+		return box(withBounds(wire.Float64(), f, parseFloat))
 	case spec.Decimal:
 		return box(wire.Decimal[string]().Min(f.Min).Max(f.Max))
 	case spec.UUID:
@@ -85,23 +119,23 @@ func typeOf(t *spec.Type, f *spec.Field) wire.Type[any] {
 	case spec.Bytes:
 		return box(withLengths(wire.Bytes(), f))
 	case spec.List:
-		return box(withLengths(wire.List(typeOf(t.Item, &spec.Field{})), f))
+		return box(withLengths(wire.List(typeOf(f.Item())), f))
 	case spec.Map:
-		return box(withLengths(wire.Map(typeOf(t.Item, &spec.Field{})), f))
+		return box(withLengths(wire.Map(typeOf(f.Item())), f))
 	case spec.Enum:
-		return box(wire.Enum(func(value string) bool {
-			return t.Named.Open || slices.ContainsFunc(t.Named.Enum, func(v spec.Decl) bool { return v.Name == value })
-		}))
+		return box(wire.Enum(f.Type.Named.Accepts))
 	case spec.Struct:
-		return box(fields(t.Named))
+		return box(bindFields(f.Type.Named.Fields))
 	}
 	return box(wire.JSON())
 }
 
-func withLengths[T interface {
+type hasLengths[T any] interface {
 	MinLength(int) T
 	MaxLength(int) T
-}](t T, f *spec.Field) T {
+}
+
+func withLengths[T hasLengths[T]](t T, f *spec.Field) T {
 	if f.MinLength != nil {
 		t = t.MinLength(*f.MinLength)
 	}
@@ -121,12 +155,12 @@ func withBounds[T int32 | int64 | float64](t wire.Number[T], f *spec.Field, pars
 	return t
 }
 
-func integer(bound string) int64 {
-	n, _ := strconv.ParseInt(bound, 10, 64) // the loader wrote it
-	return n
+func parseInt[T int32 | int64](bound string) T {
+	n, _ := strconv.ParseInt(bound, 10, 64) // The loader has checked the bound.
+	return T(n)
 }
 
-func float(bound string) float64 {
-	n, _ := strconv.ParseFloat(bound, 64) // the loader wrote it
+func parseFloat(bound string) float64 {
+	n, _ := strconv.ParseFloat(bound, 64) // The loader has checked the bound.
 	return n
 }

@@ -7,33 +7,39 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"math/rand/v2"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-// Body returns a body of a message under one of its tags. Without random it is always the same
-// plain example.
+// maxSize ends a body that would never end, or that would be too large for an example.
+const maxSize = 50_000
+
+// Below these depths a body has no optional fields and no more items than it needs, so that a type
+// that holds itself comes to an end.
+const (
+	maxOptionalDepth = 2
+	maxItemDepth     = 4
+)
+
+// Body returns a body of a message under one of its tags. If random is nil, the body is always the
+// same plain example.
 func Body(q *spec.Queue, m *spec.Message, tag string, random *rand.Rand) []byte {
 	w := writer{random: random}
-	w.object(m.Named, 0, q.Discriminator, tag)
-	return w.Bytes()
+	w.writeObject(m.Named, 0, q.Discriminator, tag)
+	return w.out.Bytes()
 }
 
 type writer struct {
-	bytes.Buffer
+	out    bytes.Buffer
 	random *rand.Rand
 }
 
-// maxSize ends a body that cannot end, or that is of no use as an example.
-const maxSize = 50_000
-
-func (w *writer) pick(choices ...string) string { return choices[w.intN(len(choices))] }
-
+// intN returns a random number below n, or always 0 for the plain example.
 func (w *writer) intN(n int) int {
 	if w.random == nil {
 		return 0
@@ -41,95 +47,138 @@ func (w *writer) intN(n int) int {
 	return w.random.IntN(n)
 }
 
-func (w *writer) text(s string) {
-	quoted, _ := json.Marshal(s) // a string always can be
-	w.Write(quoted)
-}
+// pick returns a random choice, or always the first for the plain example.
+func (w *writer) pick(choices ...string) string { return choices[w.intN(len(choices))] }
 
-func (w *writer) next(name *string) {
-	if last := w.Bytes()[w.Len()-1]; last != '{' && last != '[' {
-		w.WriteByte(',')
+// pickLength returns a length that f allows: the usual one if it can, or at random one near a bound.
+func (w *writer) pickLength(f *spec.Field, usual int) int {
+	least, greatest := 0, maxSize
+	if f.MinLength != nil {
+		least = *f.MinLength
 	}
-	if name != nil {
-		w.text(*name)
-		w.WriteByte(':')
+	if f.MaxLength != nil {
+		greatest = *f.MaxLength
 	}
-}
-
-func (w *writer) object(t *spec.Named, depth int, discriminator, tag string) {
-	w.WriteByte('{')
-	if discriminator != "" {
-		w.next(&discriminator)
-		w.text(tag)
-	}
-	for _, f := range t.Fields {
-		if (discriminator == "" || f.Name != discriminator) && (!f.Optional || depth < 2 && w.intN(2) == 0) && w.Len() < maxSize {
-			w.next(&f.Name)
-			w.value(f.Type, f, depth+1)
-		}
-	}
-	w.WriteByte('}')
-}
-
-// length returns the usual length, or with random one at or near a bound.
-func (w *writer) length(f *spec.Field, usual int) int {
-	least, greatest := *cmp.Or(f.MinLength, new(0)), *cmp.Or(f.MaxLength, new(maxSize))
 	choices := []int{usual, least, min(greatest, least+3*usual)}
-	return min(max(choices[w.intN(3)], least), greatest, maxSize)
+	length := choices[w.intN(len(choices))]
+	return min(max(length, least), greatest, maxSize)
 }
 
-func (w *writer) number(f *spec.Field, usual, least, greatest string) string {
+// pickNumber returns a bound of f or the usual value. At random, least and greatest stand in for
+// the bounds that f does not have.
+func (w *writer) pickNumber(f *spec.Field, usual, least, greatest string) string {
 	if w.random == nil {
 		return cmp.Or(f.Min, f.Max, usual)
 	}
 	return w.pick(cmp.Or(f.Min, least), cmp.Or(f.Max, greatest), usual)
 }
 
-func (w *writer) value(t *spec.Type, f *spec.Field, depth int) {
-	switch t.Kind {
-	case spec.Struct:
-		w.object(t.Named, depth, "", "")
-	case spec.List, spec.Map:
-		brackets := map[spec.Kind]string{spec.List: "[]", spec.Map: "{}"}[t.Kind]
-		w.WriteByte(brackets[0])
-		for i, n := 0, w.length(f, 1-min(depth/4, 1)); i < n && w.Len() < maxSize; i++ {
-			if t.Kind == spec.Map {
-				w.next(new(fmt.Sprint("key", i+1)))
-			} else {
-				w.next(nil)
-			}
-			w.value(t.Item, &spec.Field{}, depth+1)
-		}
-		w.WriteByte(brackets[1])
-	case spec.Enum:
-		if w.intN(3) == 1 && t.Named.Open {
-			w.text("unlisted")
-		} else {
-			w.text(t.Named.Enum[w.intN(len(t.Named.Enum))].Name)
-		}
-	case spec.String:
-		if re, err := syntax.Parse(f.Pattern, syntax.Perl); err == nil && f.Pattern != "" {
-			w.text(w.match(re.Simplify()))
-		} else {
-			n := w.length(f, len("example"))
-			w.text(strings.Repeat(w.pick("example", "A:b/c d", "1234567"), n/7+1)[:n])
-		}
-	case spec.Bytes:
-		w.text(base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{'x'}, w.length(f, 3))))
-	case spec.Int32:
-		w.WriteString(w.number(f, "42", "-2147483648", "2147483647"))
-	case spec.Int64:
-		w.WriteString(w.number(f, "8812", "-9223372036854775808", "9223372036854775807"))
-	case spec.Float64:
-		w.WriteString(w.number(f, "1.5", "-1e300", "1e300"))
-	case spec.Decimal:
-		w.text(w.number(f, "12.50", "-99999999999999999999", "99999999999999999999.10"))
-	default:
-		w.WriteString(w.pick(others[t.Kind]...))
+func (w *writer) pickEnumValue(enum *spec.Named) string {
+	if w.intN(3) == 1 && enum.Open {
+		return "unlisted"
+	}
+	return enum.Enum[w.intN(len(enum.Enum))].Name
+}
+
+func (w *writer) pickString(f *spec.Field) string {
+	if re, err := syntax.Parse(f.Pattern, syntax.Perl); err == nil && f.Pattern != "" {
+		return w.match(re.Simplify())
+	}
+	length := w.pickLength(f, len("example"))
+	word := w.pick("example", "A:b/c d", "1234567")
+	return strings.Repeat(word, length/len(word)+1)[:length]
+}
+
+func (w *writer) writeString(s string) {
+	quoted, _ := json.Marshal(s) // Marshaling a string cannot fail.
+	w.out.Write(quoted)
+}
+
+// startItem writes the comma that each item or member but the first needs.
+func (w *writer) startItem() {
+	if last := w.out.Bytes()[w.out.Len()-1]; last != '{' && last != '[' {
+		w.out.WriteByte(',')
 	}
 }
 
-var others = map[spec.Kind][]string{
+func (w *writer) startMember(name string) {
+	w.startItem()
+	w.writeString(name)
+	w.out.WriteByte(':')
+}
+
+// writeObject writes a struct. If discriminator is set, that member comes first and holds the tag.
+func (w *writer) writeObject(t *spec.Named, depth int, discriminator, tag string) {
+	w.out.WriteByte('{')
+	if discriminator != "" {
+		w.startMember(discriminator)
+		w.writeString(tag)
+	}
+	for _, f := range t.Fields {
+		if discriminator != "" && f.Name == discriminator {
+			continue
+		}
+		present := !f.Optional || depth < maxOptionalDepth && w.intN(2) == 0
+		if present && w.out.Len() < maxSize {
+			w.startMember(f.Name)
+			w.writeValue(f, depth+1)
+		}
+	}
+	w.out.WriteByte('}')
+}
+
+// writeItems writes what stands between the brackets of a list, or the braces of a map.
+func (w *writer) writeItems(f *spec.Field, depth int) {
+	usual := 1
+	if depth >= maxItemDepth {
+		usual = 0
+	}
+	count := w.pickLength(f, usual)
+	for i := 1; i <= count && w.out.Len() < maxSize; i++ {
+		if f.Type.Kind == spec.Map {
+			w.startMember("key" + strconv.Itoa(i))
+		} else {
+			w.startItem()
+		}
+		w.writeValue(f.Item(), depth+1)
+	}
+}
+
+func (w *writer) writeValue(f *spec.Field, depth int) {
+	least, greatest := f.Type.Kind.Range()
+	switch f.Type.Kind {
+	case spec.Struct:
+		w.writeObject(f.Type.Named, depth, "", "")
+	case spec.List:
+		w.out.WriteByte('[')
+		w.writeItems(f, depth)
+		w.out.WriteByte(']')
+	case spec.Map:
+		w.out.WriteByte('{')
+		w.writeItems(f, depth)
+		w.out.WriteByte('}')
+	case spec.Enum:
+		w.writeString(w.pickEnumValue(f.Type.Named))
+	case spec.String:
+		w.writeString(w.pickString(f))
+	case spec.Bytes:
+		data := bytes.Repeat([]byte{'x'}, w.pickLength(f, 3))
+		w.writeString(base64.StdEncoding.EncodeToString(data))
+	case spec.Int32:
+		w.out.WriteString(w.pickNumber(f, "42", least, greatest))
+	case spec.Int64:
+		w.out.WriteString(w.pickNumber(f, "8812", least, greatest))
+	case spec.Float64:
+		w.out.WriteString(w.pickNumber(f, "1.5", "-1e300", "1e300"))
+	case spec.Decimal:
+		w.writeString(w.pickNumber(f, "12.50", "-99999999999999999999", "99999999999999999999.10"))
+	default:
+		w.out.WriteString(w.pick(fixedValues[f.Type.Kind]...))
+	}
+}
+
+// fixedValues holds JSON values for the kinds that take no rules.
+var fixedValues = map[spec.Kind][]string{
 	spec.Bool:      {"true", "false"},
 	spec.UUID:      {`"123e4567-e89b-12d3-a456-426614174000"`, `"123E4567-E89B-12D3-A456-426614174000"`},
 	spec.Timestamp: {`"2026-01-31T09:30:00Z"`, `"2026-01-31T09:30:00.50+01:00"`},
@@ -143,8 +192,9 @@ func (w *writer) match(re *syntax.Regexp) string {
 	case syntax.OpLiteral:
 		return string(re.Rune)
 	case syntax.OpCharClass:
-		for _, r := range "aA1" { // something readable, if the class has it
-			if i, at := slices.BinarySearch(re.Rune, r); at || i%2 == 1 {
+		// Prefer a readable character. re.Rune holds the first and the last character of each range.
+		for _, r := range "aA1" {
+			if i, isBoundary := slices.BinarySearch(re.Rune, r); isBoundary || i%2 == 1 {
 				return string(r)
 			}
 		}

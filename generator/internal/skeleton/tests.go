@@ -1,48 +1,59 @@
 package skeleton
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/sample"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/templates"
 )
 
-// planTests adds a test for each new method of a handler that has the given ones already. There is
-// none if new(handler) would not be a whole handler, or if the package has taken a name that it needs.
-func (w *writer) planTests(data *templates.HandlerData, q *spec.Queue, handler string, methods map[string]int) {
-	whole := !slices.ContainsFunc(q.Routes, func(r *spec.Route) bool {
-		_, has := methods["Handle"+r.Message.GoName]
-		return !has && !slices.Contains(data.Messages, r.Message.GoName)
-	})
-	if !whole || strings.Contains(data.Receiver, "[") || w.taken("testing") || w.taken("queuetest") || slices.Contains(skeletonNames, handler) {
-		return
-	}
-	data.Handler = handler
+// handlesAll reports whether a type with the existing methods, and new ones for the added routes,
+// handles every message of q. Only then can a test make the handler with new(T).
+func handlesAll(q *spec.Queue, existing map[string]int, added []*spec.Route) bool {
 	for _, r := range q.Routes {
-		if !slices.Contains(data.Messages, r.Message.GoName) {
-			continue
+		_, exists := existing[gonames.Message(r.Message).Handle]
+		if !exists && !slices.Contains(added, r) {
+			return false
 		}
-		first := "Test" + q.GoName + r.Message.GoName
-		name := first
-		for n := 2; w.taken(name); n++ {
-			name = fmt.Sprint(first, n)
-		}
-		w.tests[name] = "a skeleton"
-		data.Tests = append(data.Tests, templates.Test{Name: name, Message: r.Message.GoName, Body: literal(string(sample.Body(q, r.Message, r.AllTags()[0], nil)))})
 	}
+	return true
 }
 
-func (w *writer) taken(name string) bool {
-	_, generated := w.spec.Declared[name]
-	return w.tests[name] != "" || w.Package.Declared[name] != "" || generated && w.Import == ""
+// testNamesAreFree reports whether a test of the handler type can use the names that it needs.
+func (p *planner) testNamesAreFree(handler string) bool {
+	return !p.isTakenInTests("testing") && !p.isTakenInTests("queuetest") && !slices.Contains(usedNames, handler)
 }
 
-func literal(text string) string {
-	if strconv.CanBackquote(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+func (p *planner) isTakenInTests(name string) bool {
+	return p.testNames[name] || p.target.Package.Declared[name] != "" || p.isGenerated(name)
+}
+
+// planTests returns a test for each of routes, under a name that is still free.
+func (p *planner) planTests(q *spec.Queue, routes []*spec.Route) []templates.Test {
+	var tests []templates.Test
+	for _, r := range routes {
+		message := gonames.Message(r.Message).Type
+		first := "Test" + gonames.Queue(q).Base + message
+		name := first
+		for n := 2; p.isTakenInTests(name); n++ {
+			name = first + strconv.Itoa(n)
+		}
+		p.testNames[name] = true
+
+		body := sample.Body(q, r.Message, r.AllTags()[0], nil)
+		tests = append(tests, templates.Test{Name: name, Message: message, Body: stringLiteral(string(body))})
+	}
+	return tests
+}
+
+// stringLiteral returns text as a Go literal, in backquotes if that is readable.
+func stringLiteral(text string) string {
+	isInvisible := func(r rune) bool { return !strconv.IsGraphic(r) }
+	if strconv.CanBackquote(text) && !strings.ContainsFunc(text, isInvisible) {
 		return "`" + text + "`"
 	}
 	return strconv.Quote(text)

@@ -2,227 +2,260 @@ package spec
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"gopkg.in/yaml.v3"
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 )
 
-// An origin gives a document struct the node that it was bound from.
-type origin struct{ node *node }
+// This file fills the document structs from a YAML tree, as encoding/json would from JSON. Unlike
+// encoding/json, it goes on after a fault, and reports each fault with its position.
 
-func (o *origin) setNode(n *node) { o.node = n }
+// extensionPrefix starts a top-level key that qgen ignores. Users can keep YAML anchors there.
+const extensionPrefix = "x-"
 
-func (o *origin) has(key string) bool { return o.node.get(key) != nil }
+// A source is embedded in each document struct, and remembers the mapping that it was bound from.
+type source struct{ node *yamltree.Node }
 
-// at returns the place of a member's value, or else that of the struct.
-func (o *origin) at(key string) Pos {
-	if value := o.node.get(key); value != nil {
+func (s *source) setNode(n *yamltree.Node) { s.node = n }
+
+// has reports whether the mapping has a key, even one whose value could not be bound.
+func (s *source) has(key string) bool { return s.node.Get(key) != nil }
+
+// pos returns the position of a key's value or, if the key is absent, that of the mapping.
+func (s *source) pos(key string) Pos {
+	if value := s.node.Get(key); value != nil {
 		return value.Pos
 	}
-	if o.node == nil {
+	if s.node == nil {
 		return Pos{}
 	}
-	return o.node.Pos
+	return s.node.Pos
 }
 
-// A binder is a type that reads itself. The subject names it in findings.
-type binder interface {
-	bind(l *loader, n *node, subject string) bool
+// A document is a pointer to a document struct.
+type document interface{ setNode(*yamltree.Node) }
+
+// A customBinder is a type that reads itself. The subject is what findings call the value.
+type customBinder interface {
+	bind(l *loader, n *yamltree.Node, subject string) bool
 }
 
-// A shorthander is a struct that can be written as the value of one of its keys.
-type shorthander interface{ shorthand() string }
+// A shorthand is a document struct that can also be written as only the value of one of its keys.
+type shorthand interface{ shorthandKey() string }
 
-// A key is a field of a document struct, with the rules from its tags.
-type key struct {
+// A docKey is a key of a document struct, with the rules from the tags of its field.
+type docKey struct {
 	name     string
-	index    []int
+	index    []int // of the field, for reflect.Value.FieldByIndex
 	required bool
 	choices  []string
 	min, max string
 }
 
-var structKeys sync.Map // reflect.Type to []key
+var docKeyCache sync.Map // from reflect.Type to []docKey
 
-func keysOf(t reflect.Type) []key {
-	if keys, ok := structKeys.Load(t); ok {
-		return keys.([]key)
+func docKeysOf(t reflect.Type) []docKey {
+	if keys, ok := docKeyCache.Load(t); ok {
+		return keys.([]docKey)
 	}
-	var keys []key
-	for _, f := range reflect.VisibleFields(t) {
-		name, _, optional := strings.Cut(f.Tag.Get("json"), ",")
-		if name == "" {
-			continue
+	var keys []docKey
+	for _, field := range reflect.VisibleFields(t) {
+		if key := parseDocKey(field); key.name != "" {
+			keys = append(keys, key)
 		}
-		k := key{name: name, index: f.Index, required: !optional}
-		for rule := range strings.SplitSeq(f.Tag.Get("jsonschema"), ",") {
-			switch word, value, _ := strings.Cut(rule, "="); word {
-			case "enum":
-				k.choices = append(k.choices, value)
-			case "minimum":
-				k.min = value
-			case "maximum":
-				k.max = value
-			}
-		}
-		keys = append(keys, k)
 	}
-	structKeys.Store(t, keys)
+	docKeyCache.Store(t, keys)
 	return keys
 }
 
-// bind fills v from n. After a finding it returns false, and leaves v as it was.
-func (l *loader) bind(n *node, v reflect.Value, k key) bool {
-	if b, ok := v.Addr().Interface().(binder); ok {
-		return b.bind(l, n, k.name)
+func parseDocKey(field reflect.StructField) docKey {
+	name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
+	key := docKey{name: name, index: field.Index, required: !optional}
+	for rule := range strings.SplitSeq(field.Tag.Get("jsonschema"), ",") {
+		keyword, value, _ := strings.Cut(rule, "=")
+		switch keyword {
+		case "enum":
+			key.choices = append(key.choices, value)
+		case "minimum":
+			key.min = value
+		case "maximum":
+			key.max = value
+		}
+	}
+	return key
+}
+
+// docKeyNames returns the keys that a document struct takes.
+func docKeyNames(t reflect.Type) []string {
+	var names []string
+	for _, key := range docKeysOf(t) {
+		names = append(names, key.name)
+	}
+	return names
+}
+
+// parseNumber returns the number in text, and whether it has the given syntax and is in the key's range.
+func (k docKey) parseNumber(text string, syntax *regexp.Regexp) (float64, bool) {
+	value, err := strconv.ParseFloat(text, 64)
+	least, _ := strconv.ParseFloat(k.min, 64) // The bounds come from our own tags.
+	greatest, _ := strconv.ParseFloat(k.max, 64)
+	return value, syntax.MatchString(text) && err == nil && least <= value && value <= greatest
+}
+
+func (k docKey) describeRange(noun string) string {
+	if k.min == k.max {
+		return k.min
+	}
+	return noun + " from " + k.min + " to " + k.max
+}
+
+// bind fills v from n. If n is the wrong kind of value, it reports that, leaves v as it was, and
+// returns false. A fault deeper inside a mapping or a list is reported, and bind still returns true.
+func (l *loader) bind(n *yamltree.Node, v reflect.Value, key docKey) bool {
+	if custom, ok := v.Addr().Interface().(customBinder); ok {
+		return custom.bind(l, n, key.name)
 	}
 	switch v.Kind() {
 	case reflect.Pointer:
 		target := reflect.New(v.Type().Elem())
-		if !l.bind(n, target.Elem(), k) {
+		if !l.bind(n, target.Elem(), key) {
 			return false
 		}
 		v.Set(target)
 		return true
 	case reflect.Struct:
-		return l.bindStruct(n, v, k.name)
+		return l.bindStruct(n, v, key.name)
 	case reflect.Slice:
-		if n.kind != yaml.SequenceNode {
-			return l.mismatch(n, k.name, "a list, such as [a, b]")
-		}
-		for _, item := range n.items {
-			if target := reflect.New(v.Type().Elem()).Elem(); l.bind(item, target, key{name: "an item of " + k.name}) {
-				v.Set(reflect.Append(v, target))
-			}
-		}
-		return true
+		return l.bindSlice(n, v, key.name)
 	}
-	return l.bindScalar(n, v, k)
+	return l.bindScalar(n, v, key)
 }
 
-func (l *loader) bindScalar(n *node, v reflect.Value, k key) bool {
+func (l *loader) bindSlice(n *yamltree.Node, v reflect.Value, subject string) bool {
+	if !n.IsList() {
+		return l.mismatch(n, subject, "a list, such as [a, b]")
+	}
+	for _, item := range n.Items() {
+		target := reflect.New(v.Type().Elem()).Elem()
+		if l.bind(item, target, docKey{name: "an item of " + subject}) {
+			v.Set(reflect.Append(v, target))
+		}
+	}
+	return true
+}
+
+func (l *loader) bindScalar(n *yamltree.Node, v reflect.Value, key docKey) bool {
 	switch v.Kind() {
 	case reflect.Bool:
-		value, ok := booleans[strings.ToLower(n.text)]
+		value, ok := yamltree.ParseBool(n.Text())
 		if !ok {
-			return l.mismatch(n, k.name, "true or false")
+			return l.mismatch(n, key.name, "true or false")
 		}
 		v.SetBool(value)
 	case reflect.Int:
-		if !wholeNumber.MatchString(n.text) || !within(n.text, k) {
-			return l.mismatch(n, k.name, describeRange("a whole number", k))
+		value, ok := key.parseNumber(n.Text(), wholeNumber)
+		if !ok {
+			return l.mismatch(n, key.name, key.describeRange("a whole number"))
 		}
-		f, _ := strconv.ParseFloat(n.text, 64) // matched above, and exact in any key's range
-		v.SetInt(int64(f))
+		v.SetInt(int64(value)) // A float64 is exact in the range of every key.
 	case reflect.Float64:
-		if !number.MatchString(n.text) || !within(n.text, k) {
-			return l.mismatch(n, k.name, describeRange("a number", k))
+		value, ok := key.parseNumber(n.Text(), number)
+		if !ok {
+			return l.mismatch(n, key.name, key.describeRange("a number"))
 		}
-		f, _ := strconv.ParseFloat(n.text, 64) // matched above
-		v.SetFloat(f)
+		v.SetFloat(value)
 	default:
-		switch {
-		case k.choices != nil && !slices.Contains(k.choices, n.text):
-			return l.mismatch(n, k.name, strings.Join(k.choices, " or "))
-		case n.kind != yaml.ScalarNode:
-			return l.notText(n, k.name)
+		if key.choices != nil && !slices.Contains(key.choices, n.Text()) {
+			return l.mismatch(n, key.name, strings.Join(key.choices, " or "))
 		}
-		v.SetString(n.text)
+		if !n.IsScalar() {
+			l.reportNotText(n, key.name)
+			return false
+		}
+		v.SetString(n.Text())
 	}
 	return true
 }
 
-func within(text string, k key) bool {
-	value, err := strconv.ParseFloat(text, 64)
-	least, _ := strconv.ParseFloat(k.min, 64)
-	greatest, _ := strconv.ParseFloat(k.max, 64)
-	return err == nil && least <= value && value <= greatest
-}
+func (l *loader) bindStruct(n *yamltree.Node, v reflect.Value, subject string) bool {
+	if short, ok := v.Interface().(shorthand); ok && !n.IsMapping() {
+		n = yamltree.Wrap(short.shorthandKey(), n)
+	}
+	if !n.IsMapping() && !n.IsNull() {
+		return l.mismatch(n, subject, "a mapping of "+strings.Join(docKeyNames(v.Type()), ", "))
+	}
+	v.Addr().Interface().(document).setNode(n)
 
-func describeRange(what string, k key) string {
-	if k.min == k.max {
-		return k.min
-	}
-	return what + " from " + k.min + " to " + k.max
-}
-
-func (l *loader) bindStruct(n *node, v reflect.Value, subject string) bool {
-	if s, ok := v.Interface().(shorthander); ok && n.kind != yaml.MappingNode {
-		n = &node{Pos: n.Pos, kind: yaml.MappingNode, members: []member{{&node{Pos: n.Pos, text: s.shorthand()}, n}}}
-	}
-	if n.kind != yaml.MappingNode && !n.null {
-		return l.mismatch(n, subject, "a mapping of "+strings.Join(keyNames(keysOf(v.Type())), ", "))
-	}
-	v.Addr().Interface().(interface{ setNode(*node) }).setNode(n)
-	keys := keysOf(v.Type())
-	meant := map[string]bool{} // so that one typo is one finding
-	for _, m := range n.members {
-		i := slices.IndexFunc(keys, func(k key) bool { return k.name == m.key.text })
-		switch {
-		case i >= 0:
-			l.bind(m.value, v.FieldByIndex(keys[i].index), keys[i])
-		case v.Type() != reflect.TypeFor[specDoc]() || !strings.HasPrefix(m.key.text, extensionPrefix):
-			meant[l.unknownKey(n, m, v.Type())] = true
+	keys := docKeysOf(v.Type())
+	isTopLevel := v.Type() == reflect.TypeFor[specDoc]()
+	misspelled := map[string]bool{} // A misspelled key is not reported again as missing.
+	for _, member := range n.Members() {
+		i := slices.IndexFunc(keys, func(key docKey) bool { return key.name == member.Key })
+		isExtension := isTopLevel && strings.HasPrefix(member.Key, extensionPrefix)
+		if i >= 0 {
+			l.bind(member.Value, v.FieldByIndex(keys[i].index), keys[i])
+		} else if !isExtension {
+			intended := l.reportUnknownKey(n, member, v.Type())
+			misspelled[intended] = true
 		}
 	}
-	for _, k := range keys {
-		if k.required && n.get(k.name) == nil && !meant[k.name] {
-			l.errorf(n.Pos, "%s needs %s%s", subject, quote(k.name), missingHints[k.name])
+
+	for _, key := range keys {
+		if key.required && n.Get(key.name) == nil && !misspelled[key.name] {
+			l.errorf(n.Pos, "%s needs %s%s", subject, quote(key.name), missingKeyHints[key.name])
 		}
 	}
 	return true
 }
 
-// extensionPrefix starts a top-level key that qgen ignores, as a home for anchors.
-const extensionPrefix = "x-"
+// A table is a mapping whose keys the user chooses, in the order of the file. It is nil if the
+// mapping is absent or could not be bound.
+type table[T any] []tableEntry[T]
 
-func keyNames(keys []key) (names []string) {
-	for _, k := range keys {
-		names = append(names, k.name)
-	}
-	return names
+type tableEntry[T any] struct {
+	name     string
+	namePos  Pos
+	value    T
+	valuePos Pos
+	bound    bool // whether value could be bound
 }
 
-// A table is a mapping whose keys the user chooses, in the order of the file.
-type table[T any] []entry[T]
-
-type entry[T any] struct {
-	Pos
-	name    string
-	valueAt Pos
-	value   T
-	ok      bool // whether value could be bound
-}
-
-func (t *table[T]) bind(l *loader, n *node, subject string) bool {
-	if n.kind != yaml.MappingNode && !n.null {
+func (t *table[T]) bind(l *loader, n *yamltree.Node, subject string) bool {
+	if !n.IsMapping() && !n.IsNull() {
 		return l.mismatch(n, subject, "a mapping, with one `name: …` for each")
 	}
-	*t = make(table[T], len(n.members))
-	for i, m := range n.members {
-		e := &(*t)[i]
-		e.Pos, e.name, e.valueAt = m.key.Pos, m.key.text, m.value.Pos
-		e.ok = l.bind(m.value, reflect.ValueOf(&e.value).Elem(), key{name: quote(e.name)})
+	*t = make(table[T], 0, len(n.Members()))
+	for _, member := range n.Members() {
+		entry := tableEntry[T]{name: member.Key, namePos: member.KeyPos, valuePos: member.Value.Pos}
+		entry.bound = l.bind(member.Value, reflect.ValueOf(&entry.value).Elem(), docKey{name: quote(entry.name)})
+		*t = append(*t, entry)
 	}
 	return true
 }
 
-// A fieldList names fields. One name needs no brackets.
-type fieldList []*node
+// A fieldList is a list of field names. A single name needs no brackets. The list is nil if it is
+// absent or could not be bound.
+type fieldList []*yamltree.Node
 
-func (f *fieldList) bind(l *loader, n *node, subject string) bool {
-	items := []*node{n}
-	if n.kind == yaml.SequenceNode || n.null {
-		items = n.items
+func (f *fieldList) bind(l *loader, n *yamltree.Node, subject string) bool {
+	items := []*yamltree.Node{n}
+	if n.IsList() || n.IsNull() {
+		items = n.Items()
 	}
 	for _, item := range items {
-		if item.kind != yaml.ScalarNode {
+		if !item.IsScalar() {
 			return l.mismatch(item, subject, "a list of field names, such as [order_id]")
 		}
 	}
 	*f = append(fieldList{}, items...)
 	return true
+}
+
+// index returns where name is in the list, or -1.
+func (f *fieldList) index(name string) int {
+	return slices.IndexFunc(*f, func(n *yamltree.Node) bool { return n.Text() == name })
 }

@@ -1,147 +1,189 @@
 package spec
 
 import (
+	"slices"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/backoff"
 	"github.com/qgen-go/qgen/internal/duration"
-	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// This file turns the settings of a consumer into the model. A new setting needs:
+//
+//  1. a field in settingsDoc (document.go), and one in Consumer (model.go);
+//  2. its default in defaultConsumer, and a line in Consumer.apply;
+//  3. for a duration, its range in checkSettings; and for a rule that involves other settings, a case
+//     in checkConsumer;
+//  4. a line in gocode/settings.go, which writes it into the generated code, and one in
+//     export/asyncapi.go, which keeps it through an export and an import.
+
+const (
+	effectTransactional = "transactional"
+	effectExternal      = "external"
+)
+
+func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc) *Consumer {
+	l.checkSettings(&doc.settingsDoc)
+	layers := settingsLayers{defaults, &doc.settingsDoc}
+
+	c := defaultConsumer(doc.Effect == effectExternal)
+	for _, layer := range layers {
+		c.apply(layer)
+	}
+	c.Backoff = l.mergeBackoff(c.Backoff, layers)
+
+	// A setting under defaults is ignored for the consumers that it does not fit.
+	c.HoldInDoubt = c.HoldInDoubt && c.External
+	c.GroupCommit = c.GroupCommit && !c.External
+	c.IgnoreUnknownTags = c.IgnoreUnknownTags && q.Discriminator != ""
+
+	l.checkConsumer(q, c, doc, layers)
+	l.warnOfRisks(q, c, layers)
+	return c
+}
+
+// defaultConsumer returns the settings of a consumer for which the spec states only the effect.
+func defaultConsumer(external bool) *Consumer {
+	c := &Consumer{
+		External:        external,
+		MaxRetries:      5,
+		Backoff:         backoff.Policy{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+		Timeout:         30 * time.Second,
+		MaxBatchSize:    10,
+		MaxBatchTimeout: 5 * time.Second,
+	}
+	if external {
+		c.Timeout = 15 * time.Minute
+	}
+	return c
+}
+
+// apply copies into c each setting that doc states, except for the back-off.
+func (c *Consumer) apply(doc *settingsDoc) {
+	override(&c.MaxRetries, doc.MaxRetries)
+	override(&c.MaxConcurrency, doc.MaxConcurrency)
+	override(&c.MaxBatchSize, doc.MaxBatchSize)
+	override(&c.GroupCommit, doc.GroupCommit)
+	overridePeriod(&c.Timeout, doc.Timeout)
+	overridePeriod(&c.KeepClaims, doc.KeepClaims)
+	overridePeriod(&c.MaxBatchTimeout, doc.MaxBatchTimeout)
+	overrideChoice(&c.HoldInDoubt, doc.InDoubt, "hold")
+	overrideChoice(&c.DropPermanent, doc.OnPermanent, "drop")
+	overrideChoice(&c.IgnoreUnknownTags, doc.UnknownTag, "ignore")
+	if doc.RateLimit != nil {
+		c.RateInterval = time.Duration(*doc.RateLimit)
+		c.RateLimit = doc.node.Get("rate_limit").Text()
+	}
+}
+
+// override sets target if the spec states a value.
 func override[T any](target, value *T) {
 	if value != nil {
 		*target = *value
 	}
 }
 
-// inRange reports whether a duration is set and within bounds.
-func (l *loader) inRange(in *origin, key string, d *period, least, greatest time.Duration) bool {
-	if d != nil && (time.Duration(*d) < least || time.Duration(*d) > greatest) {
-		l.errorf(in.at(key), "%s must be from %s to %s, not %s", key, duration.Format(least), duration.Format(greatest), in.node.get(key).describe())
-		return false
-	}
-	return d != nil
+func overridePeriod(target *time.Duration, value *period) {
+	override(target, (*time.Duration)(value))
 }
 
-// checkSettings checks what needs no other level. It drops a value that it reports.
-func (l *loader) checkSettings(doc *settingsDoc) {
-	check := func(in *origin, key string, d **period, least, greatest time.Duration) {
-		if !l.inRange(in, key, *d, least, greatest) {
-			*d = nil
+// overrideChoice sets target if the spec states a choice. Of the two choices, trueChoice means true.
+func overrideChoice(target *bool, choice, trueChoice string) {
+	if choice != "" {
+		*target = choice == trueChoice
+	}
+}
+
+// mergeBackoff applies the layers to policy, key by key. A retry_delay replaces the whole back-off,
+// unless a later layer has a backoff.
+func (l *loader) mergeBackoff(policy backoff.Policy, layers settingsLayers) backoff.Policy {
+	var fixedDelay *period
+	for _, doc := range layers {
+		overridePeriod(&policy.Initial, doc.Backoff.Initial)
+		overridePeriod(&policy.Max, doc.Backoff.Max)
+		override(&policy.Factor, doc.Backoff.Factor)
+		override(&policy.Jitter, doc.Backoff.Jitter)
+		if doc.has("backoff") || doc.has("retry_delay") {
+			fixedDelay = doc.RetryDelay
 		}
 	}
-	check(&doc.Backoff.origin, "initial", &doc.Backoff.Initial, 0, driver.MaxDelay)
-	check(&doc.Backoff.origin, "max", &doc.Backoff.Max, 0, driver.MaxDelay)
-	check(&doc.origin, "retry_delay", &doc.RetryDelay, 0, driver.MaxDelay)
-	check(&doc.origin, "timeout", &doc.Timeout, time.Millisecond, duration.Day)
-	check(&doc.origin, "max_batch_timeout", &doc.MaxBatchTimeout, 0, time.Minute)
-	check(&doc.origin, "keep_claims", &doc.KeepClaims, time.Second, maxDuration)
+
+	if fixedDelay != nil {
+		delay := time.Duration(*fixedDelay)
+		return backoff.Policy{Initial: delay, Factor: 1, Max: delay}
+	}
+	if policy.Initial > policy.Max {
+		l.errorf(layers.pos("backoff"),
+			"the back-off's initial (%s) is above its max (%s); raise max, or lower initial",
+			duration.Format(policy.Initial), duration.Format(policy.Max))
+	}
+	return policy
+}
+
+// checkSettings checks one layer of settings on its own.
+func (l *loader) checkSettings(doc *settingsDoc) {
+	l.checkPeriod(&doc.Backoff.source, "initial", &doc.Backoff.Initial, 0, driver.MaxDelay)
+	l.checkPeriod(&doc.Backoff.source, "max", &doc.Backoff.Max, 0, driver.MaxDelay)
+	l.checkPeriod(&doc.source, "retry_delay", &doc.RetryDelay, 0, driver.MaxDelay)
+	l.checkPeriod(&doc.source, "timeout", &doc.Timeout, time.Millisecond, duration.Day)
+	l.checkPeriod(&doc.source, "max_batch_timeout", &doc.MaxBatchTimeout, 0, time.Minute)
+	l.checkPeriod(&doc.source, "keep_claims", &doc.KeepClaims, time.Second, maxDuration)
+
 	if doc.has("retry_delay") && doc.has("backoff") {
-		l.errorf(doc.at("retry_delay"), "retry_delay takes the place of the backoff at line %d; remove one", doc.at("backoff").Line)
+		l.errorf(doc.pos("retry_delay"), "retry_delay takes the place of the backoff at line %d; remove one",
+			doc.pos("backoff").Line)
 	}
 }
 
-// levels are the settings of a consumer, from the defaults to its own.
-type levels []*settingsDoc
+// checkPeriod reports a duration that is out of range. It then sets the field to nil, so that the
+// value causes no further findings.
+func (l *loader) checkPeriod(in *source, key string, field **period, least, greatest time.Duration) {
+	if *field == nil {
+		return
+	}
+	if value := time.Duration(**field); value < least || value > greatest {
+		l.errorf(in.pos(key), "%s must be from %s to %s, not %s",
+			key, duration.Format(least), duration.Format(greatest), in.node.Get(key).Describe())
+		*field = nil
+	}
+}
 
-// at returns where the first of keys that is set got its value, or else the consumer's place.
-func (ls levels) at(keys ...string) Pos {
-	for i := range ls {
+// checkConsumer reports settings that do not fit the queue, the effect or each other. The consumer's
+// own settings are in doc, and c has the result of all layers.
+func (l *loader) checkConsumer(q *Queue, c *Consumer, doc *consumerDoc, layers settingsLayers) {
+	if doc.Effect == effectTransactional && doc.has("in_doubt") {
+		l.errorf(doc.pos("in_doubt"), "in_doubt is for effect: external, as a transaction is never in doubt; remove it")
+	}
+	if c.External && doc.GroupCommit != nil && *doc.GroupCommit {
+		l.errorf(doc.pos("group_commit"), "group_commit is for effect: transactional; remove it")
+	}
+	if q.Discriminator == "" && doc.UnknownTag == "ignore" {
+		l.errorf(doc.pos("unknown_tag"), "unknown_tag is for a queue with a discriminator; remove it")
+	}
+
+	allAttempts := c.RetryWindow() + time.Duration(c.MaxRetries+1)*c.Timeout
+	if c.KeepClaims > 0 && c.KeepClaims < allAttempts {
+		l.errorf(layers.pos("keep_claims"),
+			"keep_claims is %s, but the attempts of the queue %s can take %s, "+
+				"so a claim could lapse before its duplicate arrives; raise keep_claims",
+			duration.Format(c.KeepClaims), quote(q.Name), duration.Format(allAttempts))
+	}
+}
+
+// settingsLayers are the places that a consumer's settings come from: the spec's defaults, and then
+// the consumer itself. A later layer overrides an earlier one.
+type settingsLayers []*settingsDoc
+
+// pos returns the position of one of keys in the last layer that states any of them. If no layer
+// does, it returns the position of the consumer.
+func (layers settingsLayers) pos(keys ...string) Pos {
+	for _, doc := range slices.Backward(layers) {
 		for _, key := range keys {
-			if doc := ls[len(ls)-1-i]; doc.has(key) {
-				return doc.at(key)
+			if doc.has(key) {
+				return doc.pos(key)
 			}
 		}
 	}
-	return ls[len(ls)-1].at("")
-}
-
-func (l *loader) consumer(q *Queue, doc *consumerDoc, defaults *settingsDoc) *Consumer {
-	l.checkSettings(&doc.settingsDoc)
-	c := &Consumer{External: doc.Effect == "external", Settings: runtime.Settings{
-		MaxRetries: 5, Timeout: 30 * time.Second, MaxBatchSize: 10, MaxBatchTimeout: 5 * time.Second,
-	}}
-	if c.External {
-		c.Timeout = 15 * time.Minute
-	}
-	ls := levels{defaults, &doc.settingsDoc}
-	for _, level := range ls {
-		c.apply(level)
-	}
-	c.Backoff = l.backoff(ls)
-
-	// A default that does not fit this consumer is passed over, but its own setting is a mistake.
-	if doc.Effect == "transactional" && doc.has("in_doubt") {
-		l.errorf(doc.at("in_doubt"), "in_doubt is for effect: external, as a transaction is never in doubt; remove it")
-	}
-	if c.External && doc.GroupCommit != nil && *doc.GroupCommit {
-		l.errorf(doc.at("group_commit"), "group_commit is for effect: transactional; remove it")
-	}
-	if q.Discriminator == "" && doc.UnknownTag == "ignore" {
-		l.errorf(doc.at("unknown_tag"), "unknown_tag is for a queue with a discriminator; remove it")
-	}
-	c.HoldInDoubt = c.HoldInDoubt && c.External
-	c.GroupCommit = c.GroupCommit && !c.External
-	c.IgnoreUnknownTags = c.IgnoreUnknownTags && q.Discriminator != ""
-
-	if longest := c.RetryWindow() + time.Duration(c.MaxRetries+1)*c.Timeout; c.KeepClaims > 0 && c.KeepClaims < longest {
-		l.errorf(ls.at("keep_claims"), "keep_claims is %s, but the attempts of the queue %s can take %s, so a claim could lapse before its duplicate arrives; raise keep_claims",
-			duration.Format(c.KeepClaims), quote(q.Name), duration.Format(longest))
-	}
-	l.warnOfRisks(q, c, ls)
-	return c
-}
-
-func (c *Consumer) apply(doc *settingsDoc) {
-	override(&c.MaxRetries, doc.MaxRetries)
-	override(&c.MaxConcurrency, doc.MaxConcurrency)
-	override(&c.MaxBatchSize, doc.MaxBatchSize)
-	override(&c.GroupCommit, doc.GroupCommit)
-	override(&c.Timeout, (*time.Duration)(doc.Timeout))
-	override(&c.KeepClaims, (*time.Duration)(doc.KeepClaims))
-	override(&c.MaxBatchTimeout, (*time.Duration)(doc.MaxBatchTimeout))
-	override(&c.RateInterval, (*time.Duration)(doc.RateLimit))
-	if doc.RateLimit != nil {
-		c.RateLimit = doc.node.get("rate_limit").text
-	}
-	choose := func(target *bool, choice, yes string) {
-		if choice != "" {
-			*target = choice == yes
-		}
-	}
-	choose(&c.HoldInDoubt, doc.InDoubt, "hold")
-	choose(&c.DropPermanent, doc.OnPermanent, "drop")
-	choose(&c.IgnoreUnknownTags, doc.UnknownTag, "ignore")
-}
-
-// backoff merges the levels key by key. A retry_delay holds until a later level has a backoff.
-func (l *loader) backoff(ls levels) runtime.Backoff {
-	b := runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour}
-	var fixed *period
-	for _, doc := range ls {
-		override(&b.Initial, (*time.Duration)(doc.Backoff.Initial))
-		override(&b.Max, (*time.Duration)(doc.Backoff.Max))
-		override(&b.Factor, doc.Backoff.Factor)
-		override(&b.Jitter, doc.Backoff.Jitter)
-		if doc.has("backoff") || doc.has("retry_delay") {
-			fixed = doc.RetryDelay
-		}
-	}
-	if fixed != nil {
-		return runtime.Backoff{Initial: time.Duration(*fixed), Factor: 1, Max: time.Duration(*fixed)}
-	}
-	if b.Initial > b.Max {
-		l.errorf(ls.at("backoff"), "the back-off's initial (%s) is above its max (%s); raise max, or lower initial", duration.Format(b.Initial), duration.Format(b.Max))
-	}
-	return b
-}
-
-// RetryWindow returns the sum of the longest delays between a message's attempts.
-func (c *Consumer) RetryWindow() (total time.Duration) {
-	b := c.Backoff
-	b.Jitter = 0
-	for attempt := range c.MaxRetries {
-		total += b.Delay(attempt + 1)
-	}
-	return total
+	return layers[len(layers)-1].pos("")
 }

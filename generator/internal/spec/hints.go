@@ -4,53 +4,54 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"gopkg.in/yaml.v3"
-
+	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 	"github.com/qgen-go/qgen/internal/nearest"
 )
 
-// This file holds the ways out that findings offer.
+// This file words the findings about common mistakes, each with a hint at what to write instead.
 
-func quote(s string) string {
-	const longest = 80
-	if runes := []rune(s[:min(len(s), 4*longest+4)]); len(runes) > longest {
-		return strconv.Quote(string(runes[:longest])) + "…"
-	}
-	return strconv.Quote(s)
-}
+func quote(text string) string { return finding.Quote(text) }
 
 var leadingZero = regexp.MustCompile(`^-?0[0-9]`)
 
-func (l *loader) mismatch(n *node, subject, want string) bool {
+// mismatch reports that n is not the kind of value that is wanted. It always returns false, so that
+// a bind function can return its result.
+func (l *loader) mismatch(n *yamltree.Node, subject, want string) bool {
 	hint := ""
-	if leadingZero.MatchString(n.text) {
+	if leadingZero.MatchString(n.Text()) {
 		hint = "; drop the leading zero, which YAML reads as octal"
 	}
-	l.errorf(n.Pos, "%s must be %s, not %s%s", subject, want, n.describe(), hint)
+	l.errorf(n.Pos, "%s must be %s, not %s%s", subject, want, n.Describe(), hint)
 	return false
 }
 
-func (l *loader) notText(n *node, subject string) bool {
+// reportNotText reports a list or a mapping that stands where text is wanted.
+func (l *loader) reportNotText(n *yamltree.Node, subject string) {
+	items := n.Items()
 	switch {
-	case subject == "type" && len(n.items) == 1 && n.items[0].kind == yaml.ScalarNode:
-		l.errorf(n.Pos, "a list is written list<%s>", n.items[0].text)
+	case subject == "type" && len(items) == 1 && items[0].IsScalar():
+		l.errorf(n.Pos, "a list is written list<%s>", items[0].Text())
 	case subject == "type":
-		l.errorf(n.Pos, "a type must be a name, not %s; declare an enum or a struct under types, and use its name", n.describe())
-	case n.flow:
-		l.errorf(n.Pos, "%s must be text, not %s; quote a value that starts with a brace or a bracket", subject, n.describe())
+		l.errorf(n.Pos, "a type must be a name, not %s; declare an enum or a struct under types, and use its name",
+			n.Describe())
+	case n.IsFlow():
+		l.errorf(n.Pos, "%s must be text, not %s; quote a value that starts with a brace or a bracket",
+			subject, n.Describe())
 	default:
 		l.mismatch(n, subject, "text")
 	}
-	return false
 }
 
-var missingHints = map[string]string{
+const keyExplanation = "the fields that identify one operation, such as `key: [order_id]`"
+
+// missingKeyHints holds the end of the finding for each required key that can be missing.
+var missingKeyHints = map[string]string{
 	"version":  "; add `version: 1`",
 	"effect":   ": transactional if the handler writes to the store's database, external if it calls another system",
-	"key":      ": the fields that identify one operation, such as `key: [order_id]`",
+	"key":      ": " + keyExplanation,
 	"fields":   ", such as `fields: {order_id: int64}`",
 	"type":     ", such as {type: string}",
 	"value":    ", such as {value: '*', go_name: AnyValue}",
@@ -58,13 +59,25 @@ var missingHints = map[string]string{
 	"queues":   ", such as `queues: {payments: {message: ChargeRequested}}`",
 }
 
-// foreignKeys are spellings that people bring from other formats.
+// foreignKeys maps keys that people know from other formats to those of a spec.
 var foreignKeys = map[string]string{
-	"description": "doc", "properties": "fields", "minimum": "min", "maximum": "max", "min_items": "min_length",
-	"max_items": "max_length", "nullable": "optional", "regex": "pattern", "values": "enum", "retries": "max_retries",
-	"idempotency_key": "key", "concurrency": "max_concurrency", "batch_size": "max_batch_size", "dlq": "dead_letter_queue",
+	"batch_size":      "max_batch_size",
+	"concurrency":     "max_concurrency",
+	"description":     "doc",
+	"dlq":             "dead_letter_queue",
+	"idempotency_key": "key",
+	"max_items":       "max_length",
+	"maximum":         "max",
+	"min_items":       "min_length",
+	"minimum":         "min",
+	"nullable":        "optional",
+	"properties":      "fields",
+	"regex":           "pattern",
+	"retries":         "max_retries",
+	"values":          "enum",
 }
 
+// fieldKeyHints holds advice for keys that a field has in JSON Schema, and not in a spec.
 var fieldKeyHints = map[string]string{
 	"required": "a field is required unless it has `optional: true`",
 	"items":    "a list is written {type: list<Item>}",
@@ -74,47 +87,56 @@ var fieldKeyHints = map[string]string{
 	"default":  "fields have no defaults; make it optional, and choose in the handler",
 }
 
-// unknownKey reports m, and returns the key that it was probably meant to be.
-func (l *loader) unknownKey(parent *node, m member, in reflect.Type) (meant string) {
-	name, known := m.key.text, keyNames(keysOf(in))
-	consumerKey := slices.Contains(keyNames(keysOf(reflect.TypeFor[consumerDoc]())), name)
-	if meant = foreignKeys[name]; !slices.Contains(known, meant) {
-		meant = l.nearest(name, known)
+// reportUnknownKey reports a member of parent that the document struct docType does not have.
+// It returns the key that was probably intended, or "".
+func (l *loader) reportUnknownKey(parent *yamltree.Node, member yamltree.Member, docType reflect.Type) string {
+	name := member.Key
+	known := docKeyNames(docType)
+	intended := foreignKeys[name]
+	if !slices.Contains(known, intended) {
+		intended = l.nearestName(name, known)
 	}
+	isConsumerKey := slices.Contains(docKeyNames(reflect.TypeFor[consumerDoc]()), name)
+
 	var hint string
 	switch {
-	case parent.flow && m.value.null && m.value.text == "":
+	case parent.IsFlow() && member.Value.IsBlank():
 		hint = "inside braces a comma ends a value, so quote text that holds one, as in {doc: 'One, two'}"
-	case in == reflect.TypeFor[fieldDoc]() && fieldKeyHints[name] != "":
+	case docType == reflect.TypeFor[fieldDoc]() && fieldKeyHints[name] != "":
 		hint = fieldKeyHints[name]
-	case consumerKey && in == reflect.TypeFor[queueDoc]():
+	case isConsumerKey && docType == reflect.TypeFor[queueDoc]():
 		hint = "it belongs under the queue's consumer"
-	case consumerKey && in == reflect.TypeFor[settingsDoc]():
+	case isConsumerKey && docType == reflect.TypeFor[settingsDoc]():
 		hint = "it has no default, so state it in each queue's consumer"
-	case meant != "":
-		hint = "did you mean " + quote(meant) + "?"
+	case intended != "":
+		hint = didYouMean(intended)
 	default:
 		hint = "the keys here are " + strings.Join(known, ", ")
 	}
-	l.errorf(m.key.Pos, "unknown key %s; %s", quote(name), hint)
-	return meant
+	l.errorf(member.KeyPos, "unknown key %s; %s", quote(name), hint)
+	return intended
 }
 
-// foreignTypes are names that people bring from other languages.
+// foreignTypes maps types that people know from other languages to those of a spec.
 var foreignTypes = map[string]string{
 	"int": "int64", "integer": "int64", "long": "int64", "uint": "int64", "uint32": "int64", "uint64": "int64",
-	"number": "float64", "float": "float64", "float32": "float64", "double": "float64", "boolean": "bool",
-	"str": "string", "text": "string", "time": "timestamp", "datetime": "timestamp", "date-time": "timestamp",
-	"time.Time": "timestamp", "object": "json", "any": "json", "array": "list<Item>", "list": "list<Item>",
-	"map": "map<Item>", "[]byte": "bytes", "binary": "bytes", "money": "decimal",
+	"number": "float64", "float": "float64", "float32": "float64", "double": "float64",
+	"boolean": "bool",
+	"str":     "string", "text": "string",
+	"time": "timestamp", "datetime": "timestamp", "date-time": "timestamp", "time.Time": "timestamp",
+	"object": "json", "any": "json",
+	"array": "list<Item>", "list": "list<Item>", "map": "map<Item>",
+	"[]byte": "bytes", "binary": "bytes",
+	"money": "decimal",
 }
 
+// typeHint returns the advice for a type that is unknown.
 func (l *loader) typeHint(name string) string {
 	switch {
 	case name == "":
 		return "name one, such as string or int64"
 	case foreignTypes[name] != "":
-		return "did you mean " + quote(foreignTypes[name]) + "?"
+		return didYouMean(foreignTypes[name])
 	case strings.HasSuffix(name, "?") || strings.HasPrefix(name, "*"):
 		return "an optional field is written {type: " + strings.Trim(name, "*?") + ", optional: true}"
 	case strings.HasPrefix(name, "[]") || strings.HasSuffix(name, "[]"):
@@ -124,20 +146,24 @@ func (l *loader) typeHint(name string) string {
 	case l.messages[name] != nil:
 		return "that is a message, and a field's type must be under types"
 	}
-	return l.suggest(name, l.typeNames, "declare it under types, or use one of "+strings.Join(l.typeNames[:len(scalars)], ", ")+", list<T>, map<T>")
+	scalarNames := strings.Join(l.typeNames[:len(scalarKinds)], ", ")
+	return l.suggest(name, l.typeNames, "declare it under types, or use one of "+scalarNames+", list<T>, map<T>")
 }
 
-// suggest returns a hint at the nearest of known, or else fallback.
+// suggest returns a hint at the known name that name is probably a typo of, or else fallback.
 func (l *loader) suggest(name string, known []string, fallback string) string {
-	if near := l.nearest(name, known); near != "" {
-		return "did you mean " + quote(near) + "?"
+	if intended := l.nearestName(name, known); intended != "" {
+		return didYouMean(intended)
 	}
 	return fallback
 }
 
-// nearest returns the known name that is a likely typo away from name, if any.
-func (l *loader) nearest(name string, known []string) string {
-	if len(name) > 80 || l.findings.Len() > 200 { // or a huge broken spec would take quadratic time
+func didYouMean(name string) string { return "did you mean " + quote(name) + "?" }
+
+// nearestName returns the known name that name is probably a typo of, or "". It gives up on long names
+// and after many findings, because a huge broken spec would otherwise take quadratic time.
+func (l *loader) nearestName(name string, known []string) string {
+	if len(name) > 80 || l.findings.Len() > 200 {
 		return ""
 	}
 	return nearest.Name(name, known)

@@ -4,61 +4,87 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/qgen-go/qgen/internal/keylayout"
 )
 
-var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+// This file checks a key_format. Package keylayout says how a key is made from it.
 
-// keyFormat checks a key_format, and puts the key's fields in its order.
-func (l *loader) keyFormat(m *Message, doc *messageDoc) {
-	format, before := doc.KeyFormat, l.findings.Len()
-	literals := placeholder.Split(format, -1)
-	text := strings.Join(literals, "")
-	switch {
-	case strings.ContainsAny(text, "{}"):
-		l.errorf(m.formatAt, "key_format has a brace without its partner; write each field as {name}")
+var namedPlaceholder = regexp.MustCompile(`\{[^{}]*\}`)
+
+// setKeyFormat checks the message's key_format, and puts the key's fields in the order of the format.
+func (l *loader) setKeyFormat(m *Message, doc *messageDoc) {
+	at := m.keyFormatPos
+	findingsBefore := l.findings.Len()
+
+	literals := namedPlaceholder.Split(doc.KeyFormat, -1)
+	fixedText := strings.Join(literals, "")
+	if strings.ContainsAny(fixedText, "{}") {
+		l.errorf(at, "key_format has a brace without its partner; write each field as {name}")
 		return
-	case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
-		l.errorf(m.formatAt, "key_format must be visible ASCII without spaces, so that a key is safe as an HTTP header")
+	}
+	if strings.ContainsFunc(fixedText, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		l.errorf(at, "key_format must be visible ASCII without spaces, so that a key is safe as an HTTP header")
+	}
+	names := l.checkPlaceholders(at, doc)
+	if l.findings.Len() > findingsBefore {
+		return
 	}
 
+	m.KeyFormat = strings.Join(literals, keylayout.Placeholder)
+	if m.keyedByID {
+		return
+	}
+	var ordered []Path
+	for _, name := range names {
+		ordered = append(ordered, m.Key[doc.Key.index(name)])
+	}
+	m.Key = ordered
+	if i := firstAmbiguousValue(m.Key, literals); i >= 0 {
+		l.errorf(at, "key_format does not show where %s ends and %s begins, so two operations could share a key; "+
+			"put a colon or a slash between them", quote(names[i]), quote(names[i+1]))
+	}
+}
+
+// checkPlaceholders makes sure that the format names each field of the key once, and nothing else.
+// It returns the names in the order of the format.
+func (l *loader) checkPlaceholders(at Pos, doc *messageDoc) []string {
 	var names []string
-	var order []Path
-	for _, p := range placeholder.FindAllString(format, -1) {
-		name := p[1 : len(p)-1]
-		switch i := slices.IndexFunc(doc.Key, func(n *node) bool { return n.text == name }); {
-		case i < 0:
-			l.errorf(m.formatAt, "key_format uses %s, which is not in the key; add it there, or correct the name", quote(name))
+	for _, placeholder := range namedPlaceholder.FindAllString(doc.KeyFormat, -1) {
+		name := strings.Trim(placeholder, "{}")
+		switch {
+		case doc.Key.index(name) < 0:
+			l.errorf(at, "key_format uses %s, which is not in the key; add it there, or correct the name", quote(name))
 		case slices.Contains(names, name):
-			l.errorf(m.formatAt, "key_format uses %s twice; once is enough", quote(name))
-		case !m.byID:
-			order = append(order, m.Key[i])
+			l.errorf(at, "key_format uses %s twice; once is enough", quote(name))
 		}
 		names = append(names, name)
 	}
-	for _, n := range doc.Key {
-		if !slices.Contains(names, n.text) {
-			l.errorf(m.formatAt, "key_format leaves out %s, so two operations could share a key; add {%s}", quote(n.text), n.text)
+	for _, field := range doc.Key {
+		if name := field.Text(); !slices.Contains(names, name) {
+			l.errorf(at, "key_format leaves out %s, so two operations could share a key; add {%s}", quote(name), name)
 		}
 	}
-	if l.findings.Len() > before {
-		return
-	}
-	if i := ambiguous(order, literals); i >= 0 {
-		l.errorf(m.formatAt, "key_format does not show where %s ends and %s begins, so two operations could share a key; put a colon or a slash between them",
-			quote(names[i]), quote(names[i+1]))
-	}
-	m.Key, m.KeyFormat = order, strings.Join(literals, "{}")
+	return names
 }
 
-// ambiguous returns the index of a value whose end cannot be told, or -1 if every key has one
-// reading. It takes values off the front of the key, and then off its back, for as long as each
-// has a fixed width or is fenced by a character that it cannot hold. One value may be left.
-func ambiguous(values []Path, literals []string) int {
+// A direction says from which end a key is read.
+type direction int
+
+const (
+	fromFront direction = iota
+	fromBack
+)
+
+// firstAmbiguousValue returns the index of a value whose end cannot be found, or -1 if every key can
+// be split into values in only one way. It takes values off the front of the key for as long as their
+// ends can be found, and then off the back. One value may be left, as it is then all that remains.
+func firstAmbiguousValue(values []Path, literals []string) int {
 	first, last := 0, len(values)-1
-	for first < last && delimited(values[first].Last(), literals[first+1], false) {
+	for first < last && hasClearEnd(values[first].Last(), literals[first+1], fromFront) {
 		first++
 	}
-	for first < last && delimited(values[last].Last(), literals[last], true) {
+	for first < last && hasClearEnd(values[last].Last(), literals[last], fromBack) {
 		last--
 	}
 	if first < last {
@@ -67,36 +93,31 @@ func ambiguous(values []Path, literals []string) int {
 	return -1
 }
 
-func delimited(f *Field, fence string, fromBack bool) bool {
+// hasClearEnd reports whether a reader of a key can tell where a value of f ends. That is so if the
+// value's own form shows it, or if the separator that comes next has a character that the value cannot hold.
+func hasClearEnd(f *Field, separator string, from direction) bool {
 	const digits = "0123456789"
-	alphabet := digits + "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-._~%"
+	valueChars := keylayout.ValueChars
 	switch f.Type.Kind {
-	case UUID, Date, Bool: // neither true nor false starts or ends the other
-		return true
-	case Timestamp: // has one Z, at its end
-		if !fromBack {
-			return true
+	case UUID, Date:
+		return true // These have a fixed width.
+	case Bool:
+		return true // Neither true nor false starts or ends with the other.
+	case Timestamp:
+		if from == fromFront {
+			return true // A timestamp has one Z, at its end.
 		}
-		alphabet = digits + "-.%ATZ"
+		valueChars = digits + "-.%ATZ"
 	case Int32, Int64, Decimal:
-		if alphabet = digits; f.Type.Kind == Decimal {
-			alphabet += "."
+		valueChars = digits
+		if f.Type.Kind == Decimal {
+			valueChars += "."
 		}
-		// Read from the front, a sign comes before the first digit and is never taken for the fence.
-		if fromBack && (f.Min == "" || f.Min[0] == '-') {
-			alphabet += "-"
-		}
-	}
-	return strings.ContainsFunc(fence, func(r rune) bool { return !strings.ContainsRune(alphabet, r) })
-}
-
-// KeyFormat returns a format as a spec writes it, with a name in each {}.
-func KeyFormat(format string, names []string) string {
-	var b strings.Builder
-	for i, literal := range strings.Split(format, "{}") {
-		if b.WriteString(literal); i < len(names) {
-			b.WriteString("{" + names[i] + "}")
+		// Read from the front, a sign comes before the first digit and is never taken for the separator.
+		canBeNegative := f.Min == "" || f.Min[0] == '-'
+		if from == fromBack && canBeNegative {
+			valueChars += "-"
 		}
 	}
-	return b.String()
+	return strings.ContainsFunc(separator, func(r rune) bool { return !strings.ContainsRune(valueChars, r) })
 }

@@ -3,104 +3,139 @@ package spec
 import (
 	"slices"
 	"strings"
-
-	"gopkg.in/yaml.v3"
 )
 
-const messageID = "$id"
-
-func (l *loader) declareMessages(docs table[messageDoc]) (messages []*Message) {
-	for _, e := range docs {
-		m := &Message{Named: &Named{Decl: l.decl(e.Pos, "message", e.name, TypeName(e.name), &e.value.declDoc)}}
-		l.reserve(l.global, "message", m.Decl, "%")
-		l.messages[e.name], l.messageNames = m, append(l.messageNames, e.name)
+// declareMessages makes the names of the messages known. defineMessage fills each of them in later.
+func (l *loader) declareMessages(docs table[messageDoc]) []*Message {
+	var messages []*Message
+	for _, entry := range docs {
+		m := &Message{Named: &Named{Decl: newDecl(entry.namePos, entry.name, &entry.value.declDoc)}}
+		l.messages[entry.name] = m
+		l.messageNames = append(l.messageNames, entry.name)
 		messages = append(messages, m)
 	}
 	return messages
 }
 
 func (l *loader) defineMessage(m *Message, doc *messageDoc) {
-	m.Fields = l.fields(doc.Fields)
-	m.keyAt, m.formatAt = doc.at("key"), doc.at("key_format")
+	m.Fields = l.buildFields(doc.Fields)
+	m.keyPos = doc.pos("key")
+	m.keyFormatPos = doc.pos("key_format")
 	if doc.Fields == nil || doc.Key == nil {
-		return // reported already
+		return // Binding has reported what is missing or malformed.
 	}
-	before := l.findings.Len()
-	switch i := slices.IndexFunc(doc.Key, func(n *node) bool { return n.text == messageID }); {
-	case len(doc.Key) == 0:
-		l.errorf(m.keyAt, "the key is empty; name%s", strings.TrimPrefix(missingHints["key"], ":"))
-	case i < 0:
-		m.Key = l.paths(m, doc.Key, l.checkKeyField)
-	case len(doc.Key) > 1:
-		l.errorf(doc.Key[i].Pos, "$id differs for each message, so other fields beside it would stop no duplicate; use $id alone, or drop it")
-	default:
-		m.byID = true
+
+	keyIsValid := l.setKey(m, doc.Key)
+	if keyIsValid && doc.node.Get("key_format").IsScalar() {
+		l.setKeyFormat(m, doc)
 	}
-	if n := doc.node.get("key_format"); n != nil && n.kind == yaml.ScalarNode && l.findings.Len() == before && (m.byID || len(m.Key) == len(doc.Key)) {
-		l.keyFormat(m, doc)
-	}
-	m.MustMatch = l.paths(m, doc.MustMatch, func(Pos, Path) {})
-	slices.SortFunc(m.MustMatch, func(a, b Path) int {
-		return slices.CompareFunc(a, b, func(a, b *Field) int { return strings.Compare(a.Name, b.Name) })
-	})
+
+	// The fields are sorted, so that their order in the spec does not change a fingerprint.
+	m.MustMatch = l.resolvePaths(m, doc.MustMatch, func(Pos, Path) {})
+	slices.SortFunc(m.MustMatch, func(a, b Path) int { return slices.Compare(a.Names(), b.Names()) })
 }
 
-// paths returns the fields that names lead to, less those with a finding.
-func (l *loader) paths(m *Message, names fieldList, check func(Pos, Path)) (paths []Path) {
-	seen := map[string]bool{}
-	for _, n := range names {
-		if seen[n.text] {
-			l.errorf(n.Pos, "%s is listed twice; remove one", quote(n.text))
-		} else if path := l.path(m, n); path != nil {
-			check(n.Pos, path)
-			paths = append(paths, path)
-		}
-		seen[n.text] = true
+// setKey sets the fields of the message's key, and returns whether the key is valid.
+func (l *loader) setKey(m *Message, names fieldList) bool {
+	findingsBefore := l.findings.Len()
+	idIndex := names.index(MessageID)
+	switch {
+	case len(names) == 0:
+		l.errorf(m.keyPos, "the key is empty; name %s", keyExplanation)
+		return false
+	case idIndex >= 0 && len(names) > 1:
+		l.errorf(names[idIndex].Pos, "$id differs for each message, so other fields beside it would stop "+
+			"no duplicate; use $id alone, or drop it")
+		return false
+	case idIndex >= 0:
+		m.keyedByID = true
+		return true
 	}
-	return paths
-}
-
-// path follows a dotted name. A field's own name may hold dots, so the longest that fits wins.
-func (l *loader) path(m *Message, n *node) (path Path) {
-	for in, rest := m.Named, n.text; ; {
-		var found *Field
-		for _, f := range in.Fields {
-			after, fits := strings.CutPrefix(rest, f.Name)
-			if fits && (after == "" || after[0] == '.') && (found == nil || len(f.Name) > len(found.Name)) {
-				found = f
-			}
-		}
-		switch {
-		case found == nil:
-			var names []string
-			for _, f := range in.Fields {
-				names = append(names, f.Name)
-			}
-			l.errorf(n.Pos, "%s has no field %s; %s", quote(in.Name), quote(rest), l.suggest(rest, names, "use a name from its fields"))
-			return nil
-		case found.Type == nil:
-			return nil // reported already
-		case found.Name == rest:
-			return append(path, found)
-		case found.Type.Kind != Struct:
-			l.errorf(n.Pos, "the field %s is a %s, and a path can only lead through structs", quote(found.Name), found.Type)
-			return nil
-		}
-		path, in, rest = append(path, found), found.Type.Named, rest[len(found.Name)+1:]
-	}
+	m.Key = l.resolvePaths(m, names, l.checkKeyField)
+	return len(m.Key) == len(names) && l.findings.Len() == findingsBefore
 }
 
 func (l *loader) checkKeyField(at Pos, path Path) {
 	for _, f := range path {
 		if f.Optional {
-			l.errorf(at, "the field %s is optional, and every message needs its key; make it required, or choose another", quote(f.Name))
+			l.errorf(at,
+				"the field %s is optional, and every message needs its key; make it required, or choose another",
+				quote(f.Name))
 			return
 		}
 	}
 	switch f := path.Last(); f.Type.Kind {
 	case Float64:
-		l.errorf(at, "the field %s is a float64, which two producers may round differently; a key needs an integer, a decimal or a string", quote(f.Name))
+		l.errorf(at, "the field %s is a float64, which two producers may round differently; "+
+			"a key needs an integer, a decimal or a string", quote(f.Name))
 	case List, Map, JSON, Struct:
-		l.errorf(at, "the field %s is a %s, and a key is made of scalars; name one, as in payload.id", quote(f.Name), f.Type)
+		l.errorf(at, "the field %s is a %s, and a key is made of scalars; name one, as in payload.id",
+			quote(f.Name), f.Type)
 	}
+}
+
+// resolvePaths returns the path of each of names, and calls check for it. It leaves out a name that
+// is repeated or leads to no field.
+func (l *loader) resolvePaths(m *Message, names fieldList, check func(Pos, Path)) []Path {
+	var paths []Path
+	seen := map[string]bool{}
+	for _, name := range names {
+		if seen[name.Text()] {
+			l.errorf(name.Pos, "%s is listed twice; remove one", quote(name.Text()))
+			continue
+		}
+		seen[name.Text()] = true
+
+		if path := l.resolvePath(name.Pos, m.Named, name.Text()); path != nil {
+			check(name.Pos, path)
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// resolvePath follows a dotted name, such as payload.id, from the struct t. It returns nil after a finding.
+func (l *loader) resolvePath(at Pos, t *Named, dotted string) Path {
+	var path Path
+	for {
+		f := firstFieldOf(t, dotted)
+		switch {
+		case f == nil:
+			hint := l.suggest(dotted, fieldNames(t), "use a name from its fields")
+			l.errorf(at, "%s has no field %s; %s", quote(t.Name), quote(dotted), hint)
+			return nil
+		case f.Type == nil:
+			return nil // The field's type has been reported.
+		case f.Name == dotted:
+			return append(path, f)
+		case f.Type.Kind != Struct:
+			l.errorf(at, "the field %s is a %s, and a path can only lead through structs", quote(f.Name), f.Type)
+			return nil
+		}
+		path = append(path, f)
+		t = f.Type.Named
+		dotted = strings.TrimPrefix(dotted, f.Name+".")
+	}
+}
+
+// firstFieldOf returns the field of t that a dotted name starts with, or nil. A field's own name may
+// hold dots, so the longest name that fits wins.
+func firstFieldOf(t *Named, dotted string) *Field {
+	var longest *Field
+	for _, f := range t.Fields {
+		rest, isPrefix := strings.CutPrefix(dotted, f.Name)
+		fits := isPrefix && (rest == "" || rest[0] == '.')
+		if fits && (longest == nil || len(f.Name) > len(longest.Name)) {
+			longest = f
+		}
+	}
+	return longest
+}
+
+func fieldNames(t *Named) []string {
+	var names []string
+	for _, f := range t.Fields {
+		names = append(names, f.Name)
+	}
+	return names
 }

@@ -1,50 +1,70 @@
-// Package spec turns a YAML file into a checked model. Whatever [Load] accepts, the emitters can
-// take as it is.
+// Package spec turns a YAML file into a checked model, from which every output is made.
+//
+// [Load] works in three steps. Package yamltree reads the file, bind.go fills the document structs of
+// document.go from that tree, and types.go, messages.go, queues.go and consumer.go check the document
+// and build the model in this file.
+//
+// The model belongs to no output language. A language derives its own names and types from it, and
+// passes its own rules to [Load] as a [Check]. For Go, package gonames does that.
 package spec
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
-	"github.com/qgen-go/qgen/runtime"
-	"github.com/qgen-go/qgen/runtime/wire"
+	"github.com/qgen-go/qgen/internal/backoff"
+	"github.com/qgen-go/qgen/internal/dlq"
+	"github.com/qgen-go/qgen/internal/keylayout"
 )
 
-// A Pos is a place in the spec.
+// A Pos is a position in the spec's file.
 type Pos = finding.Pos
 
-// A Spec is a whole file. Every list is in the order of the file.
+// A Spec is a whole file. Its lists are in the order of the file.
 type Spec struct {
-	Package  string // may be empty
-	Types    []*Named
-	Messages []*Message
-	Queues   []*Queue
-	// Declared holds the exported names of the generated package, each with its origin.
-	Declared map[string]Origin
-}
-
-// An Origin is the part of a spec that a Go name comes from.
-type Origin struct {
-	Pos
-	What string
+	Package    string // what the generated package should be called; may be empty
+	PackagePos Pos
+	Types      []*Named
+	Messages   []*Message
+	Queues     []*Queue
 }
 
 // A Decl is what every named part of a spec has.
 type Decl struct {
-	Pos
-	Name   string
-	GoName string
-	Doc    string
+	Pos  Pos
+	Name string
+	Doc  string
+	// Overrides holds the names that the spec chooses for an output language, as with go_name.
+	// The loader does not interpret them.
+	Overrides map[Language]Override
+}
+
+// A Language is an output language for which a spec can override names.
+type Language string
+
+// Go is the language of the key go_name.
+const Go Language = "go"
+
+// An Override is a name for one output language, exactly as the spec writes it.
+type Override struct {
+	Pos  Pos
+	Name string
 }
 
 // A Named is a struct or an enum.
 type Named struct {
 	Decl
 	Fields []*Field
-	Enum   []Decl // the values; nil for a struct
-	Open   bool
+	Enum   []Decl // the values of an enum; nil for a struct
+	Open   bool   // whether an enum accepts values that are not listed
+}
+
+// Accepts reports whether the enum t can have a value.
+func (t *Named) Accepts(value string) bool {
+	return t.Open || slices.ContainsFunc(t.Enum, func(v Decl) bool { return v.Name == value })
 }
 
 // A Field is a member of a struct.
@@ -53,14 +73,17 @@ type Field struct {
 	Type                 *Type
 	Optional             bool
 	Min, Max             string // in decimal notation; empty if not set
-	MinLength, MaxLength *int
+	MinLength, MaxLength *int   // nil if not set
 	Pattern              string
 }
 
-// A Kind is a sort of type. A scalar's kind is its name in a spec.
+// Item returns a field that stands for one item of a list or a map. An item has no rules.
+func (f *Field) Item() *Field { return &Field{Type: f.Type.Item} }
+
+// A Kind is the category of a type. The kind of a scalar is its name in a spec.
 type Kind string
 
-// The kinds.
+// The kinds. Those from String to JSON are scalars.
 const (
 	String    Kind = "string"
 	Bool      Kind = "bool"
@@ -79,11 +102,27 @@ const (
 	Struct    Kind = "struct"
 )
 
-// A Type is the type of a field, or of an item.
+var scalarKinds = []Kind{String, Bool, Int32, Int64, Float64, Decimal, UUID, Timestamp, Date, Bytes, JSON}
+
+// IsInteger reports whether k is Int32 or Int64.
+func (k Kind) IsInteger() bool { return k == Int32 || k == Int64 }
+
+// Range returns the least and the greatest value of an integer kind. For other kinds, both are empty.
+func (k Kind) Range() (least, greatest string) {
+	switch k {
+	case Int32:
+		return "-2147483648", "2147483647"
+	case Int64:
+		return "-9223372036854775808", "9223372036854775807"
+	}
+	return "", ""
+}
+
+// A Type is the type of a field, or of an item in a list or a map.
 type Type struct {
 	Kind  Kind
-	Item  *Type  // of a list or a map
-	Named *Named // of an enum or a struct
+	Item  *Type  // set for a list or a map
+	Named *Named // set for an enum or a struct
 }
 
 // String returns the type as a spec writes it.
@@ -97,15 +136,27 @@ func (t *Type) String() string {
 	return string(t.Kind)
 }
 
+// MessageID is the name by which a key refers to the id that the broker gives a message.
+const MessageID = "$id"
+
 // A Message is a struct that can be sent.
 type Message struct {
 	*Named
-	Key       []Path // in the order in which the key holds them; empty for $id
+	Key       []Path // in the order in which the key holds them; empty for the key $id
 	KeyFormat string // with {} for each value; empty for the default layout
 	MustMatch []Path
 
-	keyAt, formatAt Pos
-	byID            bool
+	keyPos, keyFormatPos Pos
+	// keyedByID tells the key $id from a key whose fields all have errors. Key is empty for both.
+	keyedByID bool
+}
+
+// KeyNames returns the names of the key's values as a spec writes them, in the order of the key.
+func (m *Message) KeyNames() []string {
+	if len(m.Key) == 0 {
+		return []string{MessageID}
+	}
+	return PathStrings(m.Key)
 }
 
 // A Path leads from a message to a field, through nested structs.
@@ -114,18 +165,25 @@ type Path []*Field
 // Last returns the field that the path leads to.
 func (p Path) Last() *Field { return p[len(p)-1] }
 
-// String returns the path as a spec writes it.
-func (p Path) String() string { return strings.Join(WirePaths([]Path{p})[0], ".") }
-
-// WirePaths returns the names on each path.
-func WirePaths(paths []Path) []wire.Path {
-	names := make([]wire.Path, len(paths))
-	for i, path := range paths {
-		for _, f := range path {
-			names[i] = append(names[i], f.Name)
-		}
+// Names returns the name of each field on the path.
+func (p Path) Names() []string {
+	var names []string
+	for _, f := range p {
+		names = append(names, f.Name)
 	}
 	return names
+}
+
+// String returns the path as a spec writes it, such as payload.id.
+func (p Path) String() string { return strings.Join(p.Names(), ".") }
+
+// PathStrings returns each of paths as a spec writes it.
+func PathStrings(paths []Path) []string {
+	var texts []string
+	for _, path := range paths {
+		texts = append(texts, path.String())
+	}
+	return texts
 }
 
 // A Queue carries one message, or several that a tag tells apart.
@@ -133,19 +191,40 @@ type Queue struct {
 	Decl
 	Retention      time.Duration
 	MaxMessageSize int
-	Discriminator  string
+	Discriminator  string // the member that holds the tag; empty on a queue with one message
 	Routes         []*Route
 	Consumer       *Consumer // nil if another service reads the queue
 }
 
-// A Route is a message on a queue.
-type Route struct {
-	Pos
-	Message *Message
-	Tags    []string // nil without a discriminator
+// KeyedByID reports whether any message on the queue has the key $id.
+func (q *Queue) KeyedByID() bool {
+	return slices.ContainsFunc(q.Routes, func(r *Route) bool { return r.Message.keyedByID })
 }
 
-// AllTags returns the route's tags, or on a queue without tags the empty one.
+// KeyLayout returns the layout of the keys of a message under one of its tags.
+func (q *Queue) KeyLayout(m *Message, tag string) *keylayout.Layout {
+	return &keylayout.Layout{
+		Queue:  q.Name,
+		Tagged: q.Discriminator != "",
+		Tag:    tag,
+		Values: len(m.KeyNames()),
+		Custom: m.KeyFormat,
+	}
+}
+
+// DeadLetterQueue returns the name of the broker's own dead letter queue. The queue must have a consumer.
+func (q *Queue) DeadLetterQueue() string {
+	return cmp.Or(q.Consumer.DeadLetterQueue, dlq.DefaultName(q.Name))
+}
+
+// A Route is a message on a queue.
+type Route struct {
+	Pos     Pos
+	Message *Message
+	Tags    []string // nil on a queue without a discriminator
+}
+
+// AllTags returns the route's tags. On a queue without a discriminator, it returns one empty tag.
 func (r *Route) AllTags() []string {
 	if r.Tags == nil {
 		return []string{""}
@@ -153,22 +232,32 @@ func (r *Route) AllTags() []string {
 	return r.Tags
 }
 
-// Wire returns the queue as the runtime sees it.
-func (q *Queue) Wire() *wire.Queue {
-	w := &wire.Queue{Name: q.Name, Retention: q.Retention, MaxMessageSize: q.MaxMessageSize, Discriminator: q.Discriminator, Tags: map[string][]string{}}
-	for _, r := range q.Routes {
-		w.KeyedByID = w.KeyedByID || len(r.Message.Key) == 0
-		w.Tags[r.Message.Name] = r.Tags
-	}
-	return w
-}
-
-// DeadLetterQueue returns the name of the broker's own dead letter queue, for a queue with a consumer.
-func (q *Queue) DeadLetterQueue() string { return cmp.Or(q.Consumer.DeadLetterQueue, q.Name+dlqSuffix) }
-
-// A Consumer says how a queue is read, with all defaults filled in.
+// A Consumer says how a queue is read, with all defaults filled in. docs/spec.md describes each setting.
 type Consumer struct {
-	External  bool
-	RateLimit string // as the spec writes it
-	runtime.Settings
+	External          bool // effect: external
+	HoldInDoubt       bool // in_doubt: hold
+	DropPermanent     bool // on_permanent: drop
+	IgnoreUnknownTags bool // unknown_tag: ignore
+	GroupCommit       bool
+	MaxRetries        int
+	Backoff           backoff.Policy // a retry_delay is a back-off with the factor 1
+	Timeout           time.Duration
+	MaxBatchSize      int
+	MaxBatchTimeout   time.Duration
+	MaxConcurrency    int           // 0 for no limit
+	RateLimit         string        // as the spec writes it; empty for no limit
+	RateInterval      time.Duration // between the starts of two handlers; 0 for no limit
+	KeepClaims        time.Duration // 0 for ever
+	DeadLetterQueue   string        // empty for the default name
 }
+
+// Effect returns "external" or "transactional", as a spec writes it.
+func (c *Consumer) Effect() string {
+	if c.External {
+		return effectExternal
+	}
+	return effectTransactional
+}
+
+// RetryWindow returns the longest time that a message can spend waiting between its attempts.
+func (c *Consumer) RetryWindow() time.Duration { return c.Backoff.Window(c.MaxRetries) }

@@ -1,15 +1,17 @@
 package spec
 
 import (
+	"cmp"
 	"math/big"
 	"regexp"
 	"strconv"
 	"time"
 
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
-// A number has no leading zero, which YAML would read as octal.
+// A number has no leading zero, because YAML would read that as octal.
 var (
 	wholeNumber  = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.0+)?$`)
 	number       = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$`)
@@ -17,34 +19,38 @@ var (
 	rateText     = regexp.MustCompile(`^([1-9][0-9]{0,8}) ?/ ?([1-9][0-9]*)?(ms|s|m|h|d)$`)
 )
 
-var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+// These limits, in bytes, keep arithmetic on a user's digits cheap.
+const (
+	maxNumberText   = 400
+	maxDurationText = 100
+)
 
-// A numeral is a number kept as text until the field's type is known.
+const maxDuration = 3650 * duration.Day
+
+// A numeral is a number that is kept as text until the type of its field is known.
 type numeral string
 
-func (v *numeral) bind(l *loader, n *node, subject string) bool {
-	if len(n.text) > 400 || !number.MatchString(n.text) {
+func (v *numeral) bind(l *loader, n *yamltree.Node, subject string) bool {
+	if len(n.Text()) > maxNumberText || !number.MatchString(n.Text()) {
 		return l.mismatch(n, subject, "a number in decimal notation")
 	}
-	*v = numeral(n.text)
+	*v = numeral(n.Text())
 	return true
 }
 
 func (v numeral) rat() *big.Rat {
-	r, _ := new(big.Rat).SetString(string(v)) // bind has checked it
+	r, _ := new(big.Rat).SetString(string(v)) // bind has checked the syntax.
 	return r
 }
-
-const maxDuration = 3650 * duration.Day
 
 // A period is a duration in a spec, where a number without a unit is in seconds.
 type period time.Duration
 
-func (p *period) bind(l *loader, n *node, subject string) bool {
-	if len(n.text) > 100 || !durationText.MatchString(n.text) {
+func (p *period) bind(l *loader, n *yamltree.Node, subject string) bool {
+	text := n.Text()
+	if len(text) > maxDurationText || !durationText.MatchString(text) {
 		return l.mismatch(n, subject, "a duration such as 500ms, 30s, 1h30m or 4d, or a number of seconds")
 	}
-	text := n.text
 	if number.MatchString(text) {
 		text += "s"
 	}
@@ -56,19 +62,28 @@ func (p *period) bind(l *loader, n *node, subject string) bool {
 	return true
 }
 
-// A rate is the least time between two events.
+// A rate is written as events per time, such as 5/10s. It is kept as the least time between two events.
 type rate time.Duration
 
-func (r *rate) bind(l *loader, n *node, subject string) bool {
-	if parts := rateText.FindStringSubmatch(n.text); parts != nil && len(n.text) <= 100 {
-		count, _ := strconv.ParseInt(parts[1], 10, 64) // at most nine digits
-		if parts[2] == "" {
-			parts[2] = "1"
-		}
-		if per, err := duration.Parse(parts[2] + parts[3]); err == nil && per <= maxDuration {
-			*r = rate((int64(per) + count - 1) / count)
-			return true
-		}
+func (r *rate) bind(l *loader, n *yamltree.Node, subject string) bool {
+	interval, ok := parseRate(n.Text())
+	if !ok {
+		return l.mismatch(n, subject, "a rate such as 2/s, 100/m or 5/10s")
 	}
-	return l.mismatch(n, subject, "a rate such as 2/s, 100/m or 5/10s")
+	*r = rate(interval)
+	return true
+}
+
+// parseRate rounds the interval up, so that the rate is never exceeded.
+func parseRate(text string) (interval time.Duration, ok bool) {
+	match := rateText.FindStringSubmatch(text)
+	if match == nil || len(text) > maxDurationText {
+		return 0, false
+	}
+	events, _ := strconv.ParseInt(match[1], 10, 64) // The pattern allows at most nine digits.
+	window, err := duration.Parse(cmp.Or(match[2], "1") + match[3])
+	if err != nil || window > maxDuration {
+		return 0, false
+	}
+	return time.Duration((int64(window) + events - 1) / events), true
 }

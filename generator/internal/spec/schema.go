@@ -1,16 +1,35 @@
 package spec
 
 import (
+	_ "embed"
 	"encoding/json"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"reflect"
+	"strings"
 
 	"github.com/invopop/jsonschema"
 )
 
+//go:embed document.go
+var documentSource string
+
 // Schema returns the JSON Schema of a spec file. It accepts whatever the loader does. The loader
-// refuses more, as a schema cannot tell whether a name refers to anything.
+// refuses more, because a schema cannot tell whether a name refers to anything.
 func Schema() ([]byte, error) {
-	r := jsonschema.Reflector{Anonymous: true, DoNotReference: true}
-	s := r.Reflect(specDoc{})
+	descriptions, err := fieldComments(documentSource)
+	if err != nil {
+		return nil, err
+	}
+	reflector := jsonschema.Reflector{
+		Anonymous:      true,
+		DoNotReference: true,
+		LookupComment:  func(t reflect.Type, field string) string { return descriptions[t.Name()+"."+field] },
+	}
+
+	s := reflector.Reflect(specDoc{})
 	s.Title = "qgen spec"
 	s.PatternProperties = map[string]*jsonschema.Schema{"^" + extensionPrefix: jsonschema.TrueSchema}
 	loosen(s)
@@ -18,7 +37,37 @@ func Schema() ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-// loosen lets a value be quoted or bare, and a mapping be empty, as the loader does.
+// fieldComments returns the comment of each named struct field in a Go source, as one line, under
+// "Type.Field". The library's own AddGoComments would skip the document structs, as they are unexported.
+func fieldComments(source string) (map[string]string, error) {
+	file, err := parser.ParseFile(token.NewFileSet(), "", source, parser.ParseComments)
+	if err != nil {
+		return nil, err
+	}
+	comments := map[string]string{}
+	for node := range ast.Preorder(file) {
+		typeSpec, ok := node.(*ast.TypeSpec)
+		if !ok {
+			continue
+		}
+		structType, ok := typeSpec.Type.(*ast.StructType)
+		if !ok {
+			continue
+		}
+		for _, field := range structType.Fields.List {
+			for _, name := range field.Names {
+				key := typeSpec.Name.Name + "." + name.Name
+				if field.Doc == nil {
+					return nil, fmt.Errorf("%s needs a comment, which editors show as the key's description", key)
+				}
+				comments[key] = strings.Join(strings.Fields(field.Doc.Text()), " ")
+			}
+		}
+	}
+	return comments, nil
+}
+
+// loosen lets each value in s be quoted or bare, and each mapping be empty, as the loader does.
 func loosen(s *jsonschema.Schema) {
 	if s == nil || s == jsonschema.FalseSchema {
 		return
@@ -26,45 +75,54 @@ func loosen(s *jsonschema.Schema) {
 	for pair := s.Properties.Oldest(); pair != nil; pair = pair.Next() {
 		loosen(pair.Value)
 	}
-	for _, child := range append([]*jsonschema.Schema{s.Items, s.AdditionalProperties}, s.AnyOf...) {
-		loosen(child)
+	for _, choice := range s.AnyOf {
+		loosen(choice)
 	}
+	loosen(s.Items)
+	loosen(s.AdditionalProperties)
+
 	switch s.Type {
 	case "integer":
 		s.Pattern = wholeNumber.String()
-		setTypes(s, "integer", "string")
+		allowTypes(s, "integer", "string")
 	case "number":
 		s.Pattern = number.String()
-		setTypes(s, "number", "string")
+		allowTypes(s, "number", "string")
 	case "boolean":
 		s.Pattern = "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$"
-		setTypes(s, "boolean", "string")
+		allowTypes(s, "boolean", "string")
 	case "string":
 		if s.Enum == nil && s.Pattern == "" {
-			setTypes(s, "string", "number", "boolean", "null")
+			allowTypes(s, "string", "number", "boolean", "null")
 		}
 	case "object":
 		if len(s.Required) == 0 {
-			setTypes(s, "object", "null")
+			allowTypes(s, "object", "null")
 		}
 	}
 }
 
-func setTypes(s *jsonschema.Schema, types ...string) *jsonschema.Schema {
-	s.Type, s.Extras = "", map[string]any{"type": types}
-	return s
+// allowTypes gives s a list of types, for which jsonschema.Schema has no field.
+func allowTypes(s *jsonschema.Schema, types ...string) {
+	s.Type = ""
+	s.Extras = map[string]any{"type": types}
 }
+
+// Package jsonschema calls the methods below, for the types whose schema does not follow from their fields.
 
 func (table[T]) JSONSchemaAlias() any { return map[string]T{} }
 
 func (fieldList) JSONSchema() *jsonschema.Schema {
-	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "string"}}, {Type: "string"}}}
+	list := &jsonschema.Schema{Type: "array", Items: &jsonschema.Schema{Type: "string"}}
+	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{list, {Type: "string"}}}
 }
 
 func (numeral) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "number"} }
 
 func (period) JSONSchema() *jsonschema.Schema {
-	return setTypes(&jsonschema.Schema{Pattern: durationText.String(), Minimum: "0"}, "string", "number")
+	s := &jsonschema.Schema{Pattern: durationText.String(), Minimum: "0"}
+	allowTypes(s, "string", "number")
+	return s
 }
 
 func (rate) JSONSchema() *jsonschema.Schema {
@@ -73,7 +131,7 @@ func (rate) JSONSchema() *jsonschema.Schema {
 
 func (fieldDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 	short := &jsonschema.Schema{Type: "string"}
-	for _, kind := range scalars {
+	for _, kind := range scalarKinds {
 		short.Examples = append(short.Examples, kind)
 	}
 	allowShorthand(s, short)
@@ -83,18 +141,18 @@ func (enumValueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 	allowShorthand(s, &jsonschema.Schema{Type: "string"})
 }
 
+func (typeDoc) JSONSchemaExtend(s *jsonschema.Schema) { requireExactlyOne(s, "fields", "enum") }
+
+func (queueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
+	requireExactlyOne(s, "message", "messages")
+	s.DependentRequired = map[string][]string{"messages": {"discriminator"}, "discriminator": {"messages"}}
+}
+
 func allowShorthand(s, short *jsonschema.Schema) {
 	long := *s
 	*s = jsonschema.Schema{AnyOf: []*jsonschema.Schema{short, &long}}
 }
 
-func (typeDoc) JSONSchemaExtend(s *jsonschema.Schema) { requireOne(s, "fields", "enum") }
-
-func (queueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
-	requireOne(s, "message", "messages")
-	s.DependentRequired = map[string][]string{"messages": {"discriminator"}, "discriminator": {"messages"}}
-}
-
-func requireOne(s *jsonschema.Schema, a, b string) {
+func requireExactlyOne(s *jsonschema.Schema, a, b string) {
 	s.OneOf = []*jsonschema.Schema{{Required: []string{a}}, {Required: []string{b}}}
 }

@@ -112,18 +112,6 @@ func TestANullInAnEnumIsAWarning(t *testing.T) {
 	}
 }
 
-// Users' code depends on these.
-func TestGoNames(t *testing.T) {
-	for name, want := range map[string]string{
-		"order_id": "OrderID", "messageId": "MessageID", "userIDs": "UserIDs", "image-urls": "ImageURLs", "HTTPServer": "HTTPServer",
-		"sku": "SKU", "EUR": "EUR", "PAID": "Paid", "IN_PROGRESS": "InProgress", "GPL-3.0": "GPL30", "élan": "Élan", "*": "",
-	} {
-		if got := Pascal(name); got != want {
-			t.Errorf("%s: got %s, want %s", name, got, want)
-		}
-	}
-}
-
 // Every format that is accepted must give different tuples different keys.
 func TestAcceptedKeyFormatsAreUnambiguous(t *testing.T) {
 	values := map[string][]string{

@@ -20,18 +20,19 @@ func Read(path string, limit int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }() // only read from
+	defer func() { _ = f.Close() }() // The file is only read, so this cannot lose data.
 	return io.ReadAll(io.LimitReader(f, int64(limit)+1))
 }
 
 // Decode drops a byte order mark, and turns UTF-16 that has one into UTF-8.
 func Decode(data []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // these decoders never fail
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // These decoders never fail.
 	return text
 }
 
-// Current reports whether the file at path has the given text, whatever a checkout did to its line ends.
-func Current(path string, text []byte) bool {
+// IsCurrent reports whether the file at path has the given text. The file may have CRLF line ends,
+// as a checkout on Windows gives it.
+func IsCurrent(path string, text []byte) bool {
 	old, err := os.ReadFile(path)
 	return err == nil && bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), text)
 }
@@ -45,12 +46,14 @@ func Replace(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".qgen-*") // the go command ignores such a name
+	tmp, err := os.CreateTemp(filepath.Dir(path), ".qgen-*") // The go command ignores a name with a leading dot.
 	if err != nil {
 		return err
 	}
+
 	_, err = tmp.Write(data)
-	if err = errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close()); err == nil {
+	err = errors.Join(err, tmp.Chmod(mode), tmp.Sync(), tmp.Close())
+	if err == nil {
 		err = os.Rename(tmp.Name(), path)
 	}
 	if err != nil {
@@ -69,7 +72,7 @@ func Create(path string, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

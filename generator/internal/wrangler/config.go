@@ -3,11 +3,13 @@
 package wrangler
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/cflimits"
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/worker"
 )
 
@@ -22,10 +24,12 @@ type Producer struct {
 	Binding       string  `json:"binding"`
 	Queue         string  `json:"queue"`
 	DeliveryDelay float64 `json:"delivery_delay,omitempty"`
-	at            spec.Pos
+
+	pos spec.Pos // in the wrangler file
 }
 
-// A Consumer makes the Worker read a queue. Nil stands for Cloudflare's default.
+// A Consumer makes the Worker read a queue. A nil setting stands for Cloudflare's default. Numbers are
+// floats, so that a fraction in a file can be reported as a finding. Times are in seconds.
 type Consumer struct {
 	Queue           string   `json:"queue"`
 	Type            string   `json:"type,omitempty"`
@@ -35,66 +39,125 @@ type Consumer struct {
 	RetryDelay      *float64 `json:"retry_delay,omitempty"`
 	MaxConcurrency  *float64 `json:"max_concurrency,omitempty"`
 	DeadLetterQueue string   `json:"dead_letter_queue,omitempty"`
-	at              spec.Pos
+
+	pos spec.Pos // in the wrangler file
 }
 
+// These are Cloudflare's defaults for a consumer.
 const (
-	defaultRetries = 3
-	// A dead letter queue holds the last copy of a message, so its consumer gets the most that Cloudflare allows.
-	deadRetries = 100
+	defaultRetries   = 3
+	defaultBatchSize = 10
 )
 
-// deadRetryDelay returns the seconds with which the retries of q's dead letter queue fit its retention.
-func deadRetryDelay(q *spec.Queue) int {
-	return int(min(q.Retention/deadRetries, time.Hour) / time.Second)
+// maxDelaySeconds is the longest retry_delay or delivery_delay that Cloudflare takes.
+const maxDelaySeconds = float64(driver.MaxDelay / time.Second)
+
+func valueOr(setting *float64, fallback float64) float64 {
+	if setting == nil {
+		return fallback
+	}
+	return *setting
 }
 
-func (c Consumer) retryDelay() time.Duration { return seconds(*cmp.Or(c.RetryDelay, new(0.0))) }
+func (c Consumer) retries() int { return int(valueOr(c.MaxRetries, defaultRetries)) }
 
-// seconds converts a setting, of which no more than a day is valid.
-func seconds(n float64) time.Duration { return time.Duration(min(n, 86_400)) * time.Second }
+func (c Consumer) retryDelay() time.Duration { return delayOf(valueOr(c.RetryDelay, 0)) }
 
-func (c Consumer) retries() int { return int(*cmp.Or(c.MaxRetries, new(float64(defaultRetries)))) }
+// delayOf converts a delay from a file. It cuts a delay that is too long to be valid.
+func delayOf(seconds float64) time.Duration {
+	return time.Duration(min(seconds, maxDelaySeconds)) * time.Second
+}
+
+// wholeSeconds rounds d down.
+func wholeSeconds(d time.Duration) int { return int(d / time.Second) }
+
+// A numberSetting is a number of a consumer, with the range that Cloudflare takes. A spec has a
+// consumer setting with the same key.
+type numberSetting struct {
+	key      string
+	value    float64
+	min, max float64
+}
+
+func (s numberSetting) isValid() bool {
+	return s.value == math.Trunc(s.value) && s.min <= s.value && s.value <= s.max
+}
+
+// numberSettings returns the numbers that the consumer states.
+func (c Consumer) numberSettings() []numberSetting {
+	var settings []numberSetting
+	add := func(key string, value *float64, least, greatest float64) {
+		if value != nil {
+			settings = append(settings, numberSetting{key: key, value: *value, min: least, max: greatest})
+		}
+	}
+	add("max_retries", c.MaxRetries, 0, 100)
+	add("retry_delay", c.RetryDelay, 0, maxDelaySeconds)
+	add("max_batch_size", c.MaxBatchSize, 1, driver.MaxBatchCount)
+	add("max_batch_timeout", c.MaxBatchTimeout, 0, 60)
+	add("max_concurrency", c.MaxConcurrency, 1, 250)
+	return settings
+}
 
 // FromSpec returns the settings that s needs.
-func FromSpec(s *spec.Spec) (out Queues) {
+func FromSpec(s *spec.Spec) Queues {
+	var queues Queues
 	for _, q := range s.Queues {
-		out.Producers = append(out.Producers, Producer{Binding: worker.Binding(q.Name), Queue: q.Name})
-		c := q.Consumer
-		if c == nil {
-			continue
+		queues.Producers = append(queues.Producers, Producer{Binding: worker.Binding(q.Name), Queue: q.Name})
+		if q.Consumer != nil {
+			queues.Consumers = append(queues.Consumers, consumerOf(q), deadLetterConsumerOf(q))
 		}
-		main := Consumer{
-			Queue: q.Name, DeadLetterQueue: q.DeadLetterQueue(),
-			MaxBatchSize: new(float64(c.MaxBatchSize)), MaxBatchTimeout: new(float64(c.MaxBatchTimeout / time.Second)),
-			MaxRetries: new(float64(c.MaxRetries)), RetryDelay: new(float64((c.Backoff.Initial + time.Second - 1) / time.Second)),
-		}
-		if c.MaxConcurrency > 0 {
-			main.MaxConcurrency = new(float64(c.MaxConcurrency))
-		}
-		out.Consumers = append(out.Consumers, main, Consumer{
-			Queue: main.DeadLetterQueue, MaxRetries: new(float64(deadRetries)), RetryDelay: new(float64(deadRetryDelay(q))),
-		})
 	}
-	return out
+	return queues
 }
 
+func consumerOf(q *spec.Queue) Consumer {
+	settings := q.Consumer
+	c := Consumer{
+		Queue:           q.Name,
+		DeadLetterQueue: q.DeadLetterQueue(),
+		MaxBatchSize:    number(settings.MaxBatchSize),
+		MaxBatchTimeout: number(wholeSeconds(settings.MaxBatchTimeout)),
+		MaxRetries:      number(settings.MaxRetries),
+		RetryDelay:      number(cflimits.Seconds(settings.Backoff.Initial)),
+	}
+	if settings.MaxConcurrency > 0 {
+		c.MaxConcurrency = number(settings.MaxConcurrency)
+	}
+	return c
+}
+
+// deadLetterConsumerOf returns the consumer of the dead letter queue of q. That queue holds the last
+// copy of a message, so it gets as many retries as Cloudflare allows.
+func deadLetterConsumerOf(q *spec.Queue) Consumer {
+	return Consumer{
+		Queue:      q.DeadLetterQueue(),
+		MaxRetries: number(cflimits.DeadRetries),
+		RetryDelay: number(wholeSeconds(cflimits.DeadPause(q.Retention))),
+	}
+}
+
+func number(n int) *float64 { return new(float64(n)) }
+
 // Instructions returns the shell commands that create the queues of s, as a text for a person.
-// Retention is no part of a wrangler file.
+// They are needed because a wrangler file cannot set a queue's retention.
 func Instructions(s *spec.Spec) string {
-	text, needsPaidPlan := "Create the queues once:\n", false
+	text := "Create the queues once:\n"
+	needsPaidPlan := false
 	for _, q := range s.Queues {
+		// Without the flag, a queue gets the spec's default or, on the Free plan, the most that it allows.
+		retentionFlag := ""
+		if q.Retention != cflimits.DefaultRetention {
+			retentionFlag = fmt.Sprintf(" --message-retention-period-secs %d", wholeSeconds(q.Retention))
+			needsPaidPlan = needsPaidPlan || q.Retention > cflimits.FreeRetention
+		}
+
 		names := []string{q.Name}
 		if q.Consumer != nil {
 			names = append(names, q.DeadLetterQueue())
 		}
-		flag := "" // Cloudflare's own default is the spec's, or on the Free plan the most that it allows.
-		if q.Retention != defaultRetention {
-			flag = fmt.Sprintf(" --message-retention-period-secs %d", q.Retention/time.Second)
-			needsPaidPlan = needsPaidPlan || q.Retention > freeRetention
-		}
 		for _, name := range names {
-			text += "  npx wrangler queues create " + name + flag + "\n"
+			text += "  npx wrangler queues create " + name + retentionFlag + "\n"
 		}
 	}
 	if needsPaidPlan {

@@ -3,101 +3,141 @@ package wrangler
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
+	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/dlq"
 )
 
-// Import returns a first spec for the queues of f, or nil after a finding. A wrangler file says
-// nothing of bodies, keys or effects, so each of those is marked for a person to fill in.
-func Import(f *File, findings *finding.List) []byte {
-	im := importer{findings: findings, taken: map[string]bool{}, dead: map[string]int{}}
-	for _, c := range f.Consumers {
+// A wrangler file says nothing of bodies, keys or effects, so each is marked for a person to fill in.
+const (
+	placeholderMessage = `  %s:
+    key: [$id]  # TODO: a placeholder; name the fields that identify one operation
+    fields: {}  # TODO
+`
+	placeholderConsumer = `    consumer:
+      effect: external  # TODO: a placeholder; transactional if the handler writes to the store's database
+`
+)
+
+// Import returns a first spec for the queues of a wrangler file, or nil after an error.
+func Import(file *File, findings *finding.List) []byte {
+	w := &specWriter{findings: findings, env: file.Env, taken: map[string]bool{}, deadLetterUses: map[string]int{}}
+	for _, c := range file.Queues.Consumers {
 		if c.DeadLetterQueue != c.Queue {
-			im.dead[c.DeadLetterQueue]++
+			w.deadLetterUses[c.DeadLetterQueue]++
 		}
 	}
+
+	// A dead letter queue is not a queue of the spec, because qgen reads it without being told to.
 	seen := map[string]bool{}
-	for _, c := range f.Consumers {
-		if im.dead[c.Queue] == 0 && !seen[c.Queue] { // qgen drains a dead letter queue by itself
-			im.consumer(im.queue(c.Queue, f.Env, c.at), c)
+	for _, c := range file.Queues.Consumers {
+		if !seen[c.Queue] && w.deadLetterUses[c.Queue] == 0 {
+			name := w.writeQueue(c.Queue, c.pos)
+			w.writeConsumer(name, c)
 		}
 		seen[c.Queue] = true
 	}
-	for _, p := range f.Producers {
-		if !seen[p.Queue] && im.dead[p.Queue] == 0 {
-			im.queue(p.Queue, f.Env, p.at)
+	for _, p := range file.Queues.Producers {
+		if !seen[p.Queue] && w.deadLetterUses[p.Queue] == 0 {
+			w.writeQueue(p.Queue, p.pos)
 		}
 		seen[p.Queue] = true
 	}
-	if im.queues.Len() == 0 {
-		findings.Add(finding.Error, "nothing-to-import", spec.Pos{}, "there is no queue to import; add one%s", f.EnvHint())
+
+	if w.queues.Len() == 0 {
+		findings.Errorf("nothing-to-import", spec.Pos{}, "there is no queue to import; add one%s", file.envHint())
 		return nil
 	}
-	if f.EnvHint() != "" {
-		im.warnf(spec.Pos{}, "only the top level was imported; --env takes %s", strings.Join(f.Others, ", "))
+	if file.envHint() != "" {
+		w.warnf(spec.Pos{}, "only the top level was imported; --env takes %s", strings.Join(file.OtherEnvs, ", "))
 	}
-	return fmt.Appendf(nil, "version: 1\n\nmessages:\n%s\nqueues:\n%s", &im.messages, &im.queues)
+	return fmt.Appendf(nil, "version: 1\n\nmessages:\n%s\nqueues:\n%s", &w.messages, &w.queues)
 }
 
-type importer struct {
+// A specWriter writes the messages and the queues of a spec as YAML.
+type specWriter struct {
 	findings         *finding.List
+	env              string
 	messages, queues bytes.Buffer
-	taken            map[string]bool // names of queues, and Go names
-	dead             map[string]int  // how many queues have each dead letter queue
+	taken            map[string]bool // the names of queues and dead letter queues, and Go names
+	deadLetterUses   map[string]int  // how many queues have each dead letter queue
 }
 
-func (im *importer) warnf(at spec.Pos, format string, args ...any) {
-	im.findings.Add(finding.Warning, "import", at, format, args...)
+func (w *specWriter) warnf(at spec.Pos, format string, args ...any) {
+	w.findings.Warnf("import", at, format, args...)
 }
 
-func (im *importer) queue(original, env string, at spec.Pos) (name string) {
-	base := original
-	if env != "" {
-		base = strings.TrimSuffix(base, "-"+env)
+// writeQueue writes a queue with its message, and returns what the spec calls the queue.
+func (w *specWriter) writeQueue(nameInFile string, at spec.Pos) string {
+	name := w.reserveName(nameInFile)
+	if name != nameInFile {
+		w.warnf(at, "the queue %q is called %s in the spec; map the name with QueueNames", nameInFile, name)
 	}
-	base = spec.QueueName(base, "queue")
-	name = base
-	for n := 2; im.taken[name] || im.taken[name+"-dlq"] || im.taken[goName(name)]; n++ {
-		name = fmt.Sprint(base, "-", n)
-	}
-	im.taken[name], im.taken[name+"-dlq"], im.taken[goName(name)] = true, true, true
-	if name != original {
-		im.warnf(at, "the queue %q is called %s in the spec; map the name with QueueNames", original, name)
-	}
-	im.warnf(at, "the file does not say what %q carries; its message has no fields, and the key $id, which stops no second send", original)
-	fmt.Fprintf(&im.messages, "  %sMessage:\n    key: [$id]  # TODO: a placeholder; name the fields that identify one operation\n    fields: {}  # TODO\n", goName(name))
-	fmt.Fprintf(&im.queues, "  %s:\n    message: %sMessage\n", name, goName(name))
-	if name[0] <= '9' {
-		fmt.Fprintf(&im.queues, "    go_name: %s\n", goName(name))
+	w.warnf(at, "the file does not say what %q carries; its message has no fields, and the key $id, "+
+		"which stops no second send", nameInFile)
+
+	goName := goNameOf(name)
+	message := goName + "Message"
+	fmt.Fprintf(&w.messages, placeholderMessage, message)
+	fmt.Fprintf(&w.queues, "  %s:\n    message: %s\n", name, message)
+	if goName != gonames.Pascal(name) {
+		fmt.Fprintf(&w.queues, "    go_name: %s\n", goName)
 	}
 	return name
 }
 
-func goName(queue string) string {
-	if queue[0] <= '9' {
-		queue = "queue-" + queue
+// reserveName takes a free and valid name that is close to nameInFile, without the environment's suffix.
+func (w *specWriter) reserveName(nameInFile string) string {
+	base := nameInFile
+	if w.env != "" {
+		base = strings.TrimSuffix(base, "-"+w.env)
 	}
-	return spec.Pascal(queue)
+	base = spec.DeriveQueueName(base, "queue")
+
+	name := base
+	for n := 2; w.taken[name] || w.taken[dlq.DefaultName(name)] || w.taken[goNameOf(name)]; n++ {
+		name = base + "-" + strconv.Itoa(n)
+	}
+	w.taken[name] = true
+	w.taken[dlq.DefaultName(name)] = true
+	w.taken[goNameOf(name)] = true
+	return name
 }
 
-func (im *importer) consumer(name string, c Consumer) {
-	im.queues.WriteString("    consumer:\n      effect: external  # TODO: a placeholder; transactional if the handler writes to the store's database\n")
-	c.MaxRetries = new(float64(c.retries()))
-	for _, s := range ranges(c) {
-		if s.value != nil && s.holds() {
-			fmt.Fprintf(&im.queues, "      %s: %d\n", s.key, int(*s.value))
-		} else if s.value != nil {
-			im.warnf(c.at, "the %s of %q is out of range, and was left out", s.key, c.Queue)
+// goNameOf returns an exported Go name for a valid queue name, which may start with a digit.
+func goNameOf(queue string) string {
+	if unicode.IsDigit(rune(queue[0])) {
+		queue = "queue-" + queue
+	}
+	return gonames.Pascal(queue)
+}
+
+// writeConsumer writes the consumer of the queue that was written last, which the spec calls name.
+func (w *specWriter) writeConsumer(name string, c Consumer) {
+	w.queues.WriteString(placeholderConsumer)
+	c.MaxRetries = number(c.retries()) // Cloudflare's default differs from the spec's, so it is written out.
+	for _, s := range c.numberSettings() {
+		if s.isValid() {
+			fmt.Fprintf(&w.queues, "      %s: %d\n", s.key, int(s.value))
+		} else {
+			w.warnf(c.pos, "the %s of %q is out of range, and was left out", s.key, c.Queue)
 		}
 	}
-	switch dead := c.DeadLetterQueue; {
-	case dead == "" || dead == name+"-dlq":
-	case im.dead[dead] > 1 || im.taken[dead] || !queueName.MatchString(dead):
-		im.warnf(c.at, "each queue needs a valid dead letter queue of its own, so %q gets %s-dlq in place of %q", c.Queue, name, dead)
-	default:
-		im.taken[dead] = true
-		fmt.Fprintf(&im.queues, "      dead_letter_queue: %s\n", dead)
+
+	dead := c.DeadLetterQueue
+	if dead == "" || dead == dlq.DefaultName(name) {
+		return
 	}
+	if w.deadLetterUses[dead] > 1 || w.taken[dead] || !spec.IsValidQueueName(dead) {
+		w.warnf(c.pos, "each queue needs a valid dead letter queue of its own, so %q gets %s in place of %q",
+			c.Queue, dlq.DefaultName(name), dead)
+		return
+	}
+	w.taken[dead] = true
+	fmt.Fprintf(&w.queues, "      dead_letter_queue: %s\n", dead)
 }

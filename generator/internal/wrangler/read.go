@@ -2,12 +2,15 @@ package wrangler
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -21,12 +24,21 @@ import (
 // MaxSize is the size of the largest wrangler file, in bytes.
 const MaxSize = 1 << 20
 
+// maxBrackets bounds how deep a file can nest, because the parsers recurse.
+const maxBrackets = 20_000
+
 // A File is what one environment of a wrangler file says of queues.
 type File struct {
-	Queues
-	Env       string
-	Scheduled bool
-	Others    []string // the other environments that have queues
+	Queues    Queues
+	Env       string   // empty for the top level
+	Scheduled bool     // whether there is a cron trigger
+	OtherEnvs []string // the other environments that have queues
+}
+
+// A document is the parts of a wrangler file that qgen reads.
+type document struct {
+	environment                        // the top level
+	Env         map[string]environment `json:"env"`
 }
 
 type environment struct {
@@ -34,120 +46,109 @@ type environment struct {
 	Triggers *struct{ Crons []string } `json:"triggers"`
 }
 
-// Read reads an environment, or the top level, of a TOML or JSONC file. It returns nil after a finding.
+// Read reads an environment, or the top level, of a TOML or JSONC file. It takes the format from the
+// name of the file in findings. It returns nil after a finding.
 func Read(data []byte, env string, findings *finding.List) *File {
-	fail := func(at spec.Pos, format string, args ...any) *File {
-		findings.Add(finding.Error, "invalid-wrangler-file", at, format, args...)
-		return nil
-	}
-	if len(data) > MaxSize {
-		return fail(spec.Pos{}, "the file is larger than the limit of %d MiB", MaxSize>>20)
-	}
-	text := textfile.Decode(data)
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > 20_000 { // the parsers recurse
-		return fail(spec.Pos{}, "the file has more than the limit of 20,000 lists and tables")
-	}
-	standard, at, err := toJSON(findings.File, text)
+	file, at, err := read(findings.File, data, env)
 	if err != nil {
-		return fail(at, "%v", err)
+		findings.Errorf("invalid-wrangler-file", at, "%v", err)
 	}
-	var doc struct {
-		environment
-		Env map[string]environment `json:"env"`
-	}
-	if err := json.Unmarshal(standard, &doc); err != nil {
-		if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field != "" {
-			name := e.Field[strings.LastIndex(e.Field, ".")+1:]
-			return fail(finding.PosOf(text, max(bytes.Index(text, []byte(name)), 0)), "%s cannot be this kind of value (%s); a number, for one, has no quotes", name, e.Value)
-		}
-		return fail(spec.Pos{}, "the file must hold a table of settings")
-	}
-
-	chosen, exists := doc.Env[env]
-	if env == "" {
-		chosen = doc.environment
-	} else if !exists {
-		return fail(spec.Pos{}, "the file has no environment %q; it has %q", env, slices.Sorted(maps.Keys(doc.Env)))
-	}
-	if chosen.Triggers == nil { // an environment inherits triggers, and no queues
-		chosen.Triggers = doc.Triggers
-	}
-	f := &File{Queues: chosen.Queues, Env: env, Scheduled: chosen.Triggers != nil && len(chosen.Triggers.Crons) > 0}
-	for _, name := range slices.Sorted(maps.Keys(doc.Env)) {
-		if q := doc.Env[name].Queues; name != env && len(q.Producers)+len(q.Consumers) > 0 {
-			f.Others = append(f.Others, name)
-		}
-	}
-	f.locate(text)
-	return f
+	return file
 }
 
-var hujsonPlace = regexp.MustCompile(`^hujson: line (\d+), column (\d+): (.*)`)
-
-func toJSON(file string, text []byte) (standard []byte, at spec.Pos, err error) {
-	if !strings.EqualFold(filepath.Ext(file), ".toml") {
-		if standard, err = hujson.Standardize(append(slices.Clone(text), '\n')); err != nil {
-			if m := hujsonPlace.FindStringSubmatch(err.Error()); m != nil {
-				_, _ = json.Unmarshal([]byte(m[1]), &at.Line), json.Unmarshal([]byte(m[2]), &at.Column) // digits
-				err = errors.New("not valid JSON: " + m[3])
-			}
-		}
-		return standard, at, err
+// read returns an error together with its position, if that is known. So do the functions that it calls.
+func read(fileName string, data []byte, env string) (*File, spec.Pos, error) {
+	if len(data) > MaxSize {
+		return nil, spec.Pos{}, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
+	text := textfile.Decode(data)
+	doc, at, err := parse(fileName, text)
+	if err != nil {
+		return nil, at, err
+	}
+
+	envNames := slices.Sorted(maps.Keys(doc.Env))
+	chosen := doc.environment
+	if env != "" {
+		if !slices.Contains(envNames, env) {
+			return nil, spec.Pos{}, fmt.Errorf("the file has no environment %q; it has %q", env, envNames)
+		}
+		chosen = doc.Env[env]
+	}
+	triggers := cmp.Or(chosen.Triggers, doc.Triggers) // An environment inherits triggers, but not queues.
+
+	file := &File{Queues: chosen.Queues, Env: env, Scheduled: triggers != nil && len(triggers.Crons) > 0}
+	for _, name := range envNames {
+		if queues := doc.Env[name].Queues; name != env && len(queues.Producers)+len(queues.Consumers) > 0 {
+			file.OtherEnvs = append(file.OtherEnvs, name)
+		}
+	}
+	file.locateQueues(text)
+	return file, spec.Pos{}, nil
+}
+
+func parse(fileName string, text []byte) (*document, spec.Pos, error) {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
+		return nil, spec.Pos{}, errors.New("the file has more than the limit of 20,000 lists and tables")
+	}
+	toJSON := jsoncToJSON
+	if strings.EqualFold(filepath.Ext(fileName), ".toml") {
+		toJSON = tomlToJSON
+	}
+	standard, at, err := toJSON(text)
+	if err != nil {
+		return nil, at, err
+	}
+
+	doc := new(document)
+	err = json.Unmarshal(standard, doc)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		key := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
+		at := finding.PosOf(text, max(bytes.Index(text, []byte(key)), 0))
+		return nil, at, fmt.Errorf("%s cannot be this kind of value (%s); a number, for one, has no quotes",
+			key, mismatch.Value)
+	}
+	if err != nil {
+		return nil, spec.Pos{}, errors.New("the file must hold a table of settings")
+	}
+	return doc, spec.Pos{}, nil
+}
+
+var hujsonError = regexp.MustCompile(`^hujson: line (\d+), column (\d+): (.*)`)
+
+func jsoncToJSON(text []byte) ([]byte, spec.Pos, error) {
+	// hujson changes its input, and refuses a last comment that no new line follows.
+	standard, err := hujson.Standardize(append(slices.Clone(text), '\n'))
+	if err == nil {
+		return standard, spec.Pos{}, nil
+	}
+	match := hujsonError.FindStringSubmatch(err.Error())
+	if match == nil {
+		return nil, spec.Pos{}, err
+	}
+	line, _ := strconv.Atoi(match[1]) // The pattern allows only digits.
+	column, _ := strconv.Atoi(match[2])
+	return nil, spec.Pos{Line: line, Column: column}, errors.New("not valid JSON: " + match[3])
+}
+
+func tomlToJSON(text []byte) ([]byte, spec.Pos, error) {
 	var doc map[string]any
-	if err = toml.Unmarshal(text, &doc); err != nil {
-		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
-			at.Line, at.Column = e.Position()
+	if err := toml.Unmarshal(text, &doc); err != nil {
+		var at spec.Pos
+		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+			at.Line, at.Column = decodeErr.Position()
 		}
 		return nil, at, errors.New("not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	standard, err = json.Marshal(doc)
-	return standard, at, err
+	standard, err := json.Marshal(doc)
+	return standard, spec.Pos{}, err
 }
 
-var (
-	queueLine   = regexp.MustCompile(`\bqueue["']?\s*[:=]\s*["']([^"'\n]*)["']`)
-	commentLine = regexp.MustCompile(`(?m)^[ \t]*(#|//).*`)
-)
-
-// locate finds the line that names each queue. Neither parser keeps positions, so it goes by the
-// text, and by whether "producers" or "consumers" last came before.
-func (f *File) locate(text []byte) {
-	text = commentLine.ReplaceAll(text, nil)
-	start := 0
-	if f.Env != "" {
-		if span := regexp.MustCompile(`env\.["']?` + regexp.QuoteMeta(f.Env) + `\b|"` + regexp.QuoteMeta(f.Env) + `"\s*:`).FindIndex(text); span != nil {
-			start = span[0]
-		}
-	}
-	type entry struct {
-		consumer bool
-		queue    string
-	}
-	places, consumer, from := map[entry]spec.Pos{}, false, start
-	line := finding.PosOf(text, start).Line
-	for _, m := range queueLine.FindAllSubmatchIndex(text[start:], -1) {
-		between := text[from : start+m[0]]
-		if c, p := bytes.LastIndex(between, []byte("consumers")), bytes.LastIndex(between, []byte("producers")); c != p {
-			consumer = c > p
-		}
-		from, line = start+m[0], line+bytes.Count(between, []byte("\n"))
-		if e := (entry{consumer, string(text[start+m[2] : start+m[3]])}); places[e].Line == 0 {
-			places[e] = spec.Pos{Line: line, Column: from - bytes.LastIndexByte(text[:from], '\n')}
-		}
-	}
-	for i, p := range f.Producers {
-		f.Producers[i].at = places[entry{false, p.Queue}]
-	}
-	for i, c := range f.Consumers {
-		f.Consumers[i].at = places[entry{true, c.Queue}]
-	}
-}
-
-// EnvHint points to the environments that have queues, for when this one lacks something.
-func (f *File) EnvHint() string {
-	if f.Env != "" || len(f.Others) == 0 {
+// envHint returns the end of a finding about something that the top level lacks. It names the
+// environments that have queues, if there are any.
+func (f *File) envHint() string {
+	if f.Env != "" || len(f.OtherEnvs) == 0 {
 		return ""
 	}
-	return " (or choose an environment with --env: " + strings.Join(f.Others, ", ") + ")"
+	return " (or choose an environment with --env: " + strings.Join(f.OtherEnvs, ", ") + ")"
 }

@@ -5,37 +5,36 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
 // This file reports retries that could end in Cloudflare deleting a message. A wrangler file does not
-// hold a queue's retention, so the spec's is assumed, with which the exported commands create it.
+// hold a queue's retention, so these checks assume the spec's. The commands of Instructions set that.
 
-const (
-	defaultRetention = 4 * 24 * time.Hour
-	freeRetention    = 24 * time.Hour
-	// crashRetries is how often a message that crashes the Worker comes back before it is a dead letter.
-	crashRetries = 3
-)
+// crashRetries is how often a message that crashes the Worker comes back before it is a dead letter.
+const crashRetries = cflimits.FewestDeadRetries
 
 func checkRetryWindow(q *spec.Queue, findings *finding.List) {
 	switch window := q.Consumer.RetryWindow(); {
 	case window >= q.Retention:
-		findings.Add(finding.Error, "short-retention", q.Pos,
+		findings.Errorf("short-retention", q.Pos,
 			"Cloudflare deletes a message of the queue %q after %s, and its retries can take %s; "+
 				"shorten the back-off, or raise retention",
 			q.Name, duration.Format(q.Retention), duration.Format(window))
-	case window >= freeRetention:
-		findings.Add(finding.Warning, "retries-outlast-free-retention", q.Pos,
+	case window >= cflimits.FreeRetention:
+		findings.Warnf("retries-outlast-free-retention", q.Pos,
 			"the retries of the queue %q can take %s, and on the Free plan Cloudflare deletes a message after 24h; "+
 				"shorten the back-off", q.Name, duration.Format(window))
 	}
 }
 
-func (d drift) checkDeliveryDelay(q *spec.Queue, p Producer) {
+// checkDeliveryDelay reports a delay that makes the retries outlast the retention. If they do so even
+// without the delay, checkRetryWindow reports that.
+func (d *driftCheck) checkDeliveryDelay(q *spec.Queue, p Producer) {
 	window := q.Consumer.RetryWindow()
-	if total := seconds(p.DeliveryDelay) + window; total >= q.Retention && window < q.Retention {
-		d.errorf("short-retention", p.at,
+	if total := delayOf(p.DeliveryDelay) + window; total >= q.Retention && window < q.Retention {
+		d.findings.Errorf("short-retention", p.pos,
 			"the delivery_delay and the retries of %q can take %s, and Cloudflare deletes a message after %s; "+
 				"shorten either, or raise the spec's retention",
 			p.Queue, duration.Format(total), duration.Format(q.Retention))
@@ -43,38 +42,41 @@ func (d drift) checkDeliveryDelay(q *spec.Queue, p Producer) {
 }
 
 // checkCrashRetries checks the consumer's own retry_delay, which a message waits for after a crash.
-// It reports whether that many retries fit the retention.
-func (d drift) checkCrashRetries(q *spec.Queue, c Consumer, retries int, advised time.Duration) bool {
+// It returns whether the given number of retries fits the retention.
+func (d *driftCheck) checkCrashRetries(q *spec.Queue, c Consumer, retries int, advisedDelay time.Duration) bool {
 	total := time.Duration(retries) * c.retryDelay()
-	if total >= q.Retention {
-		d.errorf("short-retention", c.at,
-			"the retries of %q after crashes can take %s, and Cloudflare deletes a message after %s; "+
-				"set retry_delay to %d, or raise the spec's retention",
-			c.Queue, duration.Format(total), duration.Format(q.Retention), advised/time.Second)
+	if total < q.Retention {
+		return true
 	}
-	return total < q.Retention
+	d.findings.Errorf("short-retention", c.pos,
+		"the retries of %q after crashes can take %s, and Cloudflare deletes a message after %s; "+
+			"set retry_delay to %d, or raise the spec's retention",
+		c.Queue, duration.Format(total), duration.Format(q.Retention), wholeSeconds(advisedDelay))
+	return false
 }
 
-func (d drift) checkDeadLetterQueue(q *spec.Queue, dead Consumer) {
-	advised := time.Duration(deadRetryDelay(q)) * time.Second
-	needed := crashRetries
-	if q.Wire().KeyedByID { // Its messages cannot be sent again when their retries run low.
-		needed = deadRetries
+// checkDeadLetterRetries checks dead, the consumer of the dead letter queue of q.
+func (d *driftCheck) checkDeadLetterRetries(q *spec.Queue, dead Consumer) {
+	advisedDelay := cflimits.DeadPause(q.Retention)
+	neededRetries := crashRetries
+	if q.KeyedByID() { // Such a message cannot be sent again when its retries run low, as it would get a new id.
+		neededRetries = cflimits.DeadRetries
 	}
-	total := time.Duration(min(dead.retries(), deadRetries)) * dead.retryDelay()
-	fits := d.checkCrashRetries(q, dead, crashRetries, advised)
+	total := time.Duration(min(dead.retries(), cflimits.DeadRetries)) * dead.retryDelay()
+	crashRetriesFit := d.checkCrashRetries(q, dead, crashRetries, advisedDelay)
+
 	switch {
-	case dead.retries() < needed:
-		d.errorf("fewer-retries", dead.at,
+	case dead.retries() < neededRetries:
+		d.findings.Errorf("fewer-retries", dead.pos,
 			"the dead letter queue %q gets %d retries, and a message can need %d there; set max_retries to %d",
-			dead.Queue, dead.retries(), needed, deadRetries)
-	case dead.retries() < deadRetries || dead.retryDelay() < advised:
-		d.findings.Add(finding.Warning, "short-dead-letter-retries", dead.at,
+			dead.Queue, dead.retries(), neededRetries, cflimits.DeadRetries)
+	case dead.retries() < cflimits.DeadRetries || dead.retryDelay() < advisedDelay:
+		d.findings.Warnf("short-dead-letter-retries", dead.pos,
 			"an outage of the store could use up the retries of %q, and delete a message's last copy; "+
-				"set max_retries %d and retry_delay %d", dead.Queue, deadRetries, deadRetryDelay(q))
-	case fits && total > q.Retention+q.Retention/10: // It does no harm if only the last few never come.
-		d.findings.Add(finding.Warning, "dead-letter-retries-outlast-retention", dead.at,
+				"set max_retries %d and retry_delay %d", dead.Queue, cflimits.DeadRetries, wholeSeconds(advisedDelay))
+	case crashRetriesFit && total > q.Retention+q.Retention/10: // It does no harm if the last few retries never come.
+		d.findings.Warnf("dead-letter-retries-outlast-retention", dead.pos,
 			"the retries of %q take %s, and Cloudflare deletes a message after %s; set retry_delay to %d",
-			dead.Queue, duration.Format(total), duration.Format(q.Retention), deadRetryDelay(q))
+			dead.Queue, duration.Format(total), duration.Format(q.Retention), wholeSeconds(advisedDelay))
 	}
 }

@@ -1,0 +1,102 @@
+// Package gonames says what each part of a spec is called in generated Go code, and checks that those
+// names are valid and distinct. The model in package spec knows none of this.
+//
+// The names are valid only for a spec that has passed [Check].
+package gonames
+
+import (
+	"strings"
+
+	"github.com/qgen-go/qgen/generator/internal/spec"
+)
+
+// nameOf returns the go_name of d if it has one, and otherwise derived.
+func nameOf(d spec.Decl, derived string) string {
+	if override, ok := d.Overrides[spec.Go]; ok {
+		return override.Name
+	}
+	return derived
+}
+
+// Type returns the name of a struct or an enum.
+func Type(t *spec.Named) string { return nameOf(t.Decl, DeriveTypeName(t.Name)) }
+
+// Field returns the name of a struct's field.
+func Field(f *spec.Field) string { return nameOf(f.Decl, Pascal(f.Name)) }
+
+// EnumValue returns the name of an enum's constant. It always starts with the name of the enum, even
+// if the value has a go_name.
+func EnumValue(enum *spec.Named, value spec.Decl) string {
+	prefix := Type(enum)
+	override, ok := value.Overrides[spec.Go]
+	if !ok {
+		return prefix + Pascal(value.Name)
+	}
+	return prefix + strings.TrimPrefix(override.Name, prefix)
+}
+
+// StructMethods returns the methods that a generated struct can have. No field may have their names.
+func StructMethods() []string { return []string{"Validate", "MarshalJSON", "UnmarshalJSON"} }
+
+// SendRaw is the method of every producer that sends a body as it is.
+const SendRaw = "SendRaw"
+
+// HandlePrefix starts the name of each method of a handler.
+const HandlePrefix = "Handle"
+
+// MessageNames are the Go names that come from a message.
+type MessageNames struct {
+	Type      string // the struct
+	Var       string // the unexported variable that describes the message to the runtime
+	Send      string // the producer's method for one message
+	SendBatch string // the producer's method for several messages
+	Key       string // the producer's method that returns a message's key
+	Handle    string // the handler's method
+}
+
+// Message returns the names that come from m.
+func Message(m *spec.Message) MessageNames {
+	name := Type(m.Named)
+	return MessageNames{
+		Type:      name,
+		Var:       "message" + name,
+		Send:      "Send" + name,
+		SendBatch: "Send" + name + "Batch",
+		Key:       name + "Key",
+		Handle:    HandlePrefix + name,
+	}
+}
+
+// QueueNames are the Go names that come from a queue.
+type QueueNames struct {
+	Base        string // the part that all the other names share; it is not declared itself
+	Var         string // the unexported variable that describes the queue to the runtime
+	Producer    string // the producer's type
+	NewProducer string // the producer's constructor
+	Handler     string // the interface that users implement, if the queue has a consumer
+	NewConsumer string // the consumer's constructor, if the queue has a consumer
+}
+
+// Queue returns the names that come from q.
+func Queue(q *spec.Queue) QueueNames { return QueueFrom(nameOf(q.Decl, Pascal(q.Name))) }
+
+// QueueFrom returns the names that come from a queue whose Go name is base.
+func QueueFrom(base string) QueueNames {
+	return QueueNames{
+		Base:        base,
+		Var:         "queue" + base,
+		Producer:    base + "Producer",
+		NewProducer: "New" + base + "Producer",
+		Handler:     base + "Handler",
+		NewConsumer: "New" + base + "Consumer",
+	}
+}
+
+// Exported returns the exported top-level names that the generated file declares for the queue.
+func (n QueueNames) Exported(hasConsumer bool) []string {
+	names := []string{n.Producer, n.NewProducer}
+	if hasConsumer {
+		names = append(names, n.Handler, n.NewConsumer)
+	}
+	return names
+}

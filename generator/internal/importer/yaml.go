@@ -1,0 +1,88 @@
+package importer
+
+import (
+	"regexp"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/qgen-go/qgen/generator/internal/yamltree"
+)
+
+// extensionKey holds the keys of a spec that qgen's own export could not express in AsyncAPI.
+const extensionKey = "x-qgen"
+
+// A mapping is a YAML mapping under construction.
+type mapping struct{ node *yaml.Node }
+
+func newMapping() mapping { return mapping{&yaml.Node{Kind: yaml.MappingNode}} }
+
+// newFlowMapping returns a mapping that is written on one line, in braces.
+func newFlowMapping() mapping {
+	return mapping{&yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}}
+}
+
+func (m mapping) len() int { return len(m.node.Content) / 2 }
+
+// add appends a member whose key the mapping does not have yet.
+func (m mapping) add(key string, value *yaml.Node) {
+	m.node.Content = append(m.node.Content, yamltree.StringNode(key), value)
+}
+
+// set replaces the value of a key, or adds the key.
+func (m mapping) set(key string, value *yaml.Node) {
+	content := m.node.Content
+	for i := 0; i < len(content); i += 2 {
+		if content[i].Value == key {
+			content[i+1] = value
+			return
+		}
+	}
+	m.add(key, value)
+}
+
+// setText sets a key to a string, unless the string is empty.
+func (m mapping) setText(key, value string) {
+	if value != "" {
+		m.set(key, yamltree.StringNode(value))
+	}
+}
+
+// applyExtension sets the keys that an x-qgen holds. Its "name" is not a key, but names the mapping.
+func (m mapping) applyExtension(extension *yamltree.Node) {
+	for _, member := range extension.Members() {
+		if member.Key != "name" {
+			m.set(member.Key, copyNode(member.Value))
+		}
+	}
+}
+
+// unquoted returns a scalar that is written as it is, such as a number.
+func unquoted(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+// flowList returns a list that is written on one line, in brackets.
+func flowList(items ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: items}
+}
+
+var trueOrNumber = regexp.MustCompile(`^(true|-?[0-9.]+)$`)
+
+// copyNode converts a value that has been read into one that can be written.
+func copyNode(n *yamltree.Node) *yaml.Node {
+	switch {
+	case n.IsMapping():
+		m := newMapping()
+		for _, member := range n.Members() {
+			m.add(member.Key, copyNode(member.Value))
+		}
+		return m.node
+	case n.IsList():
+		var items []*yaml.Node
+		for _, item := range n.Items() {
+			items = append(items, copyNode(item))
+		}
+		return flowList(items...)
+	case trueOrNumber.MatchString(n.Text()):
+		return unquoted(n.Text())
+	}
+	return yamltree.StringNode(n.Text())
+}

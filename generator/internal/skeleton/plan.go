@@ -1,0 +1,193 @@
+package skeleton
+
+import (
+	"go/types"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qgen-go/qgen/generator/internal/gonames"
+	"github.com/qgen-go/qgen/generator/internal/gopackage"
+	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/templates"
+)
+
+// usedNames are the names that a skeleton and its test import or declare.
+var usedNames = []string{"context", "errors", "runtime", "testing", "queuetest", "t", "q", "body", "err"}
+
+// A planner decides which methods each queue's handler lacks, and which type gets them.
+type planner struct {
+	target Target
+	// generated holds the names that the generated file declares in the target's package.
+	generated gonames.Scope
+	// queueOfType holds the types that are named after a queue, or are asserted to be its handler.
+	queueOfType     map[string]*spec.Queue
+	typesWithMethod map[string][]string // by the name of the method
+	testNames       map[string]bool     // the top-level names in the package's tests
+}
+
+func newPlanner(s *spec.Spec, target Target) *planner {
+	p := &planner{
+		target:          target,
+		queueOfType:     map[string]*spec.Queue{},
+		typesWithMethod: map[string][]string{},
+		testNames:       gopackage.TestNames(target.Package.Dir),
+	}
+	if target.ImportPath == "" {
+		p.generated = gonames.Exported(s)
+	}
+
+	queueOfInterface := map[string]*spec.Queue{}
+	for _, q := range s.Queues {
+		p.queueOfType[candidateName(q, 0)] = q
+		p.queueOfType[candidateName(q, 1)] = q
+		queueOfInterface[gonames.Queue(q).Handler] = q
+	}
+	for _, name := range slices.Sorted(maps.Keys(target.Package.Types)) {
+		t := target.Package.Types[name]
+		if len(t.Asserted) == 1 && queueOfInterface[t.Asserted[0]] != nil {
+			p.queueOfType[name] = queueOfInterface[t.Asserted[0]]
+		}
+		for method := range t.Methods {
+			p.typesWithMethod[method] = append(p.typesWithMethod[method], name)
+		}
+	}
+	return p
+}
+
+// candidateName returns the nth choice of name for a queue's handler type, counted from 0:
+// Payments, PaymentsWorker, PaymentsWorker2, and so on.
+func candidateName(q *spec.Queue, n int) string {
+	base := gonames.Queue(q).Base
+	switch n {
+	case 0:
+		return base
+	case 1:
+		return base + "Worker"
+	}
+	return base + "Worker" + strconv.Itoa(n)
+}
+
+// plan returns the data for a queue's skeleton. Its Messages are empty if no method is missing.
+func (p *planner) plan(q *spec.Queue) templates.HandlerData {
+	pkg := p.target.Package
+	data := templates.HandlerData{
+		Package:  pkg.NameOrDefault(),
+		Queue:    q.Name,
+		GoName:   gonames.Queue(q).Base,
+		External: q.Consumer.External,
+		Hold:     q.Consumer.HoldInDoubt,
+	}
+	data.Import, data.Qualifier = p.generatedImport()
+
+	handler, missing := p.findMethods(q)
+	if len(missing) == 0 {
+		return data
+	}
+	for _, r := range missing {
+		data.Messages = append(data.Messages, gonames.Message(r.Message).Type)
+	}
+
+	isNew := false
+	if handler == "" {
+		handler, isNew = p.chooseHandlerType(q)
+	}
+	var existingMethods map[string]int
+	if isNew {
+		pkg.Declared[handler] = "a skeleton"
+		p.queueOfType[handler] = q
+		data.Type = handler
+		data.Receiver = "h " + handler
+	} else {
+		data.Receiver = pkg.Types[handler].Receiver
+		existingMethods = pkg.Types[handler].Methods
+	}
+
+	isGeneric := strings.Contains(data.Receiver, "[")
+	if !isGeneric && handlesAll(q, existingMethods, missing) && p.testNamesAreFree(handler) {
+		data.Handler = handler
+		data.Tests = p.planTests(q, missing)
+	}
+	return data
+}
+
+// generatedImport returns the line that imports the generated package, and the qualifier for its names,
+// such as "shop.". Both are empty if the skeletons go into the generated package itself.
+func (p *planner) generatedImport() (line, qualifier string) {
+	target := p.target
+	if target.ImportPath == "" {
+		return "", ""
+	}
+	name := target.ImportName
+	for types.Universe.Lookup(name) != nil || target.Package.Declared[name] != "" || slices.Contains(usedNames, name) {
+		name += "gen"
+	}
+	line = strconv.Quote(target.ImportPath)
+	if name != target.ImportName || !strings.HasSuffix(target.ImportPath, "/"+name) {
+		line = name + " " + line
+	}
+	return line, name + "."
+}
+
+// findMethods returns the routes of q for which the package has no method. It also returns a type that
+// has one of the other methods, if there is any, and prefers a type that belongs to q.
+//
+// A method counts on any type, as the handler may embed that type, unless the type is another queue's.
+func (p *planner) findMethods(q *spec.Queue) (handler string, missing []*spec.Route) {
+	paramCount := 4 // ctx, tx, msg, d
+	if q.Consumer.External {
+		paramCount = 3 // ctx, msg, d
+	}
+	for _, r := range q.Routes {
+		method := gonames.Message(r.Message).Handle
+		found := false
+		for _, name := range p.typesWithMethod[method] {
+			owner := p.queueOfType[name]
+			signatureFits := p.target.Package.Types[name].Methods[method] == paramCount
+			if owner == q || owner == nil && signatureFits {
+				found = true
+				if handler == "" || owner == q {
+					handler = name
+				}
+			}
+		}
+		if !found {
+			missing = append(missing, r)
+		}
+	}
+	return handler, missing
+}
+
+// chooseHandlerType returns the first candidate name that is either a handler already or still free.
+func (p *planner) chooseHandlerType(q *spec.Queue) (name string, isNew bool) {
+	for n := 0; ; n++ {
+		name := candidateName(q, n)
+		owner := p.queueOfType[name]
+		if owner != nil && owner != q || p.isGenerated(name) {
+			continue
+		}
+		if t := p.target.Package.Types[name]; t != nil && looksLikeHandler(t) {
+			return name, false
+		}
+		if p.target.Package.Declared[name] == "" {
+			return name, true
+		}
+	}
+}
+
+func (p *planner) isGenerated(name string) bool {
+	_, generated := p.generated[name]
+	return generated
+}
+
+// looksLikeHandler tells a handler from another type that happens to have the queue's name. A handler
+// is empty, or has a Handle method, which may be for a message that has since been renamed.
+func looksLikeHandler(t *gopackage.Type) bool {
+	for method := range t.Methods {
+		if strings.HasPrefix(method, gonames.HandlePrefix) {
+			return true
+		}
+	}
+	return !t.HasFields && len(t.Methods) == 0
+}
