@@ -24,8 +24,8 @@ type (
 	groupWork = func(int, driver.Tx) error
 )
 
-// An adapter is a broker and a store on SQLite. Each method calls the field of the same name, which
-// a fault can replace.
+// An adapter is a correct broker and store on SQLite, which a fault can break. Each method calls the field of the
+// same name, and a fault replaces some of those fields.
 type adapter struct {
 	t    *testing.T
 	db   *sqlite.DB
@@ -110,16 +110,37 @@ func newAdapter(t *testing.T) *adapter {
 		extend: func(c ctx, s driver.Subscription, msgs messages) error { return s.Extend(c, msgs) },
 		settle: func(c ctx, s driver.Subscription, all []driver.Settlement) error { return s.Settle(c, all) },
 		close:  driver.Subscription.Close,
-		lookup: db.Lookup, acquire: db.Acquire, renew: db.Renew, release: db.Release,
-		complete: db.Complete, completeGroup: db.CompleteGroup, sweep: db.Sweep,
-		bury: db.Bury, nextAlert: db.NextAlert, alerted: db.Alerted,
-		takeSlot: db.TakeSlot, keepSlot: db.KeepSlot, takeTurn: db.TakeTurn,
-		sendIn: db.SendIn, outbox: db.Outbox,
-		attempts: db.Attempts, recordAttempts: db.RecordAttempts, forgetAttempts: db.ForgetAttempts,
-		attach:    db.Attach,
-		brokerID:  func() string { return "the adapter" },
-		check:     func(b batch) error { return refuseLarger(maxBody, b) },
-		outboxFor: db.OutboxFor, stranded: db.Stranded, queuesToAlert: db.QueuesToAlert,
+
+		lookup:        db.Lookup,
+		acquire:       db.Acquire,
+		renew:         db.Renew,
+		release:       db.Release,
+		complete:      db.Complete,
+		completeGroup: db.CompleteGroup,
+		sweep:         db.Sweep,
+
+		bury:      db.Bury,
+		nextAlert: db.NextAlert,
+		alerted:   db.Alerted,
+
+		takeSlot: db.TakeSlot,
+		keepSlot: db.KeepSlot,
+		takeTurn: db.TakeTurn,
+
+		sendIn: db.SendIn,
+		outbox: db.Outbox,
+
+		attempts:       db.Attempts,
+		recordAttempts: db.RecordAttempts,
+		forgetAttempts: db.ForgetAttempts,
+
+		attach: db.Attach,
+
+		brokerID:      func() string { return "the adapter" },
+		check:         func(b batch) error { return refuseLarger(maxBody, b) },
+		outboxFor:     db.OutboxFor,
+		stranded:      db.Stranded,
+		queuesToAlert: db.QueuesToAlert,
 	}
 	a.pair = drivertest.Pair{Broker: a, Store: a, SQL: db.Pool()}
 	return a
@@ -235,7 +256,7 @@ func (a *adapter) exec(query string, args ...any) (int, error) {
 	return int(n), err
 }
 
-// withTrigger is a fault that is made of an SQL trigger.
+// withTrigger returns a fault that creates an SQL trigger with the given definition.
 func withTrigger(definition string) func(*adapter) {
 	return func(a *adapter) {
 		if _, err := a.exec("CREATE TRIGGER fault " + definition); err != nil {
@@ -256,7 +277,7 @@ func edited[T any](list []T, edit func(*T)) []T {
 // A set remembers values across the calls of a broken adapter.
 type set struct{ values sync.Map }
 
-// repeats adds v, and reports whether it was there before.
+// repeats adds v to the set, and reports whether it was there before.
 func (s *set) repeats(v any) bool {
 	_, seen := s.values.LoadOrStore(v, nil)
 	return seen

@@ -1,5 +1,5 @@
-// Package drivertest holds a broker and a store to the contracts of package driver, and to the
-// delivery protocol that the runtime builds on them. Every pair that qgen ships passes it.
+// Package drivertest tests a broker and a store against the contracts of package driver, and against the
+// delivery protocol that the runtime builds on them. Every pair that qgen ships passes these tests.
 //
 //	func TestConformance(t *testing.T) {
 //		drivertest.Run(t, func(t *testing.T) drivertest.Pair {
@@ -8,26 +8,37 @@
 //		})
 //	}
 //
-// A test that does not apply to a pair, as for an optional interface that it lacks, is skipped with
+// # Reading the results
+//
+// Each subtest is named "group/what must hold". These groups call the adapter directly, so start with their
+// failures:
+//
+//   - For a broker: broker and subscription.
+//   - For a store: claims, tx, dead_letters, slots and outbox.
+//   - For the optional interfaces: attacher, attempt_log, grouper and relay.
+//
+// The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
+// shutdown, limits, sends and group_commit.
+//
+// A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
 // a message that starts with "not applicable: ".
 //
 // # What the suite cannot check
 //
-// The suite sees one process's view of a healthy pair. An adapter's own tests must cover the rest:
+// The suite runs in one process, against healthy servers. An adapter's own tests must check the rest:
 //
-//   - That what Send, Settle and a commit have confirmed survives a crash of the server.
-//   - That a broker keeps a message for Queue.Retention, and for longer than Consumer.RetryWindow.
-//   - That Subscribe and Attach fail where a consumer cannot work, and Ready where a lease could not
-//     be renewed.
-//   - That an outage is marked ErrUnavailable and a wrong setting ErrMisconfigured, and that a commit
-//     whose outcome is unknown is not reported as ErrRolledBack.
-//   - That a store measures time on its own clock, which in a test is the process's too.
-//   - That Close leaves no goroutine or connection behind.
-//   - That Sweep does a small amount of work at a time.
-//   - What concerns a redrive, for which package driver has no method: that Bury keeps its Origin, and
-//     that Sweep spares a key that was redriven.
-//   - That BrokerID holds no secret, is the same after a restart and differs between destinations, and
-//     that neither it nor Check makes a request.
+//   - What Send, Settle and a commit have confirmed survives a crash of the server.
+//   - A broker keeps a message for Queue.Retention, and for longer than Consumer.RetryWindow.
+//   - Subscribe and Attach fail if a consumer cannot work, and Ready fails if a lease could not be renewed.
+//   - An outage is marked ErrUnavailable, and a wrong setting is marked ErrMisconfigured.
+//   - A commit whose outcome is unknown is not reported as ErrRolledBack.
+//   - A store measures time on its own clock. In a test, that is the same as the process's clock.
+//   - Close leaves no goroutine or connection behind.
+//   - Sweep does a small amount of work at a time.
+//   - Bury keeps its Origin, and Sweep keeps the claim of a key that was redriven. Package driver has no method
+//     for a redrive, so the suite cannot make one.
+//   - BrokerID holds no secret, is the same after a restart, and differs between destinations.
+//   - Neither BrokerID nor Check makes a request.
 //
 // An Observer is not part of a pair, and has no tests here.
 package drivertest
@@ -42,80 +53,82 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A Pair is what is under test. To test only a broker, pair it with a store from package sqlite.
+// A Pair is the broker and the store under test. To test only a broker, pair it with a store from package sqlite.
 type Pair struct {
 	Broker driver.Broker
 	Store  driver.Store
-	SQL    *sqlx.DB // the store's database, in which the suite creates a table called effects
+	// SQL is the store's database. The suite creates the tables "effects" and "accounts" in it.
+	SQL *sqlx.DB
 
-	TextOnly bool // whether the broker refuses a body that is not UTF-8
+	// TextOnly must be set if the broker refuses a body that is not UTF-8.
+	TextOnly bool
 }
 
-// Run runs the suite. It calls open for each of its tests, several of which run at once, and needs
-// a pair that holds nothing and shares nothing with the others.
+// Run runs the suite as parallel subtests of t. It calls open once for each subtest. Each call must return a pair
+// that is empty, and that shares no queue or table with the other pairs.
 func Run(t *testing.T, open func(*testing.T) Pair) {
 	t.Helper()
 	tests := allTests()
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tests[name](newRig(t, open(t)))
+			tests[name](newFixture(t, open(t)))
 		})
 	}
 }
 
-// allTests returns the suite's tests by name.
-func allTests() map[string]func(*rig) {
-	tests := map[string]func(*rig){}
-	for group, cases := range map[string]map[string]func(*rig){
-		// These call an adapter directly.
-		"broker":       brokerTests,
-		"subscription": subscriptionTests,
-		"claims":       claimTests,
-		"tx":           txTests,
-		"dead_letters": deadLetterTests,
-		"slots":        slotTests,
-		"attempt_log":  attemptLogTests,
-		"attacher":     attacherTests,
-		"relay":        relayTests,
+// A testGroup holds tests by name. Users select tests with -run and -skip, so a released name must not change.
+type testGroup map[string]func(*fixture)
 
-		// These run the protocol on it.
-		"keys":     keyTests,
-		"arrival":  arrivalTests,
-		"outcome":  outcomeTests,
-		"external": externalTests,
-		"faults":   faultTests,
-		"shutdown": shutdownTests,
-		"limits":   limitTests,
-		"sends":    sendTests,
-	} {
-		for name, test := range cases {
-			tests[group+"/"+name] = test
-		}
-	}
-	for name, test := range outboxTests {
-		tests["outbox/"+name] = func(r *rig) {
-			r.outbox = true
-			test(r)
-		}
-	}
-	for name, test := range bothEffects {
-		for _, effect := range []string{"transactional", "external"} {
-			tests[effect+"/"+name] = func(r *rig) {
-				r.external = effect == "external"
-				test(r)
+// allTests returns the suite's tests by their full names.
+func allTests() testGroup {
+	tests := testGroup{}
+	add := func(prefix string, group testGroup, prepare ...func(*fixture)) {
+		for name, test := range group {
+			tests[prefix+"/"+name] = func(f *fixture) {
+				for _, step := range prepare {
+					step(f)
+				}
+				test(f)
 			}
 		}
 	}
-	for name, test := range groupTests {
-		tests["group_commit/"+name] = func(r *rig) {
-			optional[driver.Grouper](r, "the store", r.Store)
-			r.settings.GroupCommit, r.settings.MaxBatchSize = true, 100
-			test(r)
-		}
-	}
-	for name, test := range grouperTests {
-		tests["grouper/"+name] = func(r *rig) { test(r, optional[driver.Grouper](r, "the store", r.Store)) }
-	}
+
+	// These groups call the adapter directly. They are in the files contract_*.go.
+	add("broker", brokerTests)
+	add("subscription", subscriptionTests)
+	add("claims", claimTests)
+	add("tx", txTests)
+	add("dead_letters", deadLetterTests)
+	add("slots", slotTests)
+	add("outbox", outboxTests, useOutbox)
+	add("attacher", attacherTests)
+	add("attempt_log", attemptLogTests)
+	add("grouper", grouperTests)
+	add("relay", relayTests)
+
+	// These groups run the runtime on the pair. They are in the files protocol_*.go.
+	add("arrival", arrivalTests)
+	add("keys", keyTests)
+	add("outcome", outcomeTests)
+	add("transactional", effectTests)
+	add("external", effectTests, useExternalEffect)
+	add("external", externalTests, useExternalEffect)
+	add("faults", faultTests)
+	add("shutdown", shutdownTests)
+	add("limits", limitTests)
+	add("sends", sendTests)
+	add("group_commit", groupCommitTests, useGroupCommit)
+
 	return tests
+}
+
+func useOutbox(f *fixture) { f.outbox = true }
+
+func useExternalEffect(f *fixture) { f.external = true }
+
+func useGroupCommit(f *fixture) {
+	f.grouper() // skips the test if the store is not a driver.Grouper
+	f.settings.GroupCommit = true
+	f.settings.MaxBatchSize = 100
 }

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// RunOne runs the only test whose name starts with prefix. Its waits end after giveUp.
-func RunOne(t *testing.T, prefix string, p Pair, giveUp time.Duration) {
+// RunOne runs the only test whose name starts with prefix. The test gives up each wait after limit.
+func RunOne(t *testing.T, prefix string, p Pair, limit time.Duration) {
 	t.Helper()
-	var found []func(*rig)
+	var found []func(*fixture)
 	for name, test := range allTests() {
 		if strings.HasPrefix(name, prefix) {
 			found = append(found, test)
@@ -18,7 +18,7 @@ func RunOne(t *testing.T, prefix string, p Pair, giveUp time.Duration) {
 	if len(found) != 1 {
 		t.Fatalf("the names of %d tests start with %q", len(found), prefix)
 	}
-	r := newRig(t, p)
-	r.giveUp = giveUp
-	found[0](r)
+	f := newFixture(t, p)
+	f.maxWait = limit
+	found[0](f)
 }

@@ -57,7 +57,7 @@ func attachAs(always attachment) func(*adapter) {
 	}
 }
 
-// attachAtMost counts each Attach, and no Close.
+// attachAtMost makes Attach fail after n calls, however many attachments have been closed.
 func attachAtMost(n int32) func(*adapter) {
 	return func(a *adapter) {
 		var attached atomic.Int32

@@ -52,7 +52,7 @@ var brokerFaults = contract{
 			refuseBatch(func(b batch) bool { return b[0].Delay > 0 })},
 	},
 	"Header carries the context of a trace, with names in lower case.": {
-		{"changes the case of a header", "broker/a header", "a header:", editFetched(func(m *driver.Message) {
+		{"changes the case of a header", "broker/a header", "name of a header", editFetched(func(m *driver.Message) {
 			m.Header = map[string]string{"Traceparent": m.Header["traceparent"]}
 		})},
 		{"gives each message of a batch the first header", "broker/a header", "sent without one", func(a *adapter) {
@@ -63,7 +63,9 @@ var brokerFaults = contract{
 	},
 	"A broker that has no room for both the header and the body must drop the header.": {
 		{"refuses a large body with a header", "broker/a header", errBroken.Error(), refuseBatch(func(b batch) bool {
-			return slices.ContainsFunc(b, func(m driver.Outgoing) bool { return m.Header != nil && len(m.Body) > 100_000 })
+			return slices.ContainsFunc(b, func(m driver.Outgoing) bool {
+				return m.Header != nil && len(m.Body) > 100_000
+			})
 		})},
 	},
 	"Send must return nil only once every message is durable.": {
@@ -78,7 +80,7 @@ var brokerFaults = contract{
 		}},
 	},
 	"It must deliver each message at least once": {
-		{"loses what was sent before there was a consumer", "broker/all of a send", "no message came", func(a *adapter) {
+		{"loses what was sent before Subscribe", "broker/all of a send", "no message came", func(a *adapter) {
 			a.subscribe = func(c ctx, consumer driver.Consumer) (driver.Subscription, error) {
 				_, _ = a.exec("DELETE FROM qgen_messages")
 				return a.db.Subscribe(c, consumer)
@@ -157,7 +159,9 @@ var messageFaults = contract{
 	},
 	"The caller guarantees that it is short, valid UTF-8 without NUL.": {
 		{"refuses an error that is not ASCII", "subscription/the error of a retry", errBroken.Error(),
-			refuseSettlement(func(s driver.Settlement) bool { return len(s.Error) > utf8.RuneCountInString(s.Error) })},
+			refuseSettlement(func(s driver.Settlement) bool {
+				return len(s.Error) > utf8.RuneCountInString(s.Error)
+			})},
 	},
 	"Dead is true if the message comes from the broker's own dead letter queue.": {
 		{"calls a new message dead", "broker/bodies arrive", "marked as Dead",

@@ -25,7 +25,7 @@ var claimFaults = contract{
 			}},
 	},
 	"Lookup returns the claim on a key.": {
-		{"loses the fingerprint", "claims/a lookup", "the state, token and fingerprint",
+		{"loses the fingerprint", "claims/a lookup", "the fingerprint of an acquired claim",
 			editClaim(func(c *driver.Claim) { c.Fingerprint = "" })},
 		{"hides an expired claim", "claims/a lookup", "the state of an expired claim", editClaim(func(c *driver.Claim) {
 			if c.Lease <= 0 {
@@ -44,7 +44,7 @@ var claimFaults = contract{
 			editClaim(func(c *driver.Claim) { c.Lease = max(c.Lease, 1) })},
 	},
 	"Acquire reports whether the bid won. If it did, the key is now [Running] under b.Token.": {
-		{"stores another token", "claims/a lookup", "the state, token and fingerprint",
+		{"stores another token", "claims/a lookup", "the token of an acquired claim",
 			editAcquire(func(b *driver.Bid) { b.Token = strings.ToUpper(b.Token) })},
 		{"reports each bid as won", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
 			a.acquire = func(c ctx, b driver.Bid) (bool, error) {
@@ -54,7 +54,7 @@ var claimFaults = contract{
 		}},
 	},
 	"Unless Replaces is set, a bid wins only if the key is unclaimed.": {
-		{"looks and then writes, in two steps", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
+		{"reads and then writes, in two steps", "claims/of 32 racers", "the winners of Acquire", func(a *adapter) {
 			a.acquire = func(c ctx, b driver.Bid) (bool, error) {
 				if claim, err := a.db.Lookup(c, b.Scope, b.Key); claim.State != driver.Unclaimed || err != nil {
 					return false, err
@@ -68,7 +68,7 @@ var claimFaults = contract{
 			editBids(func(b *driver.Bid, held driver.Claim) { b.Replaces = cmp.Or(b.Replaces, held.Token) })},
 	},
 	"If it is a token, the bid wins only against an expired claim with that token.": {
-		{"replaces a live claim", "claims/a bid wins", `the key live and Replaces "twin"`,
+		{"replaces a live claim", "claims/a bid wins", `the key live and Replaces "holder"`,
 			editBids(func(b *driver.Bid, held driver.Claim) {
 				if b.Replaces != "" && b.Replaces == held.Token {
 					b.Replaces = driver.AnyToken
@@ -80,7 +80,7 @@ var claimFaults = contract{
 					b.Replaces = cmp.Or(held.Token, b.Replaces)
 				}
 			})},
-		{"replaces a claim that is gone", "claims/a bid wins", `the key unclaimed and Replaces "twin"`,
+		{"replaces a claim that is gone", "claims/a bid wins", `the key unclaimed and Replaces "holder"`,
 			editBids(func(b *driver.Bid, held driver.Claim) {
 				if held.State == driver.Unclaimed {
 					b.Replaces = ""
@@ -94,7 +94,7 @@ var claimFaults = contract{
 					b.Replaces = held.Token
 				}
 			})},
-		{"lets AnyToken take a done key", "claims/done is final", "Acquire: got true", func(a *adapter) {
+		{"lets AnyToken take a done key", "claims/done is final", "Acquire for a done key", func(a *adapter) {
 			editAcquire(func(b *driver.Bid) {
 				if b.Replaces == driver.AnyToken {
 					_, _ = a.exec("DELETE FROM qgen_processed_messages")
@@ -120,7 +120,7 @@ var claimFaults = contract{
 			})},
 	},
 	"Release deletes the claim if it is [Running] under b.Token, and otherwise does nothing.": {
-		{"releases for any token", "claims/a stale token", "the state and token", func(a *adapter) {
+		{"releases for any token", "claims/a stale token", "the state after a stale release", func(a *adapter) {
 			a.release = func(c ctx, b driver.Bid) error {
 				b.Token = a.claimOf(b).Token
 				return a.db.Release(c, b)
@@ -137,9 +137,11 @@ var claimFaults = contract{
 		}},
 	},
 	"Complete reports whether the bid won. If it did, the key is now [Done].": {
-		{"leaves the key running without work", "claims/a bid wins", "the state and fingerprint after Complete",
+		{"leaves the key running without work", "claims/a bid wins", "the state after Complete",
 			func(a *adapter) {
-				a.complete = func(c ctx, b driver.Bid, _ driver.Route, _ work) (bool, error) { return a.db.Acquire(c, b) }
+				a.complete = func(c ctx, b driver.Bid, _ driver.Route, _ work) (bool, error) {
+					return a.db.Acquire(c, b)
+				}
 			}},
 		{"reports each completion as won", "claims/of 32 racers", "the winners of Complete",
 			editCompletion(func(_ bool, err error) (bool, error) { return err == nil, err })},
@@ -192,12 +194,14 @@ var claimFaults = contract{
 			}},
 	},
 	"An error from work must be returned unchanged": {
-		{"wraps the error from work", "claims/work is called once", "the result of work that failed",
+		{"wraps the error from work", "claims/work is called once", "the error of work that failed",
 			editCompletion(func(won bool, err error) (bool, error) { return won, errors.Join(err) })},
 	},
 	"it is marked [ErrUnavailable] if an outage ended the transaction": {
-		{"takes any error from work for an outage", "claims/work is called once", "the result of work that failed",
-			editCompletion(func(won bool, err error) (bool, error) { return won, driver.Mark(err, driver.ErrUnavailable) })},
+		{"takes any error from work for an outage", "claims/work is called once", "the error of work that failed",
+			editCompletion(func(won bool, err error) (bool, error) {
+				return won, driver.Mark(err, driver.ErrUnavailable)
+			})},
 	},
 	"ErrRolledBack says that the database ended a transaction, and that none of its writes were committed.": {
 		{"reports a commit as rolled back", "tx/after a swallowed error", "the state after ErrRolledBack",
@@ -255,7 +259,7 @@ func (a *adapter) claimOf(b driver.Bid) driver.Claim {
 	return claim
 }
 
-// runApart runs work in a transaction that has no claim on its key, and that commits in any case.
+// runApart runs work in a transaction that does not claim work's key, and that commits even if work fails.
 func (a *adapter) runApart(c ctx, r driver.Route, w work) (workErr error) {
 	b := driver.Bid{Key: fmt.Sprint("apart ", time.Now().UnixNano())}
 	_, err := a.db.Complete(c, b, r, func(tx driver.Tx) error {
@@ -279,7 +283,7 @@ func editAcquire(edit func(*driver.Bid)) func(*adapter) {
 	return editBids(func(b *driver.Bid, _ driver.Claim) { edit(b) })
 }
 
-// editBids changes each bid to Acquire, with a view of the claim that the key has.
+// editBids changes each bid that is passed to Acquire. The function edit also gets the key's current claim.
 func editBids(edit func(b *driver.Bid, held driver.Claim)) func(*adapter) {
 	return func(a *adapter) {
 		a.acquire = func(c ctx, b driver.Bid) (bool, error) {
@@ -306,7 +310,7 @@ func editCompletion(edit func(won bool, err error) (bool, error)) func(*adapter)
 	}
 }
 
-// whileAnotherIsOpen gives the chosen bids an answer at once, if another Complete is in progress.
+// whileAnotherIsOpen makes Complete return won at once for the chosen bids, if another call is in progress.
 func whileAnotherIsOpen(chosen func(driver.Bid) bool, won bool) func(*adapter) {
 	return func(a *adapter) {
 		var open atomic.Int32

@@ -16,17 +16,17 @@ var deadLetterFaults = contract{
 	},
 	"A DeadLetter is a message that the runtime gave up on.": {
 		{"trims the body", "dead_letters/an alert has", "the dead letter:",
-			editBuried(func(d *driver.DeadLetter) { d.Body = bytes.TrimSpace(d.Body) })},
+			editStoredLetter(func(d *driver.DeadLetter) { d.Body = bytes.TrimSpace(d.Body) })},
 		{"loses the time of the send", "dead_letters/an alert has", "the dead letter:",
-			editBuried(func(d *driver.DeadLetter) { d.SentAt = time.Now() })},
+			editStoredLetter(func(d *driver.DeadLetter) { d.SentAt = time.Now() })},
 		{"loses the key", "dead_letters/an alert has", "the dead letter:",
-			editBuried(func(d *driver.DeadLetter) { d.Key = "" })},
+			editStoredLetter(func(d *driver.DeadLetter) { d.Key = "" })},
 	},
 	"It must do nothing if an open dead letter has the same scope, queue, message id and body.": {
 		{"stores each copy", "dead_letters/of several racers", "that got an alert",
 			withTrigger("AFTER INSERT ON qgen_dead_letters BEGIN UPDATE qgen_dead_letters SET open_as = id; END")},
 		{"stores a copy with another reason", "dead_letters/one open", "the alerts: got 4",
-			editBuried(func(d *driver.DeadLetter) { d.MessageID += fmt.Sprint(d.Reason) })},
+			editStoredLetter(func(d *driver.DeadLetter) { d.MessageID += fmt.Sprint(d.Reason) })},
 		{"does not compare the id", "dead_letters/one open", "the alerts: got 2", sameLetter("scope, queue, body")},
 		{"does not compare the body", "dead_letters/one open", "the alerts: got 2",
 			sameLetter("scope, queue, message_id")},
@@ -49,8 +49,8 @@ var deadLetterFaults = contract{
 		}},
 	},
 	"It must postpone that alert by lease": {
-		{"does not put an alert off", "dead_letters/one open", "twice within its lease", alertLease(0)},
-		{"puts an alert off for ever", "dead_letters/an alert has", "did not come again", alertLease(driver.MaxDelay)},
+		{"does not postpone an alert", "dead_letters/one open", "twice within its lease", alertLease(0)},
+		{"postpones an alert for ever", "dead_letters/an alert has", "did not come again", alertLease(driver.MaxDelay)},
 	},
 	"Alerted records that a dead letter needs no further alert.": {
 		{"does not record an alert", "dead_letters/an alert has", "is recorded: got 2", func(a *adapter) {
@@ -63,7 +63,7 @@ var deadLetterFaults = contract{
 	},
 }
 
-func editBuried(edit func(*driver.DeadLetter)) func(*adapter) {
+func editStoredLetter(edit func(*driver.DeadLetter)) func(*adapter) {
 	return func(a *adapter) {
 		a.bury = func(c ctx, d driver.DeadLetter, from driver.Origin) error {
 			edit(&d)
@@ -72,7 +72,7 @@ func editBuried(edit func(*driver.DeadLetter)) func(*adapter) {
 	}
 }
 
-// sameLetter takes two dead letters for one if they agree in the given columns.
+// sameLetter makes the store treat two dead letters as the same if they agree in the given columns.
 func sameLetter(columns string) func(*adapter) {
 	return withTrigger(fmt.Sprintf(`BEFORE INSERT ON qgen_dead_letters
 		WHEN (NEW.%s) IN (SELECT %s FROM qgen_dead_letters) BEGIN SELECT RAISE(IGNORE); END`,

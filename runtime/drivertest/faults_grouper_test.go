@@ -10,14 +10,14 @@ import (
 
 var grouperFaults = contract{
 	"A Grouper is a [Store] that can complete many keys in one transaction.": {
-		{"refuses every group", "group_commit/a commit's reply", "no handler ran within CompleteGroup", func(a *adapter) {
+		{"refuses every group", "group_commit/a commit's reply", "no handler ran within", func(a *adapter) {
 			a.completeGroup = func(_ ctx, bids []driver.Bid, _ driver.Route, _ groupWork) ([]driver.Member, error) {
 				return make([]driver.Member, len(bids)), errors.ErrUnsupported
 			}
 		}},
 	},
 	"CompleteGroup is like [Claims.Complete] for several bids at once.": {
-		{"loses the fingerprints", "grouper/failures are undone", "a fingerprint",
+		{"loses the fingerprints", "grouper/failures are undone", "the fingerprint of a member",
 			editGroup(func(g *group) { g.bids = edited(g.bids, func(b *driver.Bid) { b.Fingerprint = "" }) })},
 		{"ignores the route", "grouper/failures are undone", "no message came",
 			editGroup(func(g *group) { g.route = driver.Route{} })},
@@ -31,7 +31,7 @@ var grouperFaults = contract{
 		}},
 	},
 	"It must make one call at a time.": {
-		{"calls work side by side", "grouper/members work", "two bids at once", func(a *adapter) {
+		{"calls work concurrently", "grouper/members work", "two bids at once", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				_, err := a.db.Complete(c, bids[0], r, func(tx driver.Tx) error {
 					var calls sync.WaitGroup
@@ -53,7 +53,7 @@ var grouperFaults = contract{
 		}},
 	},
 	"leave its key unclaimed": {
-		{"keeps the claim of work that failed", "grouper/failures are undone", "the member and state of 0",
+		{"keeps the claim of work that failed", "grouper/failures are undone", `the key of order "0"`,
 			func(a *adapter) {
 				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 					return a.groupThatCommitsFailures(c, group{bids, r, w}, false)
@@ -70,7 +70,7 @@ var grouperFaults = contract{
 			})},
 	},
 	"The store may leave bids untried to keep its transaction short. Once ctx has ended, it must try no further bid.": {
-		{"goes on after the context has ended", "grouper/what is left untried", "the members and the state",
+		{"goes on after the context has ended", "grouper/what is left untried", "the members when the context ends",
 			func(a *adapter) {
 				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 					return a.db.CompleteGroup(context.WithoutCancel(c), bids, r, w)
@@ -83,7 +83,7 @@ var grouperFaults = contract{
 		}},
 	},
 	"The zero value means that the bid was left untried.": {
-		{"keeps the claim of an untried bid", "grouper/what is left untried", "the members and the state",
+		{"keeps the claim of an untried bid", "grouper/what is left untried", "the state of an untried key",
 			withTrigger("BEFORE DELETE ON qgen_processed_messages BEGIN SELECT RAISE(IGNORE); END")},
 	},
 	"CompleteGroup must return one [Member] for each bid, even with an error.": {
@@ -97,17 +97,17 @@ var grouperFaults = contract{
 		}},
 	},
 	"Won is true if the bid won and its work was committed.": {
-		{"reports a loser as a winner", "grouper/failures are undone", "the member and state of 3",
+		{"reports a loser as a winner", "grouper/failures are undone", "the member for order 3",
 			editMember(func(m *driver.Member) { m.Won = m.Won || m.Lost })},
 	},
 	"Err is the error from work. It must be nil if the group as a whole caused the failure, as in a deadlock.": {
-		{"loses the error from work", "grouper/failures are undone", "the member and state of 0",
+		{"loses the error from work", "grouper/failures are undone", "the member for order 0",
 			editMember(func(m *driver.Member) { m.Err = errors.Join(m.Err) })},
 		{"blames a deadlock on a member", "grouper/a deadlock is", "a member was blamed", func(a *adapter) {
 			a.pair.Store = struct {
 				driver.Store
 				driver.Grouper
-			}{a, a} // and no SingleWriter, so that the test applies
+			}{a, a} // hides SingleWriter, so that the test is not skipped
 			editGroup(func(g *group) {
 				g.work = func(int, driver.Tx) error { return errors.New("deadlock detected") }
 			})(a)
@@ -135,9 +135,11 @@ var grouperFaults = contract{
 	"The store must then leave the remaining bids untried.": {
 		{"goes on after an unfit member", "grouper/a statement that could", "the members after SAVEPOINT",
 			func(a *adapter) {
-				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) (all []driver.Member, _ error) {
+				a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
+					var all []driver.Member
 					for i := range bids {
-						one, err := a.db.CompleteGroup(c, bids[i:i+1], r, func(_ int, tx driver.Tx) error { return w(i, tx) })
+						workOnOne := func(_ int, tx driver.Tx) error { return w(i, tx) }
+						one, err := a.db.CompleteGroup(c, bids[i:i+1], r, workOnOne)
 						if err != nil {
 							return nil, err
 						}
@@ -182,7 +184,8 @@ func editMember(edit func(*driver.Member)) func(*adapter) {
 	return editMembers(func(members []driver.Member) ([]driver.Member, error) { return edited(members, edit), nil })
 }
 
-// groupThatCommitsFailures reports the errors of work, but undoes nothing, except perhaps the claims.
+// groupThatCommitsFailures reports the errors of work, but commits its writes anyway. If unclaim is set, it deletes
+// the claims of the bids that failed.
 func (a *adapter) groupThatCommitsFailures(c ctx, g group, unclaim bool) ([]driver.Member, error) {
 	errs := map[int]error{}
 	members, err := a.db.CompleteGroup(c, g.bids, g.route, func(i int, tx driver.Tx) error {

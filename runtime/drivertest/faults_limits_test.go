@@ -10,7 +10,7 @@ import (
 var limitFaults = contract{
 	"TakeSlot reports whether one of the queue's slots was free. If so, that slot is now leased to s.Token.": {
 		{"has a slot too many", "slots/a queue has", "a third slot of two", editTaken(func(s *driver.Slot) { s.Of++ })},
-		{"has a slot too few", "slots/a queue has", "two slots of two", editTaken(func(s *driver.Slot) { s.Of-- })},
+		{"has a slot too few", "slots/a queue has", "second slot of two", editTaken(func(s *driver.Slot) { s.Of-- })},
 		{"shares slots between queues", "slots/a queue has", "a slot of another queue",
 			editTaken(func(s *driver.Slot) { s.Queue = "q" })},
 		{"shares slots between scopes", "slots/a queue has", "a slot in another scope",
@@ -19,11 +19,12 @@ var limitFaults = contract{
 			editTaken(func(s *driver.Slot) { s.Lease = time.Hour })},
 	},
 	"enforces max_concurrency and rate_limit across all processes that share the store": {
-		{"counts and then writes, in two steps", "slots/of several racers", "racers got one of 3 slots",
+		{"counts and then writes, in two steps", "slots/of several racers", "callers got one of 3 slots",
 			func(a *adapter) {
 				a.takeSlot = func(c ctx, s driver.Slot) (bool, error) {
 					var held int
-					if err := a.db.Pool().GetContext(c, &held, "SELECT COUNT(*) FROM qgen_slots"); held >= s.Of || err != nil {
+					err := a.db.Pool().GetContext(c, &held, "SELECT COUNT(*) FROM qgen_slots")
+					if held >= s.Of || err != nil {
 						return false, err
 					}
 					time.Sleep(50 * time.Millisecond) // the round trip to a server
@@ -103,7 +104,7 @@ func editTurn(edit func(*turn)) func(*adapter) {
 	}
 }
 
-// reportTurns reports each turn as taken, or none.
+// reportTurns makes TakeTurn always return the given value of taken.
 func reportTurns(taken bool) func(*adapter) {
 	return func(a *adapter) {
 		a.takeTurn = func(c ctx, scope, queue string, interval time.Duration) (time.Duration, bool, error) {

@@ -9,7 +9,7 @@ import (
 
 var outboxFaults = contract{
 	"SendIn is like [Sender.Send], but sends inside tx, a transaction that the application began itself.": {
-		{"sends outside the transaction", "outbox/it holds", `unexpected message came: "rolled back"`, func(a *adapter) {
+		{"sends outside the transaction", "outbox/it holds", `message came: "rolled back"`, func(a *adapter) {
 			other := openDB(a.t) // a second transaction on the same database would wait for the first
 			a.outbox = other.Outbox
 			a.sendIn = func(c ctx, _ any, r driver.Route, q driver.Queue, b batch) error {

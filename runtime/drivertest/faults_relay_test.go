@@ -72,9 +72,10 @@ var relayFaults = contract{
 			editStranded(func(_ *driver.Route, age *time.Duration) { *age = -time.Second })},
 	},
 	"QueuesToAlert returns the queues that have a dead letter with the given reason whose alert is due.": {
-		{"ignores the scope", "relay/a shared outbox names", "[another scope due", alsoToAlert("other", "undeliverable")},
+		{"ignores the scope", "relay/a shared outbox names", "[another scope due",
+			alsoToAlert("other", "undeliverable")},
 		{"ignores the reason", "relay/a shared outbox names", "[another reason due", alsoToAlert("", "invalid")},
-		{"ignores when an alert is due", "relay/a shared outbox names", "put off]", func(a *adapter) {
+		{"ignores when an alert is due", "relay/a shared outbox names", "postponed]", func(a *adapter) {
 			a.queuesToAlert = func(c ctx, scope string, reason driver.Reason) ([]string, error) {
 				_, _ = a.exec("UPDATE qgen_dead_letters SET alert_at = 0")
 				return a.db.QueuesToAlert(c, scope, reason)

@@ -68,7 +68,8 @@ var subscriptionFaults = contract{
 	},
 	"It must never drop a message because of the number of its attempts": {
 		{"drops a message after MaxRetries", "subscription/a message is retried", "no message came", dropAfter(3)},
-		{"drops a message after 100 deliveries", "subscription/a message is retried", "no message came", dropAfter(100)},
+		{"drops a message after 100 deliveries", "subscription/a message is retried", "no message came",
+			dropAfter(100)},
 	},
 	"Fetch waits until a message is available.": {
 		{"returns nothing from an empty queue", "broker/queues are apart", "neither a message nor an error",

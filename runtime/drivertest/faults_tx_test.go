@@ -12,8 +12,8 @@ import (
 
 var txFaults = contract{
 	"It must refuse to commit or roll back": {
-		{"accepts COMMIT", "tx/a Tx cannot", "whether COMMIT failed", accepting("COMMIT")},
-		{"accepts ROLLBACK after a comment", "tx/a Tx cannot", "rollback failed", accepting(" /* x */ rollback")},
+		{"accepts COMMIT", "tx/a Tx cannot", `accepted "COMMIT"`, accepting("COMMIT")},
+		{"accepts ROLLBACK after a comment", "tx/a Tx cannot", `*/ rollback"`, accepting(" /* x */ rollback")},
 		{"refuses a savepoint", "tx/a Tx cannot", errBroken.Error(), editTx(func(_ *adapter, tx *brokenTx) {
 			tx.exec = func(c ctx, query string, args ...any) (sql.Result, error) {
 				if strings.HasPrefix(query, "ROLLBACK") {
@@ -118,7 +118,7 @@ func (tx *brokenTx) execOrFallBack(a *adapter) execFunc {
 	}
 }
 
-// A forwarder is the least that package sql needs to make a *sql.Stmt that calls exec.
+// A forwarder is a minimal SQL driver. It exists to make a *sql.Stmt that calls exec.
 type forwarder struct {
 	exec  execFunc
 	query string

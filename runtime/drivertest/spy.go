@@ -5,123 +5,192 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// errInjected is the error of a handler or a call that a test makes fail.
 var errInjected = errors.New("injected fault")
 
-// A spy stands between the runtime and the pair. It reports settlements, takes the wait out of
-// retries, and asks the rig for faults.
+// A spy wraps the pair for the runtime. It records settlements in the fixture, removes the delay from retries so
+// that tests need not wait, and injects faults. The embedded interfaces pass on all other calls.
+//
+// To inject faults, it calls the fixture's fault hook with the name of an operation, and fails the operation if
+// the hook returns an error:
+//
+//   - A method's name, such as "Acquire", is used before the call. A fault means that the call is not made.
+//   - "after Acquire" is used after the call. A fault means that the call took effect, but its reply was lost.
+//   - "commit" is used when the work of Complete has returned. A fault rolls the transaction back.
 type spy struct {
 	driver.Broker
 	driver.Store
-	rig *rig
+	fixture *fixture
 }
 
-// around runs op unless there is a fault before it. A fault after it is a lost reply.
-func around[T any](r *rig, name string, op func() (T, error)) (T, error) {
+// failTimes makes the operation op fail its next n times. The returned channel is closed at the last failure.
+func (f *fixture) failTimes(op string, n int) <-chan struct{} {
+	return f.intercept(op, n, errInjected)
+}
+
+// whenCalled returns a channel that is closed once the operation op has been reached n times.
+func (f *fixture) whenCalled(op string, n int) <-chan struct{} {
+	return f.intercept(op, n, nil)
+}
+
+// intercept makes the fault hook return result for the next n times that op is reached, and then closes the
+// returned channel. All other calls go to the previous hook.
+func (f *fixture) intercept(op string, n int, result error) <-chan struct{} {
+	var mu sync.Mutex
+	reached := make(chan struct{})
+	previous := f.fault
+
+	f.fault = func(name string) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if name != op || n == 0 {
+			return previous(name)
+		}
+
+		n--
+		if n == 0 {
+			close(reached)
+		}
+		return result
+	}
+	return reached
+}
+
+// withFaults makes a call, and asks the fault hook before and after it.
+func withFaults[T any](f *fixture, op string, call func() (T, error)) (T, error) {
 	var zero T
-	if err := r.fault(name); err != nil {
+	if err := f.fault(op); err != nil {
 		return zero, err
 	}
-	v, err := op()
-	if lost := r.fault("after " + name); lost != nil {
-		return zero, lost
+
+	v, err := call()
+	if lostReply := f.fault("after " + op); lostReply != nil {
+		return zero, lostReply
 	}
 	return v, err
 }
 
-func (s *spy) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	_, err := around(s.rig, "Send", func() (any, error) { return nil, s.Broker.Send(ctx, q, batch) })
+// errWithFaults is withFaults for a call that returns only an error.
+func errWithFaults(f *fixture, op string, call func() error) error {
+	_, err := withFaults(f, op, func() (any, error) { return nil, call() })
 	return err
+}
+
+func (s *spy) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	return errWithFaults(s.fixture, "Send", func() error { return s.Broker.Send(ctx, q, batch) })
 }
 
 func (s *spy) Lookup(ctx context.Context, scope, key string) (driver.Claim, error) {
-	return around(s.rig, "Lookup", func() (driver.Claim, error) { return s.Store.Lookup(ctx, scope, key) })
+	return withFaults(s.fixture, "Lookup", func() (driver.Claim, error) { return s.Store.Lookup(ctx, scope, key) })
 }
 
 func (s *spy) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
-	return around(s.rig, "Acquire", func() (bool, error) { return s.Store.Acquire(ctx, b) })
+	return withFaults(s.fixture, "Acquire", func() (bool, error) { return s.Store.Acquire(ctx, b) })
 }
 
 func (s *spy) Renew(ctx context.Context, b driver.Bid) (bool, error) {
-	return around(s.rig, "Renew", func() (bool, error) { return s.Store.Renew(ctx, b) })
+	return withFaults(s.fixture, "Renew", func() (bool, error) { return s.Store.Renew(ctx, b) })
 }
 
-func (s *spy) Complete(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (bool, error) {
+func (s *spy) Complete(
+	ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error,
+) (bool, error) {
 	if inner := work; inner != nil {
-		work = func(tx driver.Tx) error { return cmp.Or(inner(tx), s.rig.fault("commit")) }
+		work = func(tx driver.Tx) error {
+			workErr := inner(tx)
+			return cmp.Or(workErr, s.fixture.fault("commit"))
+		}
 	}
-	return around(s.rig, "Complete", func() (bool, error) { return s.Store.Complete(ctx, b, route, work) })
-}
-
-func (s *spy) CompleteGroup(ctx context.Context, bids []driver.Bid, route driver.Route, work func(int, driver.Tx) error) ([]driver.Member, error) {
-	members, err := make([]driver.Member, len(bids)), s.rig.fault("CompleteGroup")
-	store, ok := s.Store.(driver.Grouper)
-	if !ok || err != nil {
-		return members, cmp.Or(err, errors.ErrUnsupported)
-	}
-	members, err = store.CompleteGroup(ctx, bids, route, work)
-	return members, cmp.Or(err, s.rig.fault("after CompleteGroup"))
+	return withFaults(s.fixture, "Complete", func() (bool, error) { return s.Store.Complete(ctx, b, route, work) })
 }
 
 func (s *spy) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
-	_, err := around(s.rig, "Bury", func() (any, error) { return nil, s.Store.Bury(ctx, d, from) })
-	return err
+	return errWithFaults(s.fixture, "Bury", func() error { return s.Store.Bury(ctx, d, from) })
 }
 
 func (s *spy) TakeSlot(ctx context.Context, slot driver.Slot) (bool, error) {
-	return around(s.rig, "TakeSlot", func() (bool, error) { return s.Store.TakeSlot(ctx, slot) })
+	return withFaults(s.fixture, "TakeSlot", func() (bool, error) { return s.Store.TakeSlot(ctx, slot) })
 }
 
 func (s *spy) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
 	sub, err := s.Broker.Subscribe(ctx, c)
-	return &spiedSubscription{sub, s.rig}, err
+	return &spiedSubscription{Subscription: sub, fixture: s.fixture}, err
 }
 
+// A spiedSubscription is the subscription of a spy.
 type spiedSubscription struct {
 	driver.Subscription
-	rig *rig
+	fixture *fixture
 }
 
 func (s *spiedSubscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
-	return around(s.rig, "Fetch", func() ([]*driver.Message, error) { return s.Subscription.Fetch(ctx, limit) })
+	return withFaults(s.fixture, "Fetch", func() ([]*driver.Message, error) {
+		return s.Subscription.Fetch(ctx, limit)
+	})
 }
 
 func (s *spiedSubscription) Extend(ctx context.Context, msgs []*driver.Message) error {
-	_, err := around(s.rig, "Extend", func() (any, error) { return nil, s.Subscription.Extend(ctx, msgs) })
-	return err
+	return errWithFaults(s.fixture, "Extend", func() error { return s.Subscription.Extend(ctx, msgs) })
 }
 
 func (s *spiedSubscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
-	prompt := slices.Clone(settlements)
-	for i := range prompt {
-		if prompt[i].Action == driver.Retry {
-			prompt[i].Delay = 0
+	undelayed := slices.Clone(settlements)
+	for i := range undelayed {
+		if undelayed[i].Action == driver.Retry {
+			undelayed[i].Delay = 0
 		}
 	}
-	if _, err := around(s.rig, "Settle", func() (any, error) { return nil, s.Subscription.Settle(ctx, prompt) }); err != nil {
+
+	err := errWithFaults(s.fixture, "Settle", func() error { return s.Subscription.Settle(ctx, undelayed) })
+	if err != nil {
 		return err
 	}
-	for _, each := range settlements {
-		if each.Action != driver.HandBack {
-			s.rig.settled <- each
-		} else if len(s.rig.handed) < cap(s.rig.handed)/2 {
-			s.rig.handed <- each
+
+	// A message that waits for its key can be handed back any number of times, and few tests read that channel.
+	// Leave room in it, so that concurrent calls cannot block.
+	handedBack := s.fixture.handedBack
+	for _, settlement := range settlements {
+		if settlement.Action != driver.HandBack {
+			s.fixture.settled <- settlement
+		} else if len(handedBack) < cap(handedBack)/2 {
+			handedBack <- settlement
 		}
 	}
 	return nil
 }
 
-// The spy passes on each optional interface, and answers for an adapter that lacks it as that allows.
+// The methods below are those of a store's optional interfaces. The spy always has them. If the store does not,
+// the spy gives an answer that makes the runtime go on without the interface.
+
+func (s *spy) CompleteGroup(
+	ctx context.Context, bids []driver.Bid, route driver.Route, work func(int, driver.Tx) error,
+) ([]driver.Member, error) {
+	untried := make([]driver.Member, len(bids))
+	if err := s.fixture.fault("CompleteGroup"); err != nil {
+		return untried, err
+	}
+	store, ok := s.Store.(driver.Grouper)
+	if !ok {
+		return untried, errors.ErrUnsupported
+	}
+
+	members, err := store.CompleteGroup(ctx, bids, route, work)
+	return members, cmp.Or(err, s.fixture.fault("after CompleteGroup"))
+}
 
 func (s *spy) Attempts(ctx context.Context, scope, queue, id string) (driver.Attempts, error) {
 	log, ok := s.Store.(driver.AttemptLog)
 	if !ok {
 		return driver.Attempts{}, errors.ErrUnsupported
 	}
-	return around(s.rig, "Attempts", func() (driver.Attempts, error) { return log.Attempts(ctx, scope, queue, id) })
+	return withFaults(s.fixture, "Attempts", func() (driver.Attempts, error) {
+		return log.Attempts(ctx, scope, queue, id)
+	})
 }
 
 func (s *spy) RecordAttempts(ctx context.Context, scope, queue, id string, a driver.Attempts) error {
@@ -129,10 +198,9 @@ func (s *spy) RecordAttempts(ctx context.Context, scope, queue, id string, a dri
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	_, err := around(s.rig, "RecordAttempts", func() (any, error) {
-		return nil, log.RecordAttempts(ctx, scope, queue, id, a)
+	return errWithFaults(s.fixture, "RecordAttempts", func() error {
+		return log.RecordAttempts(ctx, scope, queue, id, a)
 	})
-	return err
 }
 
 func (s *spy) ForgetAttempts(ctx context.Context, scope, queue string, ids []string) error {
@@ -143,9 +211,9 @@ func (s *spy) ForgetAttempts(ctx context.Context, scope, queue string, ids []str
 	return log.ForgetAttempts(ctx, scope, queue, ids)
 }
 
-func (s *spy) Attach(ctx context.Context, r driver.Route, queues []driver.Queue) (driver.Attachment, error) {
+func (s *spy) Attach(ctx context.Context, route driver.Route, queues []driver.Queue) (driver.Attachment, error) {
 	if store, ok := s.Store.(driver.Attacher); ok {
-		return store.Attach(ctx, r, queues)
+		return store.Attach(ctx, route, queues)
 	}
 	return noAttachment{}, nil
 }

@@ -5,45 +5,43 @@ import (
 	"time"
 )
 
-// headStart is how long a test lets a call get under way, where nothing shows that it has begun to
-// wait. It makes a fault likely to show. A correct adapter passes however the race ends.
+// headStart is how long a test lets a background call get under way, when nothing shows that the call has begun
+// to wait. The pause makes a bug likely to show. A correct adapter passes however the race ends.
 const headStart = 100 * time.Millisecond
 
-func await[T any](r *rig, events <-chan T) (event T) {
-	r.Helper()
+// await returns the next value from events. If none comes, the test fails with a message that names what.
+func await[T any](f *fixture, what string, events <-chan T) (event T) {
+	f.t.Helper()
 	select {
 	case event = <-events:
-	case <-time.After(r.giveUp):
-		r.Fatalf("no %T came", event)
+	case <-time.After(f.maxWait):
+		f.t.Fatalf("gave up after %v waiting for %s", f.maxWait, what)
 	}
 	return event
 }
 
-// eventually waits for something that has no event, such as the database's clock.
-func (r *rig) eventually(holds func() bool) {
-	r.Helper()
-	r.waitUntil("the condition holds", holds)
-}
-
-// waitUntil is eventually with a name for what it waits for.
-func (r *rig) waitUntil(what string, holds func() bool) {
-	r.Helper()
-	tick, deadline := time.Tick(10*time.Millisecond), time.Now().Add(r.giveUp)
-	for ; !holds(); <-tick {
-		r.assert(time.Now().Before(deadline), "gave up waiting until %s", what)
+// waitUntil polls a condition that has no event of its own, such as the end of a lease on the database's clock.
+func (f *fixture) waitUntil(what string, holds func() bool) {
+	f.t.Helper()
+	tick := time.Tick(10 * time.Millisecond)
+	deadline := time.Now().Add(f.maxWait)
+	for !holds() {
+		f.assert(time.Now().Before(deadline), "gave up after %v waiting until %s", f.maxWait, what)
+		<-tick
 	}
 }
 
-// A pending is a call that runs in a goroutine of its own, so that the test can go on, or give up on it.
-type pending[T any] struct {
+// A backgroundCall runs in its own goroutine, so that the test can go on while it blocks, or give up on it.
+type backgroundCall[T any] struct {
 	name  string
 	done  chan struct{}
 	value T
 	err   error
 }
 
-func begin[T any](name string, call func() (T, error)) *pending[T] {
-	p := &pending[T]{name: name, done: make(chan struct{})}
+// inBackground starts a call. The name is for the failure message if the call never returns.
+func inBackground[T any](name string, call func() (T, error)) *backgroundCall[T] {
+	p := &backgroundCall[T]{name: name, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		p.value, p.err = call()
@@ -52,7 +50,7 @@ func begin[T any](name string, call func() (T, error)) *pending[T] {
 }
 
 // endsWithin reports whether the call returns within d.
-func (p *pending[T]) endsWithin(d time.Duration) bool {
+func (p *backgroundCall[T]) endsWithin(d time.Duration) bool {
 	select {
 	case <-p.done:
 		return true
@@ -61,38 +59,39 @@ func (p *pending[T]) endsWithin(d time.Duration) bool {
 	}
 }
 
-func (p *pending[T]) result(r *rig) (T, error) {
-	r.Helper()
-	r.assert(p.endsWithin(r.giveUp), "%s did not return", p.name)
+// result waits for the call to return.
+func (p *backgroundCall[T]) result(f *fixture) (T, error) {
+	f.t.Helper()
+	f.assert(p.endsWithin(f.maxWait), "%s did not return within %v", p.name, f.maxWait)
 	return p.value, p.err
 }
 
-// winners makes n calls at once, and returns how many of them report true.
-func (r *rig) winners(n int, call func(i int) (bool, error)) (count int) {
-	r.Helper()
-	var calls []*pending[bool]
+// countWinners makes n concurrent calls, and returns how many of them report true. An error fails the test.
+func (f *fixture) countWinners(n int, call func(i int) (bool, error)) (count int) {
+	f.t.Helper()
+	var calls []*backgroundCall[bool]
 	for i := range n {
-		calls = append(calls, begin("one of several calls at once", func() (bool, error) { return call(i) }))
+		calls = append(calls, inBackground("a concurrent call", func() (bool, error) { return call(i) }))
 	}
 	for _, c := range calls {
-		if must(c.result(r))(r) {
+		if must(c.result(f))(f) {
 			count++
 		}
 	}
 	return count
 }
 
-// notEarly fails the test if less than d has passed since start, but for the rounding of clocks.
-func (r *rig) notEarly(what string, start time.Time, d time.Duration) {
-	r.Helper()
+// wantNotEarly fails the test if less than d has passed since start. It allows for the rounding of clocks.
+func (f *fixture) wantNotEarly(what string, start time.Time, d time.Duration) {
+	f.t.Helper()
 	passed := time.Since(start)
-	r.assert(passed >= d-10*time.Millisecond, "%s came early: after %v, and not %v", what, passed, d)
+	f.assert(passed >= d-10*time.Millisecond, "%s came early: got it after %v, want at least %v", what, passed, d)
 }
 
-// isRecent allows for a server whose clock is some minutes off.
+// isRecent reports whether t is about now. It allows for a server whose clock is some minutes off.
 func isRecent(t time.Time) bool { return time.Since(t).Abs() < 10*time.Minute }
 
-// waitAtMost makes a race likely. No test depends on it for its result.
+// waitAtMost waits for wg, but no longer than d. Tests use it to make a race likely, and pass either way.
 func waitAtMost(wg *sync.WaitGroup, d time.Duration) {
 	done := make(chan struct{})
 	go func() {

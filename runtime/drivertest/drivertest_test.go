@@ -18,15 +18,19 @@ import (
 	"github.com/qgen-go/qgen/runtime/drivertest"
 )
 
+// These tests check the suite itself. They break a correct adapter in many ways, one at a time, and expect the
+// suite to notice each. The faults are in the files faults_*_test.go.
+
 // A fault is one way to break a correct adapter, and how the suite must report it.
 type fault struct {
 	name  string
-	test  string // the start of the name of the test that fails
-	says  string // a part of its failure, which shows that it failed for this fault
+	test  string // the start of the name of the test that must fail
+	says  string // a part of that test's failure message, which shows that it failed because of this fault
 	apply func(*adapter)
 }
 
-// A contract holds faults by the words of package driver that they break.
+// A contract groups faults by the sentence of package driver that they violate. Each key must be a quotation from
+// that package's comments.
 type contract map[string][]fault
 
 var contracts = map[string]contract{
@@ -60,32 +64,36 @@ func allFaults(t *testing.T) map[string]fault {
 	return all
 }
 
-var childGiveUp = flag.Duration("broken", 0, "run the suite on broken adapters, and give up a wait after this time")
+var childMaxWait = flag.Duration("broken", 0, "run the suite on broken adapters, and give up a wait after this time")
 
 // A test cannot fail without failing its process, so the broken adapters run in a child process.
 // To see what the suite says about them, run this test with -broken=5s.
 func TestTheSuiteFailsABrokenAdapter(t *testing.T) {
 	faults := allFaults(t)
-	if *childGiveUp > 0 {
+	if *childMaxWait > 0 {
 		for name, f := range faults {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				a := newAdapter(t)
 				f.apply(a)
-				drivertest.RunOne(t, f.test, a.pair, *childGiveUp)
+				drivertest.RunOne(t, f.test, a.pair, *childMaxWait)
 			})
 		}
 		return
 	}
 
-	// On a busy machine a wait can end before the fault shows, and a message that comes early can look
-	// punctual. What is missed therefore runs again, with fewer neighbours and more time.
+	// On a busy machine, a wait can end before the fault shows, and a message that comes early can seem to be on
+	// time. So the faults that were missed run again, with less parallelism and more time.
 	var failures map[string]string
 	for _, round := range []struct {
 		parallel int
-		giveUp   time.Duration
-	}{{12, 3 * time.Second}, {3, 6 * time.Second}, {1, 20 * time.Second}} {
-		failures = runBroken(t, slices.Collect(maps.Keys(faults)), round.parallel, round.giveUp)
+		maxWait  time.Duration
+	}{
+		{parallel: 12, maxWait: 3 * time.Second},
+		{parallel: 3, maxWait: 6 * time.Second},
+		{parallel: 1, maxWait: 20 * time.Second},
+	} {
+		failures = runBroken(t, slices.Collect(maps.Keys(faults)), round.parallel, round.maxWait)
 		maps.DeleteFunc(faults, func(name string, f fault) bool { return strings.Contains(failures[name], f.says) })
 		if len(faults) == 0 {
 			return
@@ -98,17 +106,19 @@ func TestTheSuiteFailsABrokenAdapter(t *testing.T) {
 }
 
 // runBroken runs faults in a child process, and returns the output of each one that failed.
-func runBroken(t *testing.T, names []string, parallel int, giveUp time.Duration) map[string]string {
+func runBroken(t *testing.T, names []string, parallel int, maxWait time.Duration) map[string]string {
 	for i := range names {
 		names[i] = regexp.QuoteMeta(names[i])
 	}
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.timeout=5m",
 		fmt.Sprintf("-test.run=^%s$/^(%s)$", t.Name(), strings.Join(names, "|")),
-		fmt.Sprint("-test.parallel=", parallel), fmt.Sprint("-broken=", giveUp))
+		fmt.Sprint("-test.parallel=", parallel), fmt.Sprint("-broken=", maxWait))
+
 	out, err := child.CombinedOutput()
 	if child.ProcessState == nil || child.ProcessState.ExitCode() > 1 || strings.Contains(string(out), "DATA RACE") {
 		t.Fatalf("the child process: %v\n%s", err, out)
 	}
+
 	failures := map[string]string{}
 	for _, failure := range strings.Split(string(out), "--- FAIL: "+t.Name()+"/")[1:] {
 		name, text, _ := strings.Cut(failure, " ")
@@ -117,7 +127,7 @@ func runBroken(t *testing.T, names []string, parallel int, giveUp time.Duration)
 	return failures
 }
 
-// Without this test, the adapter that the faults are applied to could itself be what fails.
+// This test shows that the faults are what makes the suite fail, and not the adapter that they are applied to.
 func TestTheSuitePassesTheAdapterWithoutAFault(t *testing.T) {
 	tests := map[string]bool{}
 	for _, f := range allFaults(t) {
@@ -136,6 +146,7 @@ func TestEachFaultQuotesPackageDriver(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	var words []string
 	for _, path := range paths {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
@@ -146,6 +157,7 @@ func TestEachFaultQuotesPackageDriver(t *testing.T) {
 			words = append(words, strings.Fields(comment.Text())...)
 		}
 	}
+
 	comments := strings.Join(words, " ")
 	for name, c := range contracts {
 		for quote := range c {
