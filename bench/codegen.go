@@ -16,14 +16,22 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
+// These name the rows of the tables for decoding and generating.
 const (
-	qgenDecode, jsonDecode    = "qgen: decode, validate, key", "encoding/json: decode"
-	generate100, generate1000 = "qgen generate, 100 messages", "qgen generate, 1,000 messages"
-	formatOutput              = "gofmt -l on that output"
+	qgenDecode   = "qgen: decode, validate, key"
+	jsonDecode   = "encoding/json: decode"
+	generate100  = "qgen generate, 100 messages"
+	generate1000 = "qgen generate, 1,000 messages"
+	formatOutput = "gofmt -l on that output"
 )
 
+// decode measures how long qgen and encoding/json take to read one payment.
 func (b *bench) decode(context.Context) error {
 	body, err := json.Marshal(payment(firstOrder))
+	if err != nil {
+		return err
+	}
+
 	for name, decode := range map[string]func() error{
 		qgenDecode: func() error {
 			_, err := payments.Key(body)
@@ -33,15 +41,17 @@ func (b *bench) decode(context.Context) error {
 	} {
 		const n = 100_000
 		start := time.Now()
-		for i := 0; i < n && err == nil; i++ {
-			err = decode()
+		for range n {
+			if err := decode(); err != nil {
+				return err
+			}
 		}
-		b.record(decodeTime, name, time.Since(start).Seconds()*1e6/n)
+		b.results.record(decodeTime, name, time.Since(start).Seconds()*1e6/n)
 	}
-	return err
+	return nil
 }
 
-// spec has a queue with a consumer for each of n messages.
+// spec returns a spec with n messages, each on a queue of its own with a consumer.
 func spec(n int) []byte {
 	var messages, queues strings.Builder
 	for i := range n {
@@ -58,45 +68,76 @@ func spec(n int) []byte {
 `, i)
 		fmt.Fprintf(&queues, "  payments-%d:\n    message: Payment%[1]d\n    consumer: {effect: transactional}\n", i)
 	}
-	return fmt.Appendf(nil, "version: 1\npackage: many\ntypes:\n  Currency: {enum: [EUR, USD]}\nmessages:\n%squeues:\n%s", &messages, &queues)
+	const layout = "version: 1\npackage: many\ntypes:\n  Currency: {enum: [EUR, USD]}\nmessages:\n%squeues:\n%s"
+	return fmt.Appendf(nil, layout, &messages, &queues)
 }
 
-// generate times the compiled program, which writes the generated file anew and no skeletons.
+// generate measures the compiled qgen on a small and a large spec, and gofmt on the large output. Each run of qgen
+// writes the generated file from scratch, and writes no skeletons.
 func (b *bench) generate(ctx context.Context) (err error) {
 	dir, err := os.MkdirTemp("", "qgenbench")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
 	program, err := goCommand(ctx, "tool", "-n", "qgen")
 	if err != nil {
 		return err
 	}
 	root, err := goCommand(ctx, "env", "GOROOT")
-	run := func(name string, args ...string) {
-		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-		cmd.Dir, cmd.Stderr = dir, os.Stderr
-		start := time.Now()
-		if err = errors.Join(err, cmd.Run()); err == nil {
-			b.record(generateTime, name, time.Since(start).Seconds())
-			b.record(generateMemory, name, peakMB(cmd.ProcessState))
+	if err != nil {
+		return err
+	}
+	// Run the program once, so that no timed run has to read it from disk.
+	if err := exec.CommandContext(ctx, program, "version").Run(); err != nil {
+		return err
+	}
+
+	for _, size := range []struct {
+		name     string
+		messages int
+	}{{generate100, 100}, {generate1000, 1000}} {
+		_ = os.Remove(filepath.Join(dir, "queues.gen.go")) // the first time, there is none
+		if err := os.WriteFile(filepath.Join(dir, "queues.yaml"), spec(size.messages), 0o600); err != nil {
+			return err
+		}
+		if err := b.timeCommand(ctx, size.name, dir, program, "generate", "--handlers", "none"); err != nil {
+			return err
 		}
 	}
-	err = errors.Join(err, exec.CommandContext(ctx, program, "version").Run()) // so that no timed run reads it from disk
-	for i, name := range []string{generate100, generate1000} {
-		_ = os.Remove(filepath.Join(dir, "queues.gen.go")) // at first there is none
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "queues.yaml"), spec([]int{100, 1000}[i]), 0o600))
-		run(name, program, "generate", "--handlers", "none")
-	}
-	run(formatOutput, filepath.Join(root, "bin", "gofmt"), "-l", "queues.gen.go")
-	return err
+	return b.timeCommand(ctx, formatOutput, dir, filepath.Join(root, "bin", "gofmt"), "-l", "queues.gen.go")
 }
 
-// peakMB is never less than what this process had when it started the other.
+// timeCommand runs a program in dir, and records its time and its peak memory under name.
+func (b *bench) timeCommand(ctx context.Context, name, dir, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = dir
+	cmd.Stderr = os.Stderr
+
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		return err
+	}
+	b.results.record(generateTime, name, time.Since(start).Seconds())
+	b.results.record(generateMemory, name, peakMB(cmd.ProcessState))
+	return nil
+}
+
+// goCommand runs the go command, and returns its output.
+func goCommand(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
+}
+
+// peakMB returns the peak memory of a child process. The kernel never reports less than what the parent used when it
+// started the child.
 func peakMB(p *os.ProcessState) float64 {
 	peak := float64(p.SysUsage().(*syscall.Rusage).Maxrss)
 	if runtime.GOOS != "darwin" {
-		peak *= 1024
+		peak *= 1024 // macOS counts bytes, and other systems kilobytes
 	}
 	return peak / 1e6
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// openPool returns a peer's pool, which is as large as qgen's with its spare connections.
+// openPool opens a pool for River or watermill-sql. It is as large as qgen's, counting qgen's spare connections.
 func openPool(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
@@ -19,12 +19,13 @@ func openPool(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
-// chargeAlone handles a payment in a transaction of its own.
+// chargeAlone claims and charges a payment in a transaction of its own.
 func chargeAlone(ctx context.Context, pool *pgxpool.Pool, p payments.Payment, handled func(payments.Payment)) error {
 	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-		return claimAndCharge(func(query string, args ...any) (int64, error) {
+		exec := func(query string, args ...any) (int64, error) {
 			tag, err := tx.Exec(ctx, query, args...)
 			return tag.RowsAffected(), err
-		}, p, handled)
+		}
+		return claimAndCharge(exec, p, handled)
 	})
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-// qgen runs with the defaults of Open and of runtime.Config.
+// qgen is the system under test. It runs with the defaults of Open and of runtime.Config.
 type qgen struct {
-	postgres, group bool
-	failing         bool // whether every twentieth first attempt fails, after its write
+	postgres bool // or else SQLite
+	group    bool // whether it uses the queue with group_commit
+	failing  bool // whether one first attempt in twenty fails, after its write
 
 	db interface {
 		driver.Broker
@@ -24,11 +25,12 @@ type qgen struct {
 		Close() error
 	}
 	handled  func(payments.Payment)
-	failures *atomic.Int64
+	failures *atomic.Int64 // how many attempts it has failed on purpose
 }
 
 func (q qgen) open(ctx context.Context, dsn string) (_ system, err error) {
-	if q.failures = new(atomic.Int64); q.postgres {
+	q.failures = new(atomic.Int64)
+	if q.postgres {
 		q.db, err = postgres.Open(ctx, dsn)
 	} else {
 		q.db, err = sqlite.Open(ctx, dsn)
@@ -45,10 +47,17 @@ func (q qgen) send(ctx context.Context, batch []payments.Payment) error {
 
 var errPlanned = errors.New("planned failure")
 
+// failsOnce picks one order in twenty. It hashes the id, so that the failures are spread irregularly over the batches.
+func failsOnce(orderID int64) bool {
+	hash := uint64(orderID) * 0x9E3779B97F4A7C15 >> 32
+	return hash%20 == 0
+}
+
+// HandlePayment writes the charge.
 func (q qgen) HandlePayment(ctx context.Context, tx runtime.Tx, p payments.Payment, d runtime.Delivery) error {
 	q.handled(p)
 	_, err := tx.ExecContext(ctx, insertCharge, p.OrderID, p.Amount, string(p.Currency))
-	if err == nil && q.failing && d.Attempt == 1 && uint64(p.OrderID)*0x9E3779B97F4A7C15>>32%20 == 0 {
+	if err == nil && q.failing && d.Attempt == 1 && failsOnce(p.OrderID) {
 		q.failures.Add(1)
 		return errPlanned
 	}
@@ -64,6 +73,6 @@ func (q qgen) consume(ctx context.Context, handled func(payments.Payment)) error
 	return runtime.Run(ctx, runtime.Config{Broker: q.db, Store: q.db, Logger: slog.New(slog.DiscardHandler)}, consumer)
 }
 
-func (qgen) unsettled() string { return `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1` }
+func (qgen) pendingQuery() string { return `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1` }
 
 func (q qgen) close() { _ = q.db.Close() }

@@ -22,7 +22,7 @@ const (
 	generateMemory measure = "Generating, peak memory in MB"
 )
 
-// A series is a figure from each round.
+// A series holds the figures of every round, for one measure of one contender.
 type series struct {
 	Measure measure   `json:"measure"`
 	Of      string    `json:"of"`
@@ -30,8 +30,10 @@ type series struct {
 	Rounds  []float64 `json:"rounds"`
 }
 
+// results holds every series, in the order in which they were first recorded.
 type results []*series
 
+// find returns a series, or nil if it has not been measured.
 func (r results) find(m measure, of string) *series {
 	if i := slices.IndexFunc(r, func(s *series) bool { return s.Measure == m && s.Of == of }); i >= 0 {
 		return r[i]
@@ -39,6 +41,7 @@ func (r results) find(m measure, of string) *series {
 	return nil
 }
 
+// record adds the figure of one round to its series.
 func (r *results) record(m measure, of string, value float64) {
 	s := r.find(m, of)
 	if s == nil {
@@ -49,7 +52,7 @@ func (r *results) record(m measure, of string, value float64) {
 	s.Median = quantile(s.Rounds, 0.5)
 }
 
-// quantile interpolates between the two nearest values.
+// quantile returns the q-quantile of values. It interpolates between the two nearest values.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	whole, part := math.Modf(q * float64(len(sorted)-1))

@@ -14,10 +14,12 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
+// riverArgs is a payment as a job of River. The embedding keeps the JSON the same as that of the other systems.
 type riverArgs struct{ payments.Payment }
 
 func (riverArgs) Kind() string { return "payment" }
 
+// riverSystem runs River, and claims and charges each payment in a transaction of its own.
 type riverSystem struct {
 	pool     *pgxpool.Pool
 	inserter *river.Client[pgx.Tx]
@@ -32,15 +34,18 @@ func openRiver(ctx context.Context, dsn string) (system, error) {
 	if err != nil {
 		return nil, err
 	}
-	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err == nil {
-		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	}
+
+	migrateConfig := &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)}
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), migrateConfig)
 	if err != nil {
 		return nil, err
 	}
+	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return nil, err
+	}
+
 	inserter, err := river.NewClient(riverpgxv5.New(pool), riverConfig())
-	return riverSystem{pool, inserter}, err
+	return riverSystem{pool: pool, inserter: inserter}, err
 }
 
 func (r riverSystem) send(ctx context.Context, batch []payments.Payment) (err error) {
@@ -56,9 +61,10 @@ func (r riverSystem) send(ctx context.Context, batch []payments.Payment) (err er
 	return err
 }
 
+// riverWorkers is set by the flag -river-workers.
 var riverWorkers = 2000
 
-// consume has the workers and the poll of River's own benchmark, and its shortest cooldown.
+// consume uses the number of workers and the poll interval of River's own benchmark, and River's shortest cooldown.
 func (r riverSystem) consume(ctx context.Context, handled func(payments.Payment)) error {
 	config := riverConfig()
 	config.FetchPollInterval = 20 * time.Millisecond
@@ -67,19 +73,22 @@ func (r riverSystem) consume(ctx context.Context, handled func(payments.Payment)
 	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[riverArgs]) error {
 		return chargeAlone(ctx, r.pool, job.Args.Payment, handled)
 	}))
+
 	client, err := river.NewClient(riverpgxv5.New(r.pool), config)
 	if err != nil {
 		return err
 	}
+
 	detached := context.WithoutCancel(ctx)
 	if err := client.Start(detached); err != nil {
 		return err
 	}
+
 	<-ctx.Done()
 	return client.Stop(detached)
 }
 
-func (riverSystem) unsettled() string {
+func (riverSystem) pendingQuery() string {
 	return `SELECT 1 FROM river_job WHERE state IN ('available', 'running', 'retryable', 'scheduled') LIMIT 1`
 }
 

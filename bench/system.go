@@ -6,38 +6,44 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// A system is a queue with the consumer that charges its payments.
+// A system is a queue, together with the consumer that charges its payments.
 type system interface {
+	// send returns once the batch is stored.
 	send(ctx context.Context, batch []payments.Payment) error
 	// consume runs until ctx ends. It calls handled each time that it is about to write a charge.
 	consume(ctx context.Context, handled func(payments.Payment)) error
-	// unsettled is a query that has a row until each message is acked in the database.
-	unsettled() string
+	// pendingQuery returns a query that has a row until the ack of every message is stored in the database.
+	pendingQuery() string
 	close()
 }
 
-// A contender opens its system. It can do that more than once on one database.
+// A contender is a system with particular settings. Its open may be called more than once for one database.
 type contender struct {
 	name     string
 	postgres bool // or else SQLite
 	open     func(ctx context.Context, dsn string) (system, error)
 }
 
+// The contenders on PostgreSQL start with pg, and those on SQLite with lite.
 var (
-	pgDefault        = contender{"qgen", true, qgen{postgres: true}.open}
-	pgGroup          = contender{"qgen, group_commit", true, qgen{postgres: true, group: true}.open}
-	pgGroupFailing   = contender{"qgen, group_commit, 5% failing", true, qgen{postgres: true, group: true, failing: true}.open}
+	pgDefault      = contender{"qgen", true, qgen{postgres: true}.open}
+	pgGroup        = contender{"qgen, group_commit", true, qgen{postgres: true, group: true}.open}
+	pgGroupFailing = contender{
+		"qgen, group_commit, 5% failing", true, qgen{postgres: true, group: true, failing: true}.open,
+	}
 	pgRiver          = contender{"River", true, openRiver}
 	pgWatermill      = contender{"watermill-sql", true, watermillSQL{size: batchSize}.open}
 	pgWatermillBatch = contender{"watermill-sql, batched", true, watermillSQL{batched: true, size: batchSize}.open}
-	pgWatermill1000  = contender{"watermill-sql, batches of 1,000", true, watermillSQL{batched: true, size: 1000}.open}
-	pgLimit          = contender{"no queue", true, limit{postgres: true}.open}
+	pgWatermill1000  = contender{
+		"watermill-sql, batches of 1,000", true, watermillSQL{batched: true, size: 1000}.open,
+	}
+	pgNoQueue = contender{"no queue", true, noQueue{postgres: true}.open}
 
 	liteDefault      = contender{"qgen", false, qgen{}.open}
 	liteGroup        = contender{"qgen, group_commit", false, qgen{group: true}.open}
 	liteGroupFailing = contender{"qgen, group_commit, 5% failing", false, qgen{group: true, failing: true}.open}
 	liteGoqite       = contender{"goqite", false, openGoqite}
-	liteLimit        = contender{"no queue", false, limit{}.open}
+	liteNoQueue      = contender{"no queue", false, noQueue{}.open}
 )
 
 func (c contender) String() string {

@@ -14,11 +14,11 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// watermillSQL reads a subscriber's channel directly, without a router. A subscriber hands out one
-// message at a time, from a batch that it reads and acks in one transaction.
+// watermillSQL runs watermill-sql, and reads a subscriber's channel directly, without a router. A subscriber delivers
+// one message at a time, from a batch that it reads and acks in one transaction.
 type watermillSQL struct {
-	batched bool // whether the handler writes in that transaction
-	size    int  // of a batch
+	batched bool // whether the handler writes in the subscriber's transaction
+	size    int  // the number of messages in a batch
 
 	pool       *pgxpool.Pool
 	publisher  *wsql.Publisher
@@ -28,16 +28,24 @@ type watermillSQL struct {
 const topic = "payments"
 
 func (w watermillSQL) open(ctx context.Context, dsn string) (_ system, err error) {
-	if w.pool, err = openPool(ctx, dsn); err != nil {
+	w.pool, err = openPool(ctx, dsn)
+	if err != nil {
 		return nil, err
 	}
-	db, schema := wsql.BeginnerFromPgx(w.pool), wsql.DefaultPostgreSQLSchema{SubscribeBatchSize: w.size}
-	if w.publisher, err = wsql.NewPublisher(db, wsql.PublisherConfig{SchemaAdapter: schema}, watermill.NopLogger{}); err != nil {
+	db := wsql.BeginnerFromPgx(w.pool)
+	schema := wsql.DefaultPostgreSQLSchema{SubscribeBatchSize: w.size}
+
+	w.publisher, err = wsql.NewPublisher(db, wsql.PublisherConfig{SchemaAdapter: schema}, watermill.NopLogger{})
+	if err != nil {
 		return nil, err
 	}
-	w.subscriber, err = wsql.NewSubscriber(db, wsql.SubscriberConfig{
-		SchemaAdapter: schema, OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{}, PollInterval: 10 * time.Millisecond,
-	}, watermill.NopLogger{})
+
+	config := wsql.SubscriberConfig{
+		SchemaAdapter:  schema,
+		OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{},
+		PollInterval:   10 * time.Millisecond,
+	}
+	w.subscriber, err = wsql.NewSubscriber(db, config, watermill.NopLogger{})
 	if err != nil {
 		return nil, err
 	}
@@ -78,21 +86,24 @@ func (w watermillSQL) handle(msg *message.Message, handled func(payments.Payment
 	if !w.batched {
 		return chargeAlone(msg.Context(), w.pool, p, handled)
 	}
+
 	tx, ok := wsql.TxFromContext(msg.Context())
 	if !ok {
 		return errors.New("watermill-sql gave no transaction")
 	}
-	return claimAndCharge(func(query string, args ...any) (int64, error) {
+	exec := func(query string, args ...any) (int64, error) {
 		result, err := tx.ExecContext(msg.Context(), query, args...)
 		if err != nil {
 			return 0, err
 		}
 		return result.RowsAffected()
-	}, p, handled)
+	}
+	return claimAndCharge(exec, p, handled)
 }
 
-func (watermillSQL) unsettled() string {
-	return `SELECT 1 FROM (SELECT "offset" FROM watermill_payments ORDER BY transaction_id DESC, "offset" DESC LIMIT 1) AS last
+func (watermillSQL) pendingQuery() string {
+	return `SELECT 1
+		FROM (SELECT "offset" FROM watermill_payments ORDER BY transaction_id DESC, "offset" DESC LIMIT 1) AS last
 		WHERE NOT EXISTS (SELECT 1 FROM watermill_offsets_payments WHERE offset_acked = last."offset")`
 }
 

@@ -3,8 +3,8 @@ package payments
 
 //go:generate go tool qgen generate queues.yaml --handlers none
 
-// Key does what a consumer does with a body before its claim: it decodes and validates it, and
-// makes its key and fingerprint.
+// Key does what a consumer does with a body before it claims the key: it decodes and validates the body, and computes
+// its key and fingerprint.
 func Key(body []byte) (string, error) {
 	parsed, err := queuePayments.Parse(body)
 	if err != nil {
