@@ -18,20 +18,24 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-// A flagHelp is what `help COMMAND` says of a flag, its description aside.
+// A flagHelp is what `help COMMAND` says about a flag, apart from its description.
 type flagHelp struct {
 	shorthand string
 	value     string // a placeholder, or choices with | between them; empty if the flag takes no value
 	byDefault string
 }
 
+// These parse the output of `help`.
 var (
 	commandLine = regexp.MustCompile(`(?m)^  ([a-z]+(?: [a-z]+)?)  +[A-Z]`)
-	flagLine    = regexp.MustCompile(`(?m)^  (?:-(\w), |    )--([\w-]+)(?:\[=true\|false\]| (\S+))?  (.*(?:\n {8,}.*)*)`)
+	// flagLine captures a flag's shorthand, name, value and description.
+	flagLine = regexp.MustCompile(
+		`(?m)^  (?:-(\w), |    )--([\w-]+)(?:\[=true\|false\]| (\S+))?  (.*(?:\n {8,}.*)*)`)
 	flagStart   = regexp.MustCompile(`(?m)^ {2,6}-`)
 	flagDefault = regexp.MustCompile(`\(default\s+([^)]*)\)$`)
 )
 
+// commands returns the commands that a program's help lists.
 func (b build) commands(t *testing.T, program string) (names []string) {
 	for _, match := range commandLine.FindAllStringSubmatch(string(b.run(t, nil, program, "help")), -1) {
 		names = append(names, match[1])
@@ -42,6 +46,7 @@ func (b build) commands(t *testing.T, program string) (names []string) {
 	return names
 }
 
+// flags returns the flags that a command's help lists, by name.
 func (b build) flags(t *testing.T, program, command string) map[string]flagHelp {
 	help := b.run(t, nil, program, append([]string{"help"}, strings.Fields(command)...)...)
 	flags := map[string]flagHelp{}
@@ -58,7 +63,7 @@ func (b build) flags(t *testing.T, program, command string) map[string]flagHelp 
 	return flags
 }
 
-// accepts reports whether each use of the flag old means the same to f.
+// accepts reports whether every use of the flag old still means the same with f.
 func (f flagHelp) accepts(old flagHelp) bool {
 	if strings.Contains(f.value, "|") {
 		for choice := range strings.SplitSeq(old.value, "|") {
@@ -68,12 +73,13 @@ func (f flagHelp) accepts(old flagHelp) bool {
 		}
 	}
 	keepsShorthand := old.shorthand == "" || f.shorthand == old.shorthand
-	return keepsShorthand && (f.value == "") == (old.value == "") && f.byDefault == old.byDefault
+	keepsValue := (f.value == "") == (old.value == "")
+	return keepsShorthand && keepsValue && f.byDefault == old.byDefault
 }
 
-// correctedDefaults has the flags whose default gave a wrong result, with their default today.
+// correctedDefaults lists the flags whose default in the release gave a wrong result, with today's default.
 var correctedDefaults = map[string]string{
-	// It was db, also for a queue that nobody read there. Now the message goes where the consumer reads.
+	// The default was db, even for a queue that nobody read there. Now the message goes where the consumer reads.
 	"qgenctl send --broker": "",
 }
 
@@ -82,32 +88,37 @@ func TestCommandsAndFlags(t *testing.T) {
 	for _, program := range []string{"qgen", "qgenctl"} {
 		current := today.commands(t, program)
 		for _, command := range release.commands(t, program) {
-			name := program + " " + command
-			if !slices.Contains(current, command) {
-				t.Errorf("%s is gone", name)
-				continue
+			if slices.Contains(current, command) {
+				compareFlags(t, program, command, calls)
+			} else {
+				t.Errorf("%s %s is gone", program, command)
 			}
-			flags := today.flags(t, program, command)
-			for flag, old := range release.flags(t, program, command) {
-				if corrected, exists := correctedDefaults[name+" --"+flag]; exists {
-					old.byDefault = corrected
-				}
-				if f, exists := flags[flag]; !exists {
-					t.Errorf("%s --%s is gone", name, flag)
-				} else if !f.accepts(old) {
-					t.Errorf("%s --%s was %+v, and is %+v", name, flag, old, f)
-				}
-				if !slices.ContainsFunc(calls, func(c call) bool { return c.uses(name, flag) }) {
-					t.Errorf("no call in %s uses %s --%s", callsPath, name, flag)
-				}
-			}
+		}
+	}
+}
+
+// compareFlags checks that a command still has each flag of the release, and that some call uses each.
+func compareFlags(t *testing.T, program, command string, calls []call) {
+	name := program + " " + command
+	flags := today.flags(t, program, command)
+	for flag, old := range release.flags(t, program, command) {
+		if corrected, exists := correctedDefaults[name+" --"+flag]; exists {
+			old.byDefault = corrected
+		}
+		if f, exists := flags[flag]; !exists {
+			t.Errorf("%s --%s is gone", name, flag)
+		} else if !f.accepts(old) {
+			t.Errorf("%s --%s was %+v, and is %+v", name, flag, old, f)
+		}
+		if !slices.ContainsFunc(calls, func(c call) bool { return c.uses(name, flag) }) {
+			t.Errorf("no call in %s uses %s --%s", callsPath, name, flag)
 		}
 	}
 }
 
 const callsPath = "release1/testdata/commands.txtar"
 
-// A call is a line of commands.txtar.
+// A call is a line of commands.txtar: a command line, and the exit code that it must have.
 type call struct {
 	exitCode int
 	line     string
@@ -130,8 +141,8 @@ func readCalls(t *testing.T) (calls []call) {
 	return calls
 }
 
-// play makes the calls in a new folder, on the release's dump, and returns the JSON that each printed.
-func (b build) play(t *testing.T, calls []call) []any {
+// runCalls runs the calls in a new folder that has the release's SQLite dump, and returns the JSON that each printed.
+func (b build) runCalls(t *testing.T, calls []call) []any {
 	db := sqliteStore.restore(t)
 	dir := filepath.Dir(db.dsn)
 	ok(t, txtar.Write(txtar.Parse(readFile(t, callsPath)), dir))
@@ -141,8 +152,11 @@ func (b build) play(t *testing.T, calls []call) []any {
 		words := strings.Fields(c.line)
 		var stdout, stderr bytes.Buffer
 		cmd := b.command(t.Context(), t, words[0], words[1:]...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "QGEN_DB="+filepath.Base(db.dsn))
-		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "QGEN_DB="+filepath.Base(db.dsn))
+		cmd.Stdout = &stdout
+		cmd.Stderr = &stderr
+
 		if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 			ok(t, err)
 		}
@@ -160,7 +174,8 @@ func (b build) play(t *testing.T, calls []call) []any {
 
 func TestExitCodesAndJSON(t *testing.T) {
 	calls := readCalls(t)
-	old, current := release.play(t, calls), today.play(t, calls)
+	old := release.runCalls(t, calls)
+	current := today.runCalls(t, calls)
 	for i, c := range calls {
 		if problem := missingFrom(current[i], old[i], "$"); problem != "" {
 			t.Errorf("%s: %s", c.line, problem)
@@ -178,7 +193,7 @@ func TestExitCodesAndJSON(t *testing.T) {
 
 var jsonTag = regexp.MustCompile("`json:\"(\\w+)")
 
-// declaredMembers returns the names in the struct tags of the release's output.
+// declaredMembers returns the name of each JSON member that the release's source declares for its output.
 func declaredMembers(t *testing.T) (names []string) {
 	source := os.DirFS(releaseSource())
 	files, err := fs.Glob(source, "cmd/*/*.go")
@@ -193,12 +208,13 @@ func declaredMembers(t *testing.T) (names []string) {
 	return names
 }
 
-// freeMember matches the path of a member that must keep its type, and may change its value: text
-// for people, positions in a file, and what depends on the time or the version.
+// freeMember matches the path of a member that must keep its type but may change its value: text for people,
+// positions in a file, and whatever depends on the time or the version.
 var freeMember = regexp.MustCompile(
 	`(findings\[\]\.(message|line|column)|\.(text|why|sql|version|since|\w+_at|oldest_age_seconds))$`)
 
-// missingFrom describes the first part of old that current lacks. More members and items are allowed.
+// missingFrom describes the first part of the JSON value old that current lacks, or returns "". Additional members and
+// items are allowed.
 func missingFrom(current, old any, path string) string {
 	changed := fmt.Sprintf("%s was %#v, and is %#v", path, old, current)
 	if fmt.Sprintf("%T", current) != fmt.Sprintf("%T", old) {

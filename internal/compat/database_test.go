@@ -22,26 +22,40 @@ import (
 // A store is a kind of database.
 type store struct {
 	name   string
-	driver string // of database/sql
-	suffix string // added to the DSN of the test's own connections
-	empty  func(testing.TB) (dsn string)
-	schema func() string
-	open   func(context.Context, *sql.DB) (io.Closer, error) // today's adapter, which migrates
+	driver string                                            // the name of the driver for database/sql
+	suffix string                                            // added to the DSN of the test's own connections
+	empty  func(testing.TB) (dsn string)                     // creates an empty database
+	schema func() string                                     // today's SQL for the tables
+	open   func(context.Context, *sql.DB) (io.Closer, error) // opens today's adapter, which migrates the tables
 }
 
 var sqliteStore = store{
-	name: "sqlite", driver: "sqlite", suffix: "?_pragma=busy_timeout(60000)", schema: sqlite.Schema,
-	empty: func(t testing.TB) string { return filepath.Join(t.TempDir(), "shop.db") },
-	open:  func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return sqlite.New(ctx, pool) },
+	name:   "sqlite",
+	driver: "sqlite",
+	suffix: "?_pragma=busy_timeout(60000)",
+	schema: sqlite.Schema,
+	empty:  func(t testing.TB) string { return filepath.Join(t.TempDir(), "shop.db") },
+	open:   func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return sqlite.New(ctx, pool) },
 }
 
-var stores = []store{sqliteStore, {
-	name: "postgres", driver: "pgx", empty: testserver.Postgres, schema: postgres.Schema,
-	open: func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return postgres.NewFromSQL(ctx, pool) },
-}, {
-	name: "mysql", driver: "mysql", suffix: "&multiStatements=true", empty: testserver.MySQL, schema: mysql.Schema,
-	open: func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return mysql.New(ctx, pool) },
-}}
+var postgresStore = store{
+	name:   "postgres",
+	driver: "pgx",
+	schema: postgres.Schema,
+	empty:  testserver.Postgres,
+	open:   func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return postgres.NewFromSQL(ctx, pool) },
+}
+
+var mysqlStore = store{
+	name:   "mysql",
+	driver: "mysql",
+	suffix: "&multiStatements=true",
+	schema: mysql.Schema,
+	empty:  testserver.MySQL,
+	open:   func(ctx context.Context, pool *sql.DB) (io.Closer, error) { return mysql.New(ctx, pool) },
+}
+
+var stores = []store{sqliteStore, postgresStore, mysqlStore}
 
 // onEachStore runs the test on one store at a time, which keeps within the servers' limits on connections.
 func onEachStore(t *testing.T, test func(*testing.T, store)) {
@@ -50,7 +64,7 @@ func onEachStore(t *testing.T, test func(*testing.T, store)) {
 	}
 }
 
-// A database is one test's own. The test reads it with plain SQL, and not through either version of qgen.
+// A database belongs to one test, which reads it with plain SQL and not through either version of qgen.
 type database struct {
 	t     *testing.T
 	store store
@@ -58,6 +72,7 @@ type database struct {
 	pool  *sql.DB
 }
 
+// create returns an empty database.
 func (s store) create(t *testing.T) *database {
 	t.Helper()
 	dsn := s.empty(t)
@@ -67,8 +82,8 @@ func (s store) create(t *testing.T) *database {
 	return &database{t: t, store: s, dsn: dsn, pool: pool}
 }
 
-// restore loads the dump that the release wrote. It moves the times to a minute ago, so that a
-// lease that was live in the dump is live in the test. See release1/service/fill.go for the rows.
+// restore returns a database with the dump that the release wrote. It shifts the stored times as if the dump were a
+// minute old, so that a lease that was live then is live in the test. release1/service/fill.go lists the rows.
 func (s store) restore(t *testing.T) *database {
 	t.Helper()
 	db := s.create(t)
@@ -78,7 +93,7 @@ func (s store) restore(t *testing.T) *database {
 	return db
 }
 
-// moveTimes adds d to each stored time. A negative d has the effect of that much time going by.
+// moveTimes adds d to each stored time. A negative d has the same effect as letting that much time pass.
 func (db *database) moveTimes(d time.Duration) {
 	db.t.Helper()
 	db.exec(fmt.Sprintf(`
@@ -96,6 +111,7 @@ func (db *database) exec(script string) {
 	ok(db.t, err)
 }
 
+// number returns the result of a query for one integer.
 func (db *database) number(query string) (n int64) {
 	db.t.Helper()
 	ok(db.t, db.pool.QueryRowContext(db.t.Context(), query).Scan(&n))
@@ -108,14 +124,18 @@ func (db *database) rows(query string) (lines []string) {
 	rows, err := db.pool.QueryContext(db.t.Context(), query)
 	ok(db.t, err)
 	defer func() { _ = rows.Close() }()
+
 	columns, err := rows.Columns()
 	ok(db.t, err)
+
 	for rows.Next() {
-		values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+		values := make([]sql.NullString, len(columns))
+		targets := make([]any, len(columns))
 		for i := range values {
 			targets[i] = &values[i]
 		}
 		ok(db.t, rows.Scan(targets...))
+
 		var cells []string
 		for _, value := range values {
 			if !value.Valid {
@@ -134,7 +154,8 @@ func (db *database) rows(query string) (lines []string) {
 func (db *database) await(query string, want ...string) {
 	db.t.Helper()
 	slices.Sort(want)
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(maxWait)
+	for {
 		got := db.rows(query)
 		if slices.Equal(got, want) {
 			return
@@ -142,10 +163,11 @@ func (db *database) await(query string, want ...string) {
 		if time.Now().After(deadline) {
 			db.t.Fatalf("%s\n%s", query, difference(want, got))
 		}
+		time.Sleep(pollInterval)
 	}
 }
 
-// expect is await for rows that must be there already.
+// expect is like await, but does not wait.
 func (db *database) expect(query string, want ...string) {
 	db.t.Helper()
 	slices.Sort(want)
@@ -165,4 +187,5 @@ const (
 	versionHeading = "-- qgen tables, version"
 )
 
+// latestVersion returns the version of today's tables.
 func (s store) latestVersion() string { return fmt.Sprint(strings.Count(s.schema(), versionHeading)) }

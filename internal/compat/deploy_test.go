@@ -6,13 +6,14 @@ import (
 	"testing"
 )
 
-// TestRollingDeployAndRollback replaces the release by today's build and goes back, under traffic.
+// TestRollingDeployAndRollback replaces the release with today's build and then goes back, under traffic.
 func TestRollingDeployAndRollback(t *testing.T) {
 	ok(t, release.compile())
 	ok(t, today.compile())
 	onEachStore(t, func(t *testing.T, s store) {
 		for broker, newShop := range map[string]func(*database) service{
-			"own queue": newService, "jetstream": newJetStreamService,
+			"own queue": newService,
+			"jetstream": newJetStreamService,
 		} {
 			t.Run(broker, func(t *testing.T) {
 				t.Parallel()
@@ -49,15 +50,15 @@ func deployAndRollBack(shop service) {
 	shop.finishWork(today, forToday)
 	forRelease := shop.leaveWork(today, 20)
 
-	// The rollback starts the release on the migrated tables. While no consumer runs, today's
-	// producer leaves a message of each kind: one on the broker, and one in the outbox.
+	// The rollback starts the release on the migrated tables. Before that, while no consumer runs, today's producer
+	// leaves one message on the broker and one in the outbox.
 	newConsumer.stop()
 	shop.send(today, order(30), order(31))
 	shop.start(release, "consume")
 	shop.finishWork(release, forRelease)
 	traffic.awaitMore(5)
 
-	sent = append(append(sent, traffic.stop()...), 30, 31)
+	sent = slices.Concat(sent, traffic.stop(), []int{30, 31})
 	shop.awaitCharged(sent...)
 	db.await(`SELECT lane FROM qgen_messages`)
 	db.expect(openLettersQuery, "conflict payments:10", "conflict payments:11", "conflict payments:20")
@@ -70,18 +71,24 @@ type handover struct {
 	done, retrying, dead []charge
 }
 
-// leaveWork sends six orders while only consumers of b run. Two get done, two keep being retried,
-// and two become dead letters. One of each pair goes through a transaction.
+// leaveWork sends six orders while only consumers of b run. Two are done, two keep being retried, and two become dead
+// letters. One of each pair is sent in a transaction.
 func (s service) leaveWork(b build, first int) handover {
 	s.t.Helper()
 	var h handover
 	for i := range 2 {
-		done, retrying, dead := order(first+i), order(first+2+i), order(first+4+i)
+		done := order(first + i)
+		retrying := order(first + 2 + i)
+		dead := order(first + 4 + i)
 		retrying.FailsOn = b.name
-		dead.FailsOn, dead.Permanently = b.name, true
-		h.done, h.retrying, h.dead = append(h.done, done), append(h.retrying, retrying), append(h.dead, dead)
+		dead.FailsOn = b.name
+		dead.Permanently = true
+		h.done = append(h.done, done)
+		h.retrying = append(h.retrying, retrying)
+		h.dead = append(h.dead, dead)
 	}
-	h.done[0].Customer = nil // without a struct, both builds store the short form of the fingerprint
+
+	h.done[0].Customer = nil // Without a struct, both builds store the short form of the fingerprint.
 	s.send(b, slices.Concat(h.retrying, h.done, h.dead)...)
 	s.awaitCharged(first, first+1)
 	s.db.await(openLettersQuery+` AND reason = 'permanent'`,
@@ -89,16 +96,18 @@ func (s service) leaveWork(b build, first int) handover {
 	return h
 }
 
-// finishWork has b finish what the other build left, while only consumers of b run. It also checks
-// that b tells a duplicate from a conflict by the fingerprints that the other build stored.
+// finishWork makes b finish the work that the other build left, while only consumers of b run. It also checks that b
+// tells a duplicate from a conflict by the fingerprints that the other build stored.
 func (s service) finishWork(b build, h handover) {
 	s.t.Helper()
-	otherAmount, otherCustomer := h.done[0], h.done[1]
+	otherAmount := h.done[0]
+	otherCustomer := h.done[1]
 	otherAmount.Amount++
 	otherCustomer.Customer = map[string]string{"name": "Noor"}
 	conflicts := []charge{otherAmount, otherCustomer}
 	if b.name == release.name {
-		conflicts = conflicts[:1] // it does not compare the long form, which today's build stored for the customer
+		// The release does not compare the long form, which today's build stored for the customer.
+		conflicts = conflicts[:1]
 	}
 	s.send(b, slices.Concat(h.done, conflicts)...)
 	s.qgenctl(b, "dead", "redrive", "--reason", "permanent", "--yes")

@@ -12,9 +12,13 @@ import (
 // TestStoredCodeIsTheReleases fails if generated code under release1 was edited or generated again.
 func TestStoredCodeIsTheReleases(t *testing.T) {
 	for _, name := range []string{"shop", "service", "vectors"} {
-		stored, out := filepath.Join("release1", name), t.TempDir()
-		release.run(t, nil, "qgen", "generate", filepath.Join(stored, "queues.yaml"), "--out", out, "--handlers", "none")
-		want, got := readFile(t, filepath.Join(out, "queues.gen.go")), readFile(t, filepath.Join(stored, "queues.gen.go"))
+		stored := filepath.Join("release1", name)
+		out := t.TempDir()
+		spec := filepath.Join(stored, "queues.yaml")
+		release.run(t, nil, "qgen", "generate", spec, "--out", out, "--handlers", "none")
+
+		want := readFile(t, filepath.Join(out, "queues.gen.go"))
+		got := readFile(t, filepath.Join(stored, "queues.gen.go"))
 		if !bytes.Equal(got, want) {
 			t.Errorf("%s is not what the release generates; restore it:\n%s",
 				stored, difference([]string{string(want)}, []string{string(got)}))

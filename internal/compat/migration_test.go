@@ -10,11 +10,13 @@ import (
 
 // releasedColumns names each column of version 1, by its table.
 var releasedColumns = map[string]string{
-	"qgen_messages": "seq, id, lane, queue, retention_seconds, attempts, receipt, sent_at, due_at, last_error, header, body",
+	"qgen_messages": "seq, id, lane, queue, retention_seconds, attempts, receipt, sent_at, due_at, last_error, " +
+		"header, body",
 	"qgen_processed_messages": "scope, idempotency_key, queue, state, token, lease_until, fingerprint, message_id, " +
 		"updated_at",
-	"qgen_dead_letters": "id, open_as, scope, queue, message_id, idempotency_key, attempts, reason, sent_at, failed_at, " +
-		"alert_at, redriven_at, discarded_at, lane, retention_seconds, redrivable, external_effect, last_error, body",
+	"qgen_dead_letters": "id, open_as, scope, queue, message_id, idempotency_key, attempts, reason, sent_at, " +
+		"failed_at, alert_at, redriven_at, discarded_at, lane, retention_seconds, redrivable, external_effect, " +
+		"last_error, body",
 	"qgen_slots": "scope, queue, slot, token, lease_until",
 	"qgen_turns": "scope, queue, last_turn",
 }
@@ -64,7 +66,7 @@ func TestMigrationKeepsEachRow(t *testing.T) {
 	})
 }
 
-// A database that has a version never gets its SQL again, so an edit would reach only new databases.
+// A database that already has a version never runs its SQL again, so an edit would reach only new databases.
 func TestReleasedMigrationIsNotEdited(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store) {
 		released := string(release.run(t, nil, "qgenctl", "migrate", "--print", s.name))
@@ -75,13 +77,13 @@ func TestReleasedMigrationIsNotEdited(t *testing.T) {
 	})
 }
 
-// TestTodayFinishesTheReleasesWork follows each row of the dump to its end.
+// TestTodayFinishesTheReleasesWork checks that today's build takes each row of the release's dump to its proper end.
 func TestTodayFinishesTheReleasesWork(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s store) {
 		db := s.restore(t)
 		shop := newService(db)
 
-		// The live lease of order 8 and the delay of order 11 hold, as does the live claim of receipt 6.
+		// Orders 8 and 11 and receipt 6 must wait, for a live lease, a delay and a live claim.
 		consumer := shop.start(today, "consume")
 		shop.awaitCharged(1, 4, 9, 10, 12)
 		db.await(`SELECT build FROM effects WHERE order_id = 7`, "today")
@@ -91,6 +93,7 @@ func TestTodayFinishesTheReleasesWork(t *testing.T) {
 		consumer.stop()
 		db.expect(`SELECT order_id FROM effects WHERE order_id IN (6, 8, 11)`)
 
+		// Two hours later they have all run out.
 		db.moveTimes(-2 * time.Hour)
 		shop.qgenctl(today, "dead", "redrive", "--key", "payments:2")
 		shop.qgenctl(today, "dead", "redrive", "--key", "payouts:14", "--happened", "no")
@@ -116,8 +119,8 @@ func TestTodayFinishesTheReleasesWork(t *testing.T) {
 	})
 }
 
-// holdTransaction leaves a transaction open that has read and written each released table. A
-// migration that needs to lock one of them waits for it, and every later statement waits behind that.
+// holdTransaction opens a transaction that has read and written each table of the release, and leaves it open. A
+// migration that locks one of those tables would wait for it, and every later statement would wait for the migration.
 func (db *database) holdTransaction() *sql.Tx {
 	db.t.Helper()
 	tx, err := db.pool.BeginTx(db.t.Context(), nil)
@@ -127,7 +130,7 @@ func (db *database) holdTransaction() *sql.Tx {
 		var rows int
 		ok(db.t, tx.QueryRowContext(db.t.Context(), "SELECT COUNT(*) FROM "+table).Scan(&rows))
 		if db.store.name == "sqlite" {
-			continue // an open write would stop the queue by itself
+			continue // On SQLite, an open write would stop the queue even without a migration.
 		}
 		_, err := tx.ExecContext(db.t.Context(), "UPDATE "+table+" SET queue = queue WHERE 1 = 0")
 		ok(db.t, err)
@@ -140,7 +143,7 @@ func TestMigrationDoesNotStopABusyQueue(t *testing.T) {
 		ok(t, today.compile())
 		db := s.restore(t)
 		if s.name == "sqlite" {
-			db.exec("PRAGMA journal_mode = WAL") // as the release left the file; a dump does not record it
+			db.exec("PRAGMA journal_mode = WAL") // The release sets this, but a dump does not record it.
 		}
 		shop := newService(db)
 		shop.start(release, "consume")

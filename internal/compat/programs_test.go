@@ -19,8 +19,12 @@ import (
 	"github.com/qgen-go/qgen/generator"
 )
 
-// patience is how long a test waits for something that must happen.
-const patience = 90 * time.Second
+const (
+	// maxWait is how long a test waits for something that must happen.
+	maxWait = 90 * time.Second
+	// pollInterval is how often it checks meanwhile.
+	pollInterval = 25 * time.Millisecond
+)
 
 // scratch holds the release's source, and the programs that the tests share.
 var scratch string
@@ -32,8 +36,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+
 	var err error
-	if scratch, err = os.MkdirTemp("", "qgen-compat"); err != nil {
+	scratch, err = os.MkdirTemp("", "qgen-compat")
+	if err != nil {
 		log.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
@@ -43,7 +49,7 @@ func TestMain(m *testing.M) {
 // A build is a set of programs that were compiled from one version of qgen.
 type build struct {
 	name    string
-	compile func() error // does its work at the first call
+	compile func() error // compiles at the first call, and returns the same result after that
 }
 
 var (
@@ -52,7 +58,7 @@ var (
 	// today has the same programs, with code from today's generator on today's runtime.
 	today = build{"today", sync.OnceValue(compileToday)}
 	// upgraded has vectors, with the code that the release generated on today's runtime.
-	upgraded = build{"upgraded", sync.OnceValue(func() error { return goBuild(".", "upgraded", "./release1/vectors") })}
+	upgraded = build{"upgraded", sync.OnceValue(compileUpgraded)}
 )
 
 // command returns a call of one of the build's programs.
@@ -66,11 +72,13 @@ func (b build) command(ctx context.Context, t *testing.T, program string, args .
 func (b build) run(t *testing.T, input []byte, program string, args ...string) []byte {
 	t.Helper()
 	ok(t, b.compile())
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), maxWait)
 	defer cancel()
+
 	var stderr bytes.Buffer
 	cmd := b.command(ctx, t, program, args...)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &stderr
+	cmd.Stdin = bytes.NewReader(input)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s of %s, with %q: %v\n%s%s", program, b.name, args, err, out, &stderr)
@@ -78,10 +86,11 @@ func (b build) run(t *testing.T, input []byte, program string, args ...string) [
 	return out
 }
 
+// releaseSource returns the folder into which compileRelease unpacks the release.
 func releaseSource() string { return filepath.Join(scratch, "source") }
 
-// compileRelease also compiles the packages shop and adapter, which shows that they use nothing
-// newer than the release. It takes today's go.mod, so that no dependency is compiled twice.
+// compileRelease builds the release's programs. It also compiles the packages shop and adapter, which shows that they
+// use nothing newer than the release. It uses today's go.mod, so that no dependency is compiled twice.
 func compileRelease() error {
 	archive, err := zip.OpenReader("release1/testdata/source.zip")
 	if err != nil {
@@ -101,8 +110,10 @@ func compileRelease() error {
 	return goBuild(dir, "release", "-tags=release1", "./cmd/qgen", "./cmd/qgenctl", "./internal/compat/release1/...")
 }
 
-// compileToday generates code into the scratch folder, and has the compiler read that in place of
-// the stored code.
+func compileUpgraded() error { return goBuild(".", "upgraded", "./release1/vectors") }
+
+// compileToday builds today's programs. It generates code into the scratch folder, and uses an overlay to make the
+// compiler read that code in place of the stored code.
 func compileToday() error {
 	replace := map[string]string{}
 	for _, program := range []string{"service", "vectors"} {
@@ -114,15 +125,18 @@ func compileToday() error {
 		options := generator.Options{Out: out, NoHandlers: true}
 		report, err := generator.Generate(filepath.Join(stored, "queues.yaml"), options)
 		if err != nil || report.Failed() {
-			return errors.Join(err, fmt.Errorf("today's generator refuses the spec of %s: %v", program, report.Findings))
+			refusal := fmt.Errorf("today's generator refuses the spec of %s: %v", program, report.Findings)
+			return errors.Join(err, refusal)
 		}
 		replace[filepath.Join(stored, "queues.gen.go")] = filepath.Join(out, "queues.gen.go")
 	}
+
 	overlay := filepath.Join(scratch, "overlay.json")
 	text, err := json.Marshal(map[string]any{"Replace": replace})
 	if err != nil {
 		return err
 	}
+
 	if err := os.WriteFile(overlay, text, 0o600); err != nil {
 		return err
 	}
@@ -130,10 +144,12 @@ func compileToday() error {
 		"../../cmd/qgen", "../../cmd/qgenctl", "./release1/service", "./release1/vectors")
 }
 
+// goBuild runs go build in dir, and puts the programs in the scratch folder of the build with the given name.
 func goBuild(dir, name string, args ...string) error {
 	out := filepath.Join(scratch, name) + string(filepath.Separator)
 	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", out}, args...)...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOWORK=off")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build %s: go build %s: %w\n%s", name, strings.Join(args, " "), err, output)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -32,16 +33,18 @@ func newJetStreamService(db *database) service {
 	return s
 }
 
-// A process runs until its standard input is closed.
+// A process is one run of release1/service. It runs until its standard input is closed.
 type process struct {
 	input *json.Encoder
-	stop  func() // waits for the process, which must end without an error
+	stop  func() // closes the input, and waits for the process, which must end without an error
 }
 
+// start starts a process of the given build, with the command "send" or "consume".
 func (s service) start(b build, command string) process {
 	s.t.Helper()
 	ctx, kill := context.WithCancel(context.Background())
-	cmd := b.command(ctx, s.t, "service", append(append([]string{"-build", b.name}, s.flags...), command)...)
+	args := slices.Concat([]string{"-build", b.name}, s.flags, []string{command})
+	cmd := b.command(ctx, s.t, "service", args...)
 	var log bytes.Buffer
 	cmd.Stderr = &log
 	stdin, err := cmd.StdinPipe()
@@ -50,8 +53,10 @@ func (s service) start(b build, command string) process {
 
 	stop := sync.OnceFunc(func() {
 		defer kill()
-		defer time.AfterFunc(patience, kill).Stop()
-		_ = stdin.Close() // Wait reports a process that has ended too early
+		timeout := time.AfterFunc(maxWait, kill)
+		defer timeout.Stop()
+
+		_ = stdin.Close() // If the process has already ended, Wait reports why.
 		if err := cmd.Wait(); err != nil {
 			s.t.Errorf("%s of %s: %v", command, b.name, err)
 		}
@@ -79,7 +84,7 @@ func order(id int) charge {
 	return charge{OrderID: id, Amount: 100, Customer: map[string]string{"name": "Zoë"}}
 }
 
-// send runs a producer of the given build to its end.
+// send sends charges with a producer of the given build, and waits until it has exited.
 func (s service) send(b build, charges ...charge) {
 	s.t.Helper()
 	producer := s.start(b, "send")
@@ -97,7 +102,8 @@ func (s service) qgenctl(b build, args ...string) {
 // awaitCharged waits until each order has a charge and a receipt. It fails at once if one has two.
 func (s service) awaitCharged(orders ...int) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(maxWait)
+	for {
 		missing := s.missingEffects(orders)
 		if len(missing) == 0 {
 			return
@@ -105,9 +111,11 @@ func (s service) awaitCharged(orders ...int) {
 		if time.Now().After(deadline) {
 			s.t.Fatalf("these effects were lost: %q\nopen dead letters: %q", missing, s.db.rows(openLettersQuery))
 		}
+		time.Sleep(pollInterval)
 	}
 }
 
+// missingEffects returns the charges and receipts that the orders still lack.
 func (s service) missingEffects(orders []int) (missing []string) {
 	s.t.Helper()
 	done := map[string]bool{}
@@ -117,6 +125,7 @@ func (s service) missingEffects(orders []int) (missing []string) {
 		}
 		done[effect] = true
 	}
+
 	for _, id := range orders {
 		for _, effect := range []string{fmt.Sprint("charge ", id), fmt.Sprint("receipt ", id)} {
 			if !done[effect] {

@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// traffic keeps a service's queue busy with new orders, of which every tenth fails at its first attempt.
+// traffic keeps a service's queue busy with new orders. Every tenth order fails its first attempt.
 type traffic struct {
 	service service
-	first   int64
-	next    atomic.Int64
+	first   int64        // the first order
+	next    atomic.Int64 // the next order to send
 	stop    func() (sent []int)
 }
 
-// startTraffic starts a producer of each build. All of them send each order, from the given one upwards.
+// startTraffic starts a producer of each build. All of them send every order, starting with first.
 func (s service) startTraffic(first int, builds ...build) *traffic {
 	s.t.Helper()
 	var producers []process
@@ -28,24 +28,8 @@ func (s service) startTraffic(first int, builds ...build) *traffic {
 	var sent []int
 	var sending sync.WaitGroup
 	done := make(chan struct{})
-	sending.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-time.After(20 * time.Millisecond):
-			}
-			if tr.isAhead() {
-				continue
-			}
-			c := order(int(tr.next.Add(1) - 1))
-			c.Flaky = c.OrderID%10 == 0
-			sent = append(sent, c.OrderID)
-			for _, p := range producers {
-				_ = p.input.Encode(c) // stopping a producer reports that it has died
-			}
-		}
-	})
+	sending.Go(func() { sent = tr.sendUntil(done, producers) })
+
 	tr.stop = sync.OnceValue(func() []int {
 		close(done)
 		sending.Wait()
@@ -58,7 +42,29 @@ func (s service) startTraffic(first int, builds ...build) *traffic {
 	return tr
 }
 
-// isAhead reports that the consumers are behind. A slow machine would otherwise build a backlog.
+// sendUntil gives the producers a new order every 20 ms until done is closed, and returns the orders.
+func (tr *traffic) sendUntil(done <-chan struct{}, producers []process) (sent []int) {
+	for {
+		select {
+		case <-done:
+			return sent
+		case <-time.After(20 * time.Millisecond):
+		}
+		if tr.isAhead() {
+			continue
+		}
+
+		c := order(int(tr.next.Add(1) - 1))
+		c.Flaky = c.OrderID%10 == 0
+		sent = append(sent, c.OrderID)
+		for _, p := range producers {
+			_ = p.input.Encode(c) // If the producer has died, its stop reports that.
+		}
+	}
+}
+
+// isAhead reports whether the consumers have done none of the last 30 orders. Traffic then pauses, so that a slow
+// machine builds no backlog.
 func (tr *traffic) isAhead() bool {
 	const query = `SELECT COUNT(*) FROM effects WHERE kind = 'receipt' AND order_id >= %d`
 	var recent int
@@ -67,7 +73,7 @@ func (tr *traffic) isAhead() bool {
 	return err != nil || since > tr.first && recent == 0
 }
 
-// awaitMore waits until n orders that have not been sent yet are charged.
+// awaitMore waits until the next n orders have been sent and charged.
 func (tr *traffic) awaitMore(n int) {
 	tr.service.t.Helper()
 	orders := make([]int, n)

@@ -22,6 +22,7 @@ type vectorFile struct {
 	Vectors []vector `json:"vectors"`
 }
 
+// A vector is a body, and the result that every version must give for it.
 type vector struct {
 	Name       string `json:"name"`
 	Queue      string `json:"queue"`
@@ -35,6 +36,7 @@ type vector struct {
 
 func (v vector) body() []byte { return append([]byte(v.Body), v.BodyBase64...) }
 
+// A result is what a consumer makes of a body: a message with a key, or a refusal.
 type result struct {
 	Message     string `json:"message,omitzero"`
 	Key         string `json:"key,omitzero"`
@@ -43,20 +45,22 @@ type result struct {
 	Path        string `json:"path,omitzero"`
 }
 
-// A question and an answer are the input and the output of the program release1/vectors.
+// A question is one input of the program release1/vectors.
 type question struct {
 	Queue     string
 	Body      []byte
 	MessageID string
-	Stored    string
+	Stored    string // the fingerprint of an earlier claim on the key
 }
 
+// An answer is the program's output for one question.
 type answer struct {
-	result
-	Conflict bool
-	Sent     string
+	result          // embedded, because its members are at the top level of the JSON
+	Conflict bool   // whether the body conflicts with the stored fingerprint
+	Sent     string // the body that a producer writes for the decoded message
 }
 
+// ask runs the build's program vectors.
 func (b build) ask(t *testing.T, questions []question) (answers []answer) {
 	t.Helper()
 	input, err := json.Marshal(questions)
@@ -68,6 +72,7 @@ func (b build) ask(t *testing.T, questions []question) (answers []answer) {
 	return answers
 }
 
+// decode returns the build's answer for each vector.
 func (b build) decode(t *testing.T, vectors []vector) []answer {
 	t.Helper()
 	var questions []question
@@ -98,18 +103,24 @@ func TestVectorsAreTheReleases(t *testing.T) {
 		}
 	}
 	if *record {
-		for i, got := range today.decode(t, file.Vectors) {
-			if v := &file.Vectors[i]; v.LongFingerprint == "" && got.Fingerprint != v.Want.Fingerprint {
-				v.LongFingerprint = got.Fingerprint
-			}
-		}
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", " ")
-		ok(t, encoder.Encode(file))
-		ok(t, os.WriteFile(vectorsPath, text.Bytes(), 0o644))
+		recordVectors(t, file)
 	}
+}
+
+// recordVectors adds today's long fingerprints to new vectors, and rewrites the file.
+func recordVectors(t *testing.T, file vectorFile) {
+	for i, got := range today.decode(t, file.Vectors) {
+		if v := &file.Vectors[i]; v.LongFingerprint == "" && got.Fingerprint != v.Want.Fingerprint {
+			v.LongFingerprint = got.Fingerprint
+		}
+	}
+
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", " ")
+	ok(t, encoder.Encode(file))
+	ok(t, os.WriteFile(vectorsPath, text.Bytes(), 0o644))
 }
 
 func TestVectorsOnGeneratedCode(t *testing.T) {
@@ -127,7 +138,7 @@ func TestVectorsOnGeneratedCode(t *testing.T) {
 	}
 }
 
-// TestVectorsAreSentAsTheReleaseSentThem covers the consumers of the release that read today's messages.
+// TestVectorsAreSentAsTheReleaseSentThem checks that a consumer of the release can read what today's producer sends.
 func TestVectorsAreSentAsTheReleaseSentThem(t *testing.T) {
 	vectors := readVectors(t).Vectors
 	want := release.decode(t, vectors)
@@ -144,6 +155,7 @@ func TestVectorsOnValidate(t *testing.T) {
 	file := readVectors(t)
 	dir := t.TempDir()
 	ok(t, os.WriteFile(filepath.Join(dir, "queues.yaml"), []byte(file.Spec), 0o600))
+
 	filesByQueue := map[string][]string{}
 	for i, v := range file.Vectors {
 		name := fmt.Sprint(i, ".json")
@@ -151,12 +163,14 @@ func TestVectorsOnValidate(t *testing.T) {
 		filesByQueue[v.Queue] = append(filesByQueue[v.Queue], name)
 	}
 
-	accepted, refused := map[string]result{}, map[string]string{}
+	accepted := map[string]result{} // by file
+	refused := map[string]string{}  // the finding, by file
 	for queue, files := range filesByQueue {
 		args := append([]string{"validate", "--format=json", "--queue", queue}, files...)
 		cmd := today.command(t.Context(), t, "qgen", args...)
 		cmd.Dir = dir
-		out, _ := cmd.Output() // it fails for each refused body
+		out, _ := cmd.Output() // The command fails if it refuses any body.
+
 		var report struct {
 			Payloads []struct{ File, Message, Key string }
 			Findings []struct{ File, Rule, Message string }

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/tools/go/packages"
 )
 
-// Breaks returns the changes from the module in oldDir to that in newDir that can stop a program
-// from compiling. It compares the public packages of the old module that match the patterns. Env is
-// added to the environment of the go command, as for another GOOS.
+// Breaks returns the changes from the module in oldDir to the module in newDir that can stop a program from
+// compiling. It compares the old module's public packages that match the patterns. The variables in env, such as
+// GOOS, are added to the environment of the go command.
 func Breaks(oldDir, newDir string, env []string, patterns ...string) ([]string, error) {
 	public, err := publicPackages(oldDir, env, patterns)
 	if err != nil {
@@ -39,8 +39,8 @@ func Breaks(oldDir, newDir string, env []string, patterns ...string) ([]string, 
 		exposed.addPackage(before[path])
 	}
 
-	// Apidiff takes a type of another package to be unchanged if its name is. That is not enough for
-	// an internal type that users can reach, as through an alias, so those are compared as well.
+	// Apidiff assumes that a type of another package is unchanged if its name is. That misses changes to an internal
+	// type that users can reach, for example through an alias, so compare those types as well.
 	for name := range exposed {
 		path := name.Pkg().Path()
 		for _, change := range incompatible(before[path], after[path]) {
@@ -53,6 +53,7 @@ func Breaks(oldDir, newDir string, env []string, patterns ...string) ([]string, 
 	return slices.Compact(breaks), nil
 }
 
+// incompatible returns apidiff's message for each incompatible change of a package.
 func incompatible(before, after *types.Package) (messages []string) {
 	if after == nil {
 		return []string{"the package is gone"}
@@ -77,6 +78,7 @@ func config(dir string, env []string, mode packages.LoadMode) *packages.Config {
 	return &packages.Config{Dir: dir, Env: slices.Concat(os.Environ(), env, []string{"GOWORK=off"}), Mode: mode}
 }
 
+// publicPackages returns the paths of the packages that match the patterns, and that another module can import.
 func publicPackages(dir string, env, patterns []string) (paths []string, err error) {
 	found, err := packages.Load(config(dir, env, packages.NeedName), patterns...)
 	if err != nil {
@@ -93,13 +95,14 @@ func publicPackages(dir string, env, patterns []string) (paths []string, err err
 	return paths, nil
 }
 
-// load returns the packages with the given paths, and those of their module that they depend on.
+// load returns, by path, the given packages and the packages of their module that they depend on.
 func load(dir string, env, paths []string) (map[string]*types.Package, error) {
 	const graph = packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedModule
 	roots, err := packages.Load(config(dir, env, graph), paths...)
 	if err != nil {
 		return nil, err
 	}
+
 	paths = slices.Clone(paths)
 	for p := range packages.Postorder(roots) {
 		if p.Module != nil && p.Module.Main {

@@ -20,7 +20,8 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-// releaseSource unpacks the release beside today's go.mod, so that no dependency is compiled twice.
+// releaseSource unpacks the release's source, and returns its folder. It adds today's go.mod, so that no dependency
+// is compiled twice.
 func releaseSource(t *testing.T) string {
 	archive, err := zip.OpenReader("../release1/testdata/source.zip")
 	ok(t, err)
@@ -54,6 +55,7 @@ func TestTodayKeepsTheReleasesAPI(t *testing.T) {
 	}
 }
 
+// sample is a small module, in which TestBreaks makes one change at a time.
 var sample = map[string]string{
 	"go.mod": "module example.com/m\ngo 1.26\n",
 	"m.go": `package m
@@ -96,7 +98,9 @@ func TestBreaks(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			breaks, err := api.Breaks(before, writeSample(t, c.from, c.to), nil, "./...")
 			ok(t, err)
-			if got := strings.Join(breaks, "\n"); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
+
+			got := strings.Join(breaks, "\n")
+			if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

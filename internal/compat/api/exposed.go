@@ -8,7 +8,7 @@ import (
 // exposedTypes is the set of a module's internal types whose values a user's program can hold.
 type exposedTypes map[*types.TypeName]bool
 
-// addPackage adds the internal types that the exported names of a public package lead to.
+// addPackage adds the internal types that can be reached from the exported names of a public package.
 func (e exposedTypes) addPackage(pkg *types.Package) {
 	w := walk{exposed: e, from: pkg.Path(), seen: map[*types.Named]bool{}}
 	for _, name := range pkg.Scope().Names() {
@@ -18,6 +18,7 @@ func (e exposedTypes) addPackage(pkg *types.Package) {
 	}
 }
 
+// A walk follows types from one public package, and adds the internal ones to exposed.
 type walk struct {
 	exposed exposedTypes
 	from    string // the path of the public package
@@ -66,13 +67,13 @@ func (w walk) visitNamed(t *types.Named) {
 	case internal && strings.HasPrefix(w.from+"/", parent+"/"):
 		w.exposed[t.Obj()] = true
 	case path != w.from:
-		return // a public package is compared by itself
+		return // Another public package is compared on its own.
 	}
 	w.visit(t.Underlying())
 	w.visitMethods(types.NewPointer(t))
 }
 
-// visitMethods includes the methods that embedded fields promote.
+// visitMethods visits the exported methods of t, including those that embedded fields promote.
 func (w walk) visitMethods(t types.Type) {
 	for method := range types.NewMethodSet(t).Methods() {
 		if method.Obj().Exported() {
