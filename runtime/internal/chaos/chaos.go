@@ -1,6 +1,9 @@
-// Package chaos holds the promises of the delivery protocol against real processes that are killed,
-// paused and cut off, on servers that crash. Its tests are the run and the checker, and this is
-// what they share with the processes.
+// Package chaos checks the promises of the delivery protocol with real processes that are killed, paused and
+// disconnected, on servers that crash. docs/chaos.md describes the method.
+//
+// The package's tests are the run: run_test.go sends the orders, faults_test.go injects the faults, evidence_test.go
+// collects what happened, and checker_test.go judges it. The processes are the program in the folder actor. This
+// file holds what the tests and that program share.
 package chaos
 
 //go:generate go tool qgen generate queues.yaml --handlers none
@@ -11,31 +14,35 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/acceptance"
 )
 
-// A Role is what a process does.
+// A Role tells a process what to do.
 type Role struct {
-	acceptance.Setup
-	// Seat numbers the role, from 1. A process that replaces another has the same.
-	Seat     int
+	Setup acceptance.Setup
+	// Node numbers the role, from 1. A process that replaces another has the same number.
+	Node int
+	// Producer is true for a producer, and false for a consumer.
 	Producer bool
-	// Journal is the file that stands in for a provider. Consumers append to it, a line in one write:
+	// Journal is the file in which consumers record what they do. They append each line with a single write:
 	//
-	//	call QUEUE ORDER KEY SIZE   the provider was called, in a delivery that began at that size of the file
-	//	end KEY OUTCOME             a delivery is about to be acked
-	//	crash QUEUE ORDER           a handler is about to end its process
-	//	repair                      a JetStream consumer was recreated
-	//	starved SEAT FROM TO        the process got no time to run
-	//	begin ORDER SEAT FROM       a delivery on the queue payouts has begun
-	//	finish ORDER SEAT FROM TO OUTCOME HANDLED   and how it ended
+	//	call QUEUE ORDER KEY SIZE  the provider was called; SIZE is the file's size when the delivery began
+	//	end KEY OUTCOME            a delivery is about to be acked
+	//	crash QUEUE ORDER          a handler is about to end its process
+	//	repair                     a JetStream consumer was recreated
+	//	starved NODE FROM TO       the process got no time to run
+	//	begin ORDER NODE FROM      a delivery on the queue payouts has begun
+	//	finish ORDER NODE FROM TO OUTCOME HANDLED
+	//	                           that delivery has ended
 	//
-	// FROM and TO are Unix times in nanoseconds. A kill can cut a write short, so each starts a line of its own, and
-	// ends in " .".
+	// FROM and TO are Unix times in nanoseconds. A kill can cut a write short. So each write starts with a newline,
+	// and a line counts only if it ends in " .".
 	Journal string
 	// Log is the file to which consumers append their logs.
 	Log string
-	// Survivor is set for the consumer that is never killed. It leaves the two fragile queues to the others, since
-	// their messages can kill. It alone has the queue refunds: where several share a queue, they hide one that is stuck.
+	// Survivor is set for the consumer that is never killed. It does not consume the two fragile queues, whose
+	// messages can kill a process. It is the only consumer of the queue refunds, so that the run notices if it gets
+	// stuck: on a shared queue, the other consumers would do its work.
 	Survivor bool
-	// Naive makes a consumer commit the claim and then do the effect, and fail in no other way.
+	// Naive makes a consumer commit the claim before it does the effect, and switches off the planned failures of its
+	// transactional handlers.
 	Naive bool
 }
 
@@ -49,10 +56,10 @@ type Slice struct {
 }
 
 const (
-	// Lease is that of each consumer.
+	// Lease is the Config.Lease of each consumer.
 	Lease = time.Second
-	// Stall is the shortest halt of a process or of the database that counts as a fault. A process has about twenty
-	// leases to renew, one after another, so a few such halts in a row let one lapse.
+	// Stall is the shortest pause of a process or of the database that counts as a fault. A process has about twenty
+	// leases to renew, one after another, so a few such pauses in a row can let one expire.
 	Stall = Lease / 10
 	// ExitKiller is the exit status of a process that a message has killed.
 	ExitKiller = 86
@@ -85,9 +92,10 @@ func SentTwice(order int64) bool { return order%9 == 0 }
 // SendsEmail reports whether an order's transactional handler sends it on to the queue emails.
 func SendsEmail(order int64) bool { return order%40 < 2 }
 
-// FailsOnce reports whether an order's first attempt fails: after its write, or before its call.
+// FailsOnce reports whether an order's first attempt fails. A transactional handler fails after its write, and an
+// external one before its call.
 func FailsOnce(order int64) bool { return order%19 == 0 }
 
-// Doomed reports whether an order must become a dead letter: by a permanent error after its write,
-// or on the queue payouts by a provider that takes the call and hangs up.
+// Doomed reports whether an order must become a dead letter. A transactional handler returns a permanent error after
+// its write. On the queue payouts, the provider takes the call and then closes the connection.
 func Doomed(order int64) bool { return order%997 == 0 && QueueOf(order) != "emails" }

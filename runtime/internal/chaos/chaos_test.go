@@ -12,17 +12,17 @@ import (
 )
 
 var (
-	seed     = flag.Uint64("seed", 1, "of the faults")
-	orders   = flag.Int64("orders", 216_000, "for each setup of the long run")
-	kills    = flag.Int("kills", 250, "for each setup of the long run")
-	restarts = flag.Int("restarts", 0, "of each server; the default is one, and one more for each 60 kills")
-	only     = flag.String("faults", "", "only these, with commas between: "+
+	seed     = flag.Uint64("seed", 1, "the seed that chooses the order, the targets and the moments of the faults")
+	orders   = flag.Int64("orders", 216_000, "the number of orders for each setup of the long run")
+	kills    = flag.Int("kills", 250, "the number of kills for each setup of the long run")
+	restarts = flag.Int("restarts", 0, "how often each server crashes; the default is 1, plus 1 for each 60 kills")
+	only     = flag.String("faults", "", "inject only the faults in this comma-separated list: "+
 		"kills, killers, pauses, shutdowns, cuts, restarts, failovers, limits, slow-links")
 )
 
 var setups = []struct {
 	name string
-	plan
+	plan plan
 }{
 	{"sqlite", plan{store: "sqlite"}},
 	{"postgres", plan{store: "postgres"}},
@@ -30,24 +30,26 @@ var setups = []struct {
 	{"jetstream", plan{store: "postgres", jetStream: true}},
 }
 
-// check plays a run, and fails the test for each promise that it breaks.
+// check executes a run, and fails the test for each promise that is broken.
 func check(t testing.TB, r *run) verdict {
-	v := r.play()
+	v := r.execute()
 	t.Logf("seed %d: %d keys, %v, %d crashes: %d lost, %d doubled, %d unearned dead letters; "+
-		"%d repeated with their key, %d held in doubt of %d struck, %d repairs",
-		*seed, v.keys, r.faults, r.evidence.crashes,
-		len(v.lost), len(v.doubled), len(v.unearned), v.repeats, v.inDoubt, v.struck, r.evidence.repairs)
+		"%d repeated with their key, %d held in doubt of %d disrupted, %d repairs",
+		*seed, v.keys, r.injected, r.evidence.crashes,
+		len(v.lost), len(v.doubled), len(v.unearned), v.repeats, v.inDoubt, v.disrupted, r.evidence.repairs)
 	for _, broken := range [][]string{v.lost, v.doubled, v.unearned} {
 		for _, line := range broken[:min(len(broken), 10)] {
 			t.Error(line)
 		}
 	}
-	// A fault leaves an unknown outcome for each worker that it strikes. A busy machine lets a few more leases lapse.
+
+	// A fault leaves at most one unknown outcome for each worker of each process that it hits. Allow twice that,
+	// because a busy machine lets a few more leases expire.
 	const workers = 8
-	ofOne := r.faults["kills"] + r.evidence.crashes + r.faults["pauses"] + r.faults["cuts"]
-	ofAll := r.faults["restarts"] + r.faults["failovers"] + r.faults["limits"] + r.faults["slow-links"]
-	struck := workers * (ofOne + len(r.consumers)*ofAll)
-	if max(v.inDoubt, v.repeats) > 2*struck {
+	hitOneProcess := r.injected["kills"] + r.evidence.crashes + r.injected["pauses"] + r.injected["cuts"]
+	hitAll := r.injected["restarts"] + r.injected["failovers"] + r.injected["limits"] + r.injected["slow-links"]
+	workersHit := workers * (hitOneProcess + len(r.consumers)*hitAll)
+	if max(v.inDoubt, v.repeats) > 2*workersHit {
 		t.Error("the faults do not explain so many dead letters or repeats")
 	}
 	return v
@@ -57,14 +59,18 @@ func TestShortRun(t *testing.T) {
 	program := storetest.Build(t, "./actor")
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
-			s.orders, s.kills = 3000, 8
+			s.plan.orders = 3000
+			s.plan.kills = 8
 			check(t, newRun(t, program, s.plan))
 		})
 	}
-	// Nearly each kill finds a consumer between a claim and its effect, but none is sure to.
+
+	// This is the control. Nearly every kill finds a naive consumer between a claim and its effect, but none is sure
+	// to, so try several times.
 	t.Run("the naive recipe loses work", func(t *testing.T) {
 		for range 10 {
-			if v := newRun(t, program, plan{store: "sqlite", orders: 1000, kills: 4, naive: true}).play(); len(v.lost) > 0 {
+			naive := plan{store: "sqlite", orders: 1000, kills: 4, naive: true}
+			if v := newRun(t, program, naive).execute(); len(v.lost) > 0 {
 				t.Logf("%d lost, such as %s", len(v.lost), v.lost[0])
 				return
 			}
@@ -73,26 +79,30 @@ func TestShortRun(t *testing.T) {
 	})
 }
 
-// BenchmarkLongRun is a benchmark since it takes minutes, and measures memory.
+// BenchmarkLongRun is the long run. It is a benchmark so that go test skips it by default: it takes minutes. It also
+// checks that the heap does not grow.
 func BenchmarkLongRun(b *testing.B) {
 	program := storetest.Build(b, "./actor")
 	var names []string
 	var columns [][]figure
 	for _, s := range setups {
 		b.Run(s.name, func(b *testing.B) {
-			s.orders, s.kills = *orders, *kills
+			s.plan.orders = *orders
+			s.plan.kills = *kills
 			began := time.Now()
 			r := newRun(b, program, s.plan)
 			v := check(b, r)
 			if len(r.heap) == 0 {
-				return // it failed at its start
+				return // the run failed before its first measurement
 			}
-			names, columns = append(names, s.name), append(columns, r.figures(v, time.Since(began)))
+			names = append(names, s.name)
+			columns = append(columns, r.figures(v, time.Since(began)))
 			if len(r.heap) >= 30 && growth(r.heap) > 1.5 { // a shorter run is mostly warm-up
 				b.Errorf("the heap has grown: %.0f", r.heap)
 			}
 		})
 	}
+
 	if len(columns) > 0 {
 		fmt.Print("\n", table(names, columns), "\n")
 	}

@@ -11,17 +11,19 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
+// A verdict is the checker's result. Each string describes one key for which a promise was broken.
 type verdict struct {
 	keys, messages int
 	lost, doubled  []string
-	unearned       []string // dead letters that their message did not earn
-	// What the promises allow, and what shows that the faults have struck:
-	repeats int // keys whose provider was called again after an unknown outcome
-	inDoubt int // keys under hold that a fault has made a dead letter
-	struck  int // keys under hold for which that would have been allowed
+	unearned       []string // keys with a dead letter that neither the message nor a fault explains
+
+	// The promises allow these. They show that the faults had an effect.
+	repeats   int // keys whose provider was called again after an unknown outcome
+	inDoubt   int // keys under hold that became a dead letter because of a fault
+	disrupted int // keys under hold that a fault disrupted, and that therefore may be in doubt
 }
 
-// judge holds the promises for the orders below confirmed, and for what their handlers have sent.
+// judge checks the promises for the orders below confirmed, and for the emails that their handlers have sent.
 func (e *evidence) judge(confirmed int64) (v verdict) {
 	judged := map[item]bool{}
 	for order := range confirmed {
@@ -44,13 +46,18 @@ func (e *evidence) judge(confirmed int64) (v verdict) {
 	return v
 }
 
+// judgeItem checks the promises for one key, and adds the result to v.
 func (e *evidence) judgeItem(v *verdict, it item) {
 	v.keys++
 	v.messages++
+
 	f := e.of(it.queue, it.order)
 	external := it.queue == "emails" || it.queue == "payouts"
 	doomed := chaos.Doomed(it.order) && it.queue != "emails"
-	broken := func(list *[]string, how string) { *list = append(*list, fmt.Sprintf("%v %s: %+v", it, how, *f)) }
+	broken := func(list *[]string, how string) {
+		*list = append(*list, fmt.Sprintf("%v %s: %+v", it, how, *f))
+	}
+
 	switch {
 	case f.rows > 1:
 		broken(&v.doubled, "was committed twice")
@@ -72,7 +79,7 @@ func (e *evidence) judgeItem(v *verdict, it item) {
 
 	earned := e.earnedReason(it, f, doomed)
 	if earned == "in_doubt" && !doomed {
-		v.struck++
+		v.disrupted++
 	}
 	switch {
 	case slices.ContainsFunc(f.letters, func(l letter) bool { return l.reason != earned }):
@@ -82,11 +89,11 @@ func (e *evidence) judgeItem(v *verdict, it item) {
 	}
 }
 
-// earnedReason returns the only reason that a key's dead letters may have, or nothing if it may have none.
+// earnedReason returns the only reason that a key's dead letters may have, or "" if it may have no dead letter.
 func (e *evidence) earnedReason(it item, f *facts, doomed bool) string {
 	switch {
 	case it.queue == "payouts":
-		if doomed && f.calls > 0 || slices.ContainsFunc(f.holders, e.strikes.hit) {
+		if doomed && f.calls > 0 || slices.ContainsFunc(f.holders, e.disruptions.hit) {
 			return "in_doubt"
 		}
 	case doomed:
@@ -105,19 +112,24 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 		unearned = "did not earn"
 
 		email = "call emails 4 emails:4 0;"
-		// Seat 2 has a payout from the time 10 to 20.
+		// Node 2 handles a payout from the time 10 to 20.
 		begin  = "begin 9 2 10;"
 		payout = begin + "call payouts 9 payouts:9 0;finish 9 2 10 20 dead_letter true;"
 	)
-	good, doomed, killer := item{"grouped", 5}, item{"charges", 0}, item{"fragile", 12}
-	emails, payouts, doomedPayout := item{"emails", 4}, item{"payouts", 9}, item{"payouts", 16949}
+
+	good := item{"grouped", 5}
+	doomed := item{"charges", 0}
+	killer := item{"fragile", 12}
+	emails := item{"emails", 4}
+	payouts := item{"payouts", 9}
+	doomedPayout := item{"payouts", 16949}
 	for name, tc := range map[string]struct {
-		item    item
-		rows    int
-		journal string
-		letters string
-		strikes []span
-		want    string
+		item        item
+		rows        int
+		journal     string
+		letters     string
+		disruptions []span
+		want        string
 	}{
 		"one row":            {item: good, rows: 1, want: fine},
 		"two rows":           {item: good, rows: 2, want: "committed twice"},
@@ -133,7 +145,9 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 			item: emails, rows: 1, journal: email + "end emails:4 done;call emails 4 emails:4 46;", want: repeated,
 		},
 
-		"a good order's letter":    {item: good, letters: "exhausted", strikes: []span{{0, 0, 99}}, want: unearned},
+		"a good order's letter": {
+			item: good, letters: "exhausted", disruptions: []span{{0, 0, 99}}, want: unearned,
+		},
 		"a letter beside a row":    {item: good, rows: 1, letters: "exhausted", want: unearned},
 		"a repeated email's":       {item: emails, journal: email + email, letters: "exhausted", want: unearned},
 		"a doomed order's":         {item: doomed, letters: "permanent permanent", want: fine},
@@ -145,40 +159,41 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 		"a killer's row":          {item: killer, rows: 1, journal: "crash fragile 12;", want: "its handler failed"},
 
 		"in doubt with no fault": {item: payouts, journal: payout, letters: "in_doubt", want: unearned},
-		"in doubt after a strike at its seat": {
-			item: payouts, journal: payout, letters: "in_doubt", strikes: []span{{2, 15, 15}}, want: held,
+		"in doubt after a disruption of its node": {
+			item: payouts, journal: payout, letters: "in_doubt", disruptions: []span{{2, 15, 15}}, want: held,
 		},
-		"in doubt after a strike at the database": {
-			item: payouts, journal: payout, letters: "in_doubt", strikes: []span{{everySeat, 5, 12}}, want: held,
+		"in doubt after a disruption of the database": {
+			item: payouts, journal: payout, letters: "in_doubt", disruptions: []span{{everyNode, 5, 12}}, want: held,
 		},
-		"in doubt after strikes that missed it": {
+		"in doubt after disruptions that missed it": {
 			item: payouts, journal: payout, letters: "in_doubt",
-			strikes: []span{{3, 10, 20}, {2, 1, 9}, {everySeat, 21, 30}}, want: unearned,
+			disruptions: []span{{3, 10, 20}, {2, 1, 9}, {everyNode, 21, 30}}, want: unearned,
 		},
-		"in doubt after its process stood still": {
+		"in doubt after its process was starved": {
 			item: payouts, journal: payout + "starved 2 12 18;", letters: "in_doubt", want: held,
 		},
 		"in doubt after a kill before the call": {
-			item: payouts, journal: begin, letters: "in_doubt", strikes: []span{{2, 15, 15}}, want: held,
+			item: payouts, journal: begin, letters: "in_doubt", disruptions: []span{{2, 15, 15}}, want: held,
 		},
-		"in doubt after a strike at a duplicate": {
+		"in doubt after a disruption of a duplicate": {
 			item: payouts, journal: payout + "begin 9 3 12;finish 9 3 12 30 dead_letter false;", letters: "in_doubt",
-			strikes: []span{{3, 15, 15}}, want: unearned,
+			disruptions: []span{{3, 15, 15}}, want: unearned,
 		},
-		"a struck payout that is exhausted": {
-			item: payouts, journal: payout, letters: "exhausted", strikes: []span{{2, 15, 15}}, want: unearned,
+		"a disrupted payout that is exhausted": {
+			item: payouts, journal: payout, letters: "exhausted", disruptions: []span{{2, 15, 15}}, want: unearned,
 		},
 		"a doomed payout": {
 			item: doomedPayout, journal: "call payouts 16949 payouts:16949 0;", letters: "in_doubt", want: fine,
 		},
 		"a doomed payout that never ran": {item: doomedPayout, letters: "in_doubt", want: unearned},
 	} {
-		const torn = "call emails 4 em\n"
+		const torn = "call emails 4 em\n" // a line that a kill has cut short
 		e := newEvidence(strings.NewReader(strings.ReplaceAll(tc.journal, ";", " .\n") + torn))
-		e.strikes.spans = tc.strikes
+		e.disruptions.spans = tc.disruptions
 		e.readJournal(t)
 		f := e.of(tc.item.queue, tc.item.order)
-		f.rows, f.killer = tc.rows, tc.item == killer
+		f.rows = tc.rows
+		f.killer = tc.item == killer
 		for reason := range strings.FieldsSeq(tc.letters) {
 			f.letters = append(f.letters, letter{reason: reason})
 		}

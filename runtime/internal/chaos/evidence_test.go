@@ -19,74 +19,78 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// evidence is what the checker knows: the table of effects, the journal, the dead letters, and when the faults
-// struck. It never looks at a claim.
+// evidence is what the checker knows: the table of effects, the journal, the dead letters, and the times of the
+// faults. It never reads a claim, because the claims are what is being tested.
 type evidence struct {
 	items            map[item]*facts
-	strikes          strikes
-	ended            int   // items of which a delivery has ended in an ack
+	disruptions      disruptions
+	ended            int   // the number of keys for which a delivery has ended in an ack
 	endedBelow       int64 // the first order for which allEnded does not hold yet
 	repairs, crashes int
 
 	journal *bufio.Reader
-	partial string
-	offset  int64
+	partial string // the start of a line that is still being written
+	offset  int64  // how much of the journal has been read
 }
 
+// An item is an order on one queue, and so stands for one key.
 type item struct {
 	queue string
 	order int64
 }
 
+// facts is the evidence about one key.
 type facts struct {
-	rows, calls int
-	letters     []letter
-	killer      bool // whether the order was sent to kill its process
-	crashes     int  // how often it did
-	wrongKey    bool
-	doneAt      int64 // the journal's size once a delivery had said that the key is done
-	lastBegan   int64 // its size at the start of the last delivery that called the provider
-	ended       bool
-	holders     []span // the deliveries of a payout that can have held its claim
+	rows      int // in the table of effects
+	calls     int // to the provider
+	letters   []letter
+	killer    bool   // whether the order was sent to kill its process
+	crashes   int    // how often it killed a process
+	wrongKey  bool   // whether the provider was called with another key
+	doneAt    int64  // the journal's size when a delivery first reported that the key is done
+	lastBegan int64  // the journal's size at the start of the last delivery that called the provider
+	ended     bool   // whether a delivery has ended in an ack
+	holders   []span // the deliveries of a payout that can have held its claim
 }
 
 type letter struct{ reason, lastError string }
 
-// A span is a time in which something went on in one seat. It is in Unix nanoseconds.
+// A span is a period of time on one node, in Unix nanoseconds.
 type span struct {
-	seat     int
+	node     int
 	from, to int64
 }
 
-// everySeat is the seat of a strike at the database itself.
-const everySeat = 0
+// everyNode is the node of a disruption of the database itself.
+const everyNode = 0
 
-// strikes are the times at which a fault can have come between a process and its claims.
-// They are safe for concurrent use.
-type strikes struct {
+// disruptions holds the periods in which a fault can have kept a process from its claims. It is safe for concurrent
+// use.
+type disruptions struct {
 	mu    sync.Mutex
 	spans []span
 }
 
-func (s *strikes) add(seat int, from, to time.Time) {
+func (s *disruptions) add(node int, from, to time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.spans = append(s.spans, span{seat, from.UnixNano(), to.UnixNano()})
+	s.spans = append(s.spans, span{node, from.UnixNano(), to.UnixNano()})
 }
 
-func (s *strikes) during(seat int, fault func()) {
+// during calls fault, and records the time that it takes as a disruption.
+func (s *disruptions) during(node int, fault func()) {
 	began := time.Now()
 	fault()
-	s.add(seat, began, time.Now())
+	s.add(node, began, time.Now())
 }
 
-// hit reports whether a strike fell in a delivery.
-func (s *strikes) hit(delivery span) bool {
+// hit reports whether a disruption overlapped a delivery.
+func (s *disruptions) hit(delivery span) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.spans, func(strike span) bool {
-		sameSeat := strike.seat == delivery.seat || strike.seat == everySeat
-		return sameSeat && strike.from <= delivery.to && delivery.from <= strike.to
+	return slices.ContainsFunc(s.spans, func(fault span) bool {
+		sameNode := fault.node == delivery.node || fault.node == everyNode
+		return sameNode && fault.from <= delivery.to && delivery.from <= fault.to
 	})
 }
 
@@ -94,6 +98,7 @@ func newEvidence(journal io.Reader) *evidence {
 	return &evidence{items: map[item]*facts{}, journal: bufio.NewReader(journal)}
 }
 
+// of returns the facts about a key, which are empty at first.
 func (e *evidence) of(queue string, order int64) *facts {
 	it := item{queue, order}
 	if e.items[it] == nil {
@@ -120,20 +125,25 @@ func (e *evidence) readJournal(t testing.TB) {
 	}
 }
 
-// readLine takes one of the lines that [chaos.Role.Journal] describes.
+// readLine adds one of the lines that [chaos.Role.Journal] describes to the evidence.
 func (e *evidence) readLine(t testing.TB, words []string) {
 	number := func(s string) int64 {
 		n, err := strconv.ParseInt(s, 10, 64)
 		ok(t, err)
 		return n
 	}
+	// unfinished returns the span of a delivery that has begun, and has not ended.
+	unfinished := func(node, from string) span {
+		return span{int(number(node)), number(from), math.MaxInt64}
+	}
+
 	switch words[0] {
-	case "call":
+	case "call": // QUEUE ORDER KEY SIZE
 		f := e.of(words[1], number(words[2]))
 		f.calls++
 		f.lastBegan = max(f.lastBegan, number(words[4]))
 		f.wrongKey = f.wrongKey || words[3] != words[1]+":"+words[2]
-	case "end":
+	case "end": // KEY OUTCOME
 		queue, order, _ := strings.Cut(words[1], ":")
 		f := e.of(queue, number(order))
 		if words[2] != "dead_letter" && f.doneAt == 0 {
@@ -143,21 +153,21 @@ func (e *evidence) readLine(t testing.TB, words []string) {
 			f.ended = true
 			e.ended++
 		}
-	case "crash":
+	case "crash": // QUEUE ORDER
 		e.of(words[1], number(words[2])).crashes++
 		e.crashes++
 	case "repair":
 		e.repairs++
-	case "starved":
-		e.strikes.add(int(number(words[1])), time.Unix(0, number(words[2])), time.Unix(0, number(words[3])))
-	case "begin":
+	case "starved": // NODE FROM TO
+		e.disruptions.add(int(number(words[1])), time.Unix(0, number(words[2])), time.Unix(0, number(words[3])))
+	case "begin": // ORDER NODE FROM
 		f := e.of("payouts", number(words[1]))
-		f.holders = append(f.holders, span{int(number(words[2])), number(words[3]), math.MaxInt64})
-	case "finish":
+		f.holders = append(f.holders, unfinished(words[2], words[3]))
+	case "finish": // ORDER NODE FROM TO OUTCOME HANDLED
 		f := e.of("payouts", number(words[1]))
-		i := slices.Index(f.holders, span{int(number(words[2])), number(words[3]), math.MaxInt64})
+		i := slices.Index(f.holders, unfinished(words[2], words[3]))
 		f.holders[i].to = number(words[4])
-		// A delivery that ended the key without its handler has only seen the claim of another.
+		// A delivery that was acked without running its handler only saw another delivery's claim, and held none.
 		if words[6] == "false" && (words[5] == "duplicate" || words[5] == "dead_letter") {
 			f.holders = slices.Delete(f.holders, i, i+1)
 		}
@@ -166,6 +176,7 @@ func (e *evidence) readLine(t testing.TB, words []string) {
 	}
 }
 
+// readTables adds the effects and the dead letters to the evidence.
 func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 	var effects []struct {
 		Queue string
@@ -175,6 +186,7 @@ func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 	for _, row := range effects {
 		e.of(row.Queue, row.Order).rows++
 	}
+
 	var letters []struct {
 		Queue, Reason string
 		LastError     string `db:"last_error"`
@@ -189,12 +201,14 @@ func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 	}
 }
 
-// allEnded reports whether a delivery has ended for each order below sent, and for each email that one has sent.
+// allEnded reports whether a delivery has ended in an ack for each order below sent, and for each email that their
+// handlers have sent.
 func (e *evidence) allEnded(sent int64) bool {
 	for ; e.endedBelow < sent; e.endedBelow++ {
 		order := e.endedBelow
 		f := e.of(chaos.QueueOf(order), order)
-		if !f.ended || f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended {
+		awaitsEmail := f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended
+		if !f.ended || awaitsEmail {
 			return false
 		}
 	}

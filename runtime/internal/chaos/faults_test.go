@@ -23,56 +23,60 @@ const (
 	longStall   = chaos.Lease * 7 / 2
 )
 
-// A fault goes with one slice of the orders. Each of its functions may be nil.
+// A fault is injected while one slice of the orders is being sent. Each of its functions may be nil.
 type fault struct {
 	name string
 	// prepare is called before the slice is sent, and may change it.
 	prepare func(*chaos.Slice)
-	// strike is called just after the producer has been given the slice.
-	strike func(producer *seat)
+	// inject is called just after the producer has been given the slice.
+	inject func(producer *node)
 }
 
-// schedule returns the faults of the run, in their order.
+// schedule returns the faults of the run, in the order in which they are injected.
 func (r *run) schedule() []fault {
 	var faults []fault
-	add := func(n int, f fault) {
+	add := func(count int, f fault) {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), f.name) {
-			f = fault{}
+			f = fault{} // keeps the number of slices the same
 		}
-		faults = append(faults, slices.Repeat([]fault{f}, n)...)
+		faults = append(faults, slices.Repeat([]fault{f}, count)...)
 	}
-	add(r.kills-r.kills/4, fault{name: "kills", strike: func(*seat) { r.kill(r.mortal()) }})
-	add(r.kills/4, fault{name: "kills", strike: r.kill})
-	add(1+r.kills/10, fault{name: "pauses", strike: r.pause})
-	add(1+r.kills/25, fault{name: "shutdowns", strike: func(*seat) {
-		s := r.mortal()
-		s.replace(s.shutDown)
+
+	add(r.plan.kills-r.plan.kills/4, fault{name: "kills", inject: func(*node) { r.kill(r.killableConsumer()) }})
+	add(r.plan.kills/4, fault{name: "kills", inject: r.kill})
+	add(1+r.plan.kills/10, fault{name: "pauses", inject: r.pause})
+	add(1+r.plan.kills/25, fault{name: "shutdowns", inject: func(*node) {
+		n := r.killableConsumer()
+		n.replace(n.shutDown)
 	}})
-	rare := 1 + r.kills/200
-	if !r.naive {
+	rare := 1 + r.plan.kills/200
+	if !r.plan.naive {
 		add(rare, r.killer("fragile"))
 		add(rare, r.killer("fragile-grouped"))
 	}
 	for _, name := range []serverName{database, nats} {
 		if r.servers[name] != nil {
-			add(1+r.kills/4, fault{name: "cuts", strike: func(producer *seat) {
-				r.cut(r.anyone(producer), name, time.Duration(r.random.IntN(60))*time.Millisecond)
+			add(1+r.plan.kills/4, fault{name: "cuts", inject: func(producer *node) {
+				target := r.anyone(producer)
+				dropFor := time.Duration(r.random.IntN(60)) * time.Millisecond
+				r.cut(target, name, dropFor)
 			}})
-			add(cmp.Or(*restarts, 1+r.kills/60), r.restart(name))
+			add(cmp.Or(*restarts, 1+r.plan.kills/60), r.restart(name))
 			add(rare, r.slowLink(name))
 		}
 	}
 	if r.servers[database] != nil {
-		add(1+r.kills/100, r.failover())
+		add(1+r.plan.kills/100, r.failover())
 		add(rare, r.limit())
 	}
+
 	r.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 
 	// Most faults close connections, and would so free a process that is stuck on the old primary. After a
 	// failover, a slice must therefore be sent and finished without one.
 	for i := len(faults) - 1; i >= 0; i-- {
 		if faults[i].name == "failovers" {
-			faults = slices.Insert(faults, i+1, fault{strike: func(*seat) {
+			faults = slices.Insert(faults, i+1, fault{inject: func(*node) {
 				r.await("work goes on at the new primary", func() bool { return r.evidence.allEnded(r.sent) })
 			}})
 		}
@@ -80,31 +84,35 @@ func (r *run) schedule() []fault {
 	return faults
 }
 
-// mortal picks a consumer that may be ended.
-func (r *run) mortal() *seat { return r.consumers[1+r.random.IntN(len(r.consumers)-1)] }
+// killableConsumer picks any consumer but the survivor.
+func (r *run) killableConsumer() *node { return r.consumers[1+r.random.IntN(len(r.consumers)-1)] }
 
-func (r *run) anyone(producer *seat) *seat {
-	seats := append(slices.Clone(r.consumers), producer)
-	return seats[r.random.IntN(len(seats))]
+// anyone picks a consumer or the given producer.
+func (r *run) anyone(producer *node) *node {
+	nodes := append(slices.Clone(r.consumers), producer)
+	return nodes[r.random.IntN(len(nodes))]
 }
 
-func (r *run) kill(s *seat) {
-	s.replace(func(p *process) { r.strikes.during(s.role.Seat, p.kill) })
+// kill kills a node's process, and starts the next.
+func (r *run) kill(n *node) {
+	n.replace(func(p *process) { r.disruptions.during(n.role.Node, p.kill) })
 }
 
-// pause records no strike, since a consumer notices by itself that it has stood still. But it cannot say so if it
-// is killed first, and then the kill is the strike.
-func (r *run) pause(producer *seat) { r.anyone(producer).working().pause(chaos.Lease * 3 / 2) }
+// pause stops a process for longer than a lease. It records no disruption, because a consumer writes to the journal
+// that it was starved. If the consumer is killed before it can, the kill is the disruption.
+func (r *run) pause(producer *node) { r.anyone(producer).working().pause(chaos.Lease * 3 / 2) }
 
-func (r *run) cut(s *seat, name serverName, after time.Duration) {
+// cut breaks a node's connections to a server. See [testserver.Proxy.Cut].
+func (r *run) cut(n *node, name serverName, after time.Duration) {
 	began := time.Now()
-	s.proxies[name].Cut(after)
+	n.proxies[name].Cut(after)
 	if name == database {
-		r.strikes.add(s.role.Seat, began, time.Now().Add(after))
+		r.disruptions.add(n.role.Node, began, time.Now().Add(after))
 	}
 }
 
-// killer makes one order of a slice a message that kills its process. It takes the first, so that others wait behind it.
+// killer makes one order of a slice a message that kills its process. It picks the first order for the queue, so that
+// other messages wait behind it.
 func (r *run) killer(queue string) fault {
 	return fault{name: "killers", prepare: func(slice *chaos.Slice) {
 		for order := slice.From; order < slice.To; order++ {
@@ -118,17 +126,18 @@ func (r *run) killer(queue string) fault {
 	}}
 }
 
-// awaitStretch prepares a fault that cannot begin during a connection limit or a slow link.
-func (r *run) awaitStretch(*chaos.Slice) { r.stretch.Wait() }
+// awaitLongFaults prepares a fault that must not begin during a connection limit or a slow link.
+func (r *run) awaitLongFaults(*chaos.Slice) { r.longFaults.Wait() }
 
+// restart crashes a server, and starts it again.
 func (r *run) restart(name serverName) fault {
 	restart := func() {
 		r.servers[name].Crash()
 		r.servers[name].Start()
 	}
-	return fault{name: "restarts", prepare: r.awaitStretch, strike: func(*seat) {
+	return fault{name: "restarts", prepare: r.awaitLongFaults, inject: func(*node) {
 		if name == database {
-			r.strikes.during(everySeat, restart)
+			r.disruptions.during(everyNode, restart)
 		} else {
 			restart()
 		}
@@ -139,34 +148,35 @@ func (r *run) restart(name serverName) fault {
 func (r *run) failover() fault {
 	var replica, retired *testserver.Server
 	prepare := func(slice *chaos.Slice) {
-		r.awaitStretch(slice)
+		r.awaitLongFaults(slice)
 		if retired != nil {
-			r.strikes.during(everySeat, retired.Crash)
+			r.disruptions.during(everyNode, retired.Crash)
 		}
 		replica = r.servers[database].Replica()
 	}
-	return fault{name: "failovers", prepare: prepare, strike: func(*seat) {
-		retired, r.servers[database] = r.servers[database], replica
-		r.strikes.during(everySeat, func() {
+	return fault{name: "failovers", prepare: prepare, inject: func(*node) {
+		retired = r.servers[database]
+		r.servers[database] = replica
+		r.disruptions.during(everyNode, func() {
 			retired.FailOver(replica)
-			for _, s := range slices.Concat(r.consumers, r.producers) {
-				s.proxies[database].SwitchTo(replica)
+			for _, n := range slices.Concat(r.consumers, r.producers) {
+				n.proxies[database].SwitchTo(replica)
 			}
 			r.connect()
 		})
 	}}
 }
 
-// limit lets the database refuse most connections for a while. It begins with a cut, as a limit does not touch the
-// connections that are open. Only that cut is a strike: a refused connection must not put an effect in doubt.
+// limit makes the database refuse most connections for a while. It begins with a cut, because a limit does not affect
+// open connections. Only that cut counts as a disruption: a refused connection must not put an effect in doubt.
 func (r *run) limit() fault {
-	return fault{name: "limits", prepare: r.awaitStretch, strike: func(*seat) {
+	return fault{name: "limits", prepare: r.awaitLongFaults, inject: func(*node) {
 		server := r.servers[database]
 		server.LimitConnections(connectionLimit)
-		for _, s := range slices.Concat(r.consumers, r.producers) {
-			r.cut(s, database, 0)
+		for _, n := range slices.Concat(r.consumers, r.producers) {
+			r.cut(n, database, 0)
 		}
-		r.stretch.Go(func() {
+		r.longFaults.Go(func() {
 			time.Sleep(limitTime)
 			server.LimitConnections(0)
 		})
@@ -176,22 +186,22 @@ func (r *run) limit() fault {
 // slowLink throttles each consumer's link to a server while large orders arrive, and stalls one of the links.
 func (r *run) slowLink(name serverName) fault {
 	prepare := func(slice *chaos.Slice) {
-		r.awaitStretch(slice)
+		r.awaitLongFaults(slice)
 		slice.LargeBelow = slice.From + largeOrders
 	}
 	setSpeed := func(bytesPerSecond int) {
-		for _, s := range r.consumers {
-			s.proxies[name].Limit(bytesPerSecond)
+		for _, n := range r.consumers {
+			n.proxies[name].Limit(bytesPerSecond)
 		}
 	}
-	return fault{name: "slow-links", prepare: prepare, strike: func(*seat) {
+	return fault{name: "slow-links", prepare: prepare, inject: func(*node) {
 		if name == database {
-			r.strikes.add(everySeat, time.Now(), time.Now().Add(slowTime))
+			r.disruptions.add(everyNode, time.Now(), time.Now().Add(slowTime))
 		}
 		stalled := r.consumers[r.random.IntN(len(r.consumers))]
 		stallAt := time.Duration(r.random.Int64N(int64(slowTime - longStall)))
 		setSpeed(slowSpeed)
-		r.stretch.Go(func() {
+		r.longFaults.Go(func() {
 			time.Sleep(stallAt)
 			stalled.proxies[name].Stall(longStall)
 			time.Sleep(slowTime - stallAt)

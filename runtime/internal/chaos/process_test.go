@@ -18,116 +18,121 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// restartDelay is how long a process that a message has killed stays away. It is longer than a lease, so that the
-// message comes back together with its neighbours.
+// restartDelay is how long the run waits before it replaces a process that a message has killed. It is longer than a
+// lease, so that the message comes back together with the others that the process had fetched.
 const restartDelay = chaos.Lease * 5 / 4
 
-// A seat is a role that one process after another plays.
-type seat struct {
-	t       testing.TB
-	program string
-	role    chaos.Role
-	proxies map[serverName]*testserver.Proxy
-	strikes *strikes
+// A node runs one process at a time in a fixed role. When its process is killed, it starts another.
+type node struct {
+	t           testing.TB
+	program     string
+	role        chaos.Role
+	proxies     map[serverName]*testserver.Proxy
+	disruptions *disruptions
 
 	mu      sync.Mutex
 	current *process
 	closed  bool
 }
 
+// A process is one run of the program actor.
 type process struct {
 	cmd      *exec.Cmd
-	in       io.Writer
-	ready    chan struct{}
-	lines    chan string   // after "ready"; closed when the process has ended
-	replaced chan struct{} // closed when the next has started
-	killed   atomic.Bool   // by the run
-	crashed  atomic.Bool   // by a message
+	in       io.Writer     // its standard input
+	ready    chan struct{} // closed when it has printed "ready"
+	lines    chan string   // its output after "ready"; closed when it has ended
+	replaced chan struct{} // closed when the node's next process has started
+	killed   atomic.Bool   // whether the run has killed it
+	crashed  atomic.Bool   // whether a message has killed it
 }
 
 // open starts the first process.
-func (s *seat) open() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.current = s.start()
-	s.t.Cleanup(func() { s.close().kill() })
+func (n *node) open() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.current = n.start()
+	n.t.Cleanup(func() { n.close().kill() })
 }
 
-// close returns the seat's last process. No other will follow it.
-func (s *seat) close() *process {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	return s.current
+// close keeps the node from starting another process, and returns its last one.
+func (n *node) close() *process {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.closed = true
+	return n.current
 }
 
-// complaints fails the test with whatever a process writes to its standard error.
-type complaints struct{ t testing.TB }
+// failOnWrite fails the test with whatever a process writes to its standard error.
+type failOnWrite struct{ t testing.TB }
 
-func (c complaints) Write(p []byte) (int, error) {
-	c.t.Errorf("a process says: %s", p)
+func (c failOnWrite) Write(p []byte) (int, error) {
+	c.t.Errorf("a process wrote to its standard error: %s", p)
 	return len(p), nil
 }
 
-func (s *seat) start() *process {
-	role, err := json.Marshal(s.role)
-	ok(s.t, err)
+func (n *node) start() *process {
+	role, err := json.Marshal(n.role)
+	ok(n.t, err)
 	p := &process{
-		cmd:   exec.Command(s.program, string(role)),
-		ready: make(chan struct{}), lines: make(chan string, 1000), replaced: make(chan struct{}),
+		cmd:      exec.Command(n.program, string(role)),
+		ready:    make(chan struct{}),
+		lines:    make(chan string, 1000),
+		replaced: make(chan struct{}),
 	}
-	p.cmd.Stderr = complaints{s.t}
+
+	p.cmd.Stderr = failOnWrite{n.t}
 	p.in, err = p.cmd.StdinPipe()
-	ok(s.t, err)
+	ok(n.t, err)
 	out, err := p.cmd.StdoutPipe()
-	ok(s.t, err)
-	ok(s.t, p.cmd.Start())
-	go s.follow(p, out)
+	ok(n.t, err)
+	ok(n.t, p.cmd.Start())
+	go n.follow(p, out)
 	return p
 }
 
 // follow reads a process's output until it ends, and restarts it if a message has killed it.
-func (s *seat) follow(p *process, out io.Reader) {
+func (n *node) follow(p *process, out io.Reader) {
 	defer close(p.lines)
 	lines := bufio.NewScanner(out)
-	lines.Scan()
+	lines.Scan() // "ready"
 	close(p.ready)
 	for lines.Scan() {
 		p.lines <- lines.Text()
 	}
+
 	err := p.cmd.Wait()
 	switch {
 	case p.cmd.ProcessState.ExitCode() == chaos.ExitKiller:
-		s.strikes.add(s.role.Seat, time.Now(), time.Now())
+		n.disruptions.add(n.role.Node, time.Now(), time.Now())
 		p.crashed.Store(true)
 		time.AfterFunc(restartDelay, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.startAfter(p)
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.startAfter(p)
 		})
 	case !p.killed.Load():
-		s.t.Errorf("a process has ended by itself: %v", err)
+		n.t.Errorf("a process has ended by itself: %v", err)
 	}
 }
 
-// startAfter starts the successor of p, unless it has one. The caller holds the lock.
-func (s *seat) startAfter(p *process) {
-	if s.current == p && !s.closed {
-		s.current = s.start()
+// startAfter starts the process that follows p, unless that has been done. The caller must hold the lock.
+func (n *node) startAfter(p *process) {
+	if n.current == p && !n.closed {
+		n.current = n.start()
 		close(p.replaced)
 	}
 }
 
-func (s *seat) process() *process {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.current
+func (n *node) process() *process {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.current
 }
 
 // working waits for a process that has started its work, and has not crashed.
-func (s *seat) working() *process {
+func (n *node) working() *process {
 	for {
-		p := s.process()
+		p := n.process()
 		<-p.ready
 		if !p.crashed.Load() {
 			return p
@@ -136,25 +141,22 @@ func (s *seat) working() *process {
 	}
 }
 
-// replace ends the process, once it is at work, and starts the next.
-func (s *seat) replace(end func(*process)) {
-	p := s.working()
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// replace waits until the node's process is working, ends it by calling end, and starts the next.
+func (n *node) replace(end func(*process)) {
+	p := n.working()
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	end(p)
-	s.startAfter(p)
+	n.startAfter(p)
 }
 
-func (p *process) tell(line string) { _, _ = fmt.Fprintln(p.in, line) } // a dead one closes its lines
+// tell sends a command. It ignores an error, because a process that has died shows that by closing p.lines.
+func (p *process) tell(line string) { _, _ = fmt.Fprintln(p.in, line) }
 
-func (p *process) sigkill() {
+// kill sends SIGKILL, and waits until the process has ended.
+func (p *process) kill() {
 	p.killed.Store(true)
 	_ = p.cmd.Process.Kill()
-}
-
-// kill also waits for the end.
-func (p *process) kill() {
-	p.sigkill()
 	for alive := true; alive; {
 		_, alive = <-p.lines
 	}
@@ -165,44 +167,45 @@ func (p *process) pause(d time.Duration) {
 	time.AfterFunc(d, func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }) // it may have been killed meanwhile
 }
 
-// ask returns a consumer's answer, or nothing if it hangs or has died.
+// ask sends a command to a consumer, and returns its answer, or "" if it hangs or has died.
 func (p *process) ask(command string) string {
 	p.tell(command)
 	select {
 	case line := <-p.lines:
 		return line
-	case <-time.After(2 * hung):
+	case <-time.After(maxWait):
 		return ""
 	}
 }
 
-// shutDown stops a consumer as a deploy would, after which it must have leaked nothing.
-func (s *seat) shutDown(p *process) {
+// shutDown stops a consumer as a deploy would, and checks that it has leaked nothing.
+func (n *node) shutDown(p *process) {
 	if answer := p.ask("stop"); answer != "stopped" && !p.crashed.Load() {
-		s.t.Errorf("a consumer did not stop cleanly: %q", answer)
+		n.t.Errorf("a consumer did not stop cleanly: %q", answer)
 	}
-	eventually(s.t, "a stopped consumer has closed its connections", func() bool {
-		open, _ := s.connections()
+	eventually(n.t, "a stopped consumer has closed its connections", func() bool {
+		open, _ := n.connections()
 		return open == 0
 	})
 	p.kill()
 }
 
-// connections returns how many are open, and the sum of the most that each server has had.
-func (s *seat) connections() (open, peak int) {
-	for _, proxy := range s.proxies {
+// connections returns how many connections the node has open, and the sum of its peaks for each server.
+func (n *node) connections() (open, peak int) {
+	for _, proxy := range n.proxies {
 		now, most := proxy.Connections()
-		open, peak = open+now, peak+most
+		open = open + now
+		peak = peak + most
 	}
 	return open, peak
 }
 
-// produce has a slice sent, by as many processes as that takes.
-func (s *seat) produce(slice chaos.Slice) {
-	for slice.From < slice.To && !s.t.Failed() {
+// produce makes the node's process send a slice. If the process is killed, the next one sends what is unconfirmed.
+func (n *node) produce(slice chaos.Slice) {
+	for slice.From < slice.To && !n.t.Failed() {
 		command, err := json.Marshal(slice)
-		ok(s.t, err)
-		p := s.process()
+		ok(n.t, err)
+		p := n.process()
 		p.tell(string(command))
 		for line := range p.lines {
 			if _, err := fmt.Sscan(line, &slice.From); err != nil || slice.From == slice.To {

@@ -14,20 +14,32 @@ type figure struct {
 	name   string
 	value  float64
 	digits int  // after the decimal point
-	adds   bool // whether its sum over the setups means anything
+	adds   bool // whether its sum over the setups is meaningful
 }
 
+// figures returns the run's column of the table of results.
 func (r *run) figures(v verdict, took time.Duration) []figure {
 	count := func(name string, n int) figure { return figure{name: name, value: float64(n), adds: true} }
 	_, connections := r.consumers[0].connections()
 	return []figure{
-		count("Messages", v.messages), count("Keys", v.keys),
-		count("Kills", r.faults["kills"]), count("Killers", r.faults["killers"]), count("Crashes", r.evidence.crashes),
-		count("Pauses", r.faults["pauses"]), count("Shutdowns", r.faults["shutdowns"]), count("Cuts", r.faults["cuts"]),
-		count("Restarts", r.faults["restarts"]), count("Failovers", r.faults["failovers"]),
-		count("Limits", r.faults["limits"]), count("Slow links", r.faults["slow-links"]),
-		count("Lost", len(v.lost)), count("Doubled", len(v.doubled)), count("Unearned", len(v.unearned)),
-		count("Repeated", v.repeats), count("In doubt", v.inDoubt), count("Struck under hold", v.struck),
+		count("Messages", v.messages),
+		count("Keys", v.keys),
+		count("Kills", r.injected["kills"]),
+		count("Killers", r.injected["killers"]),
+		count("Crashes", r.evidence.crashes),
+		count("Pauses", r.injected["pauses"]),
+		count("Shutdowns", r.injected["shutdowns"]),
+		count("Cuts", r.injected["cuts"]),
+		count("Restarts", r.injected["restarts"]),
+		count("Failovers", r.injected["failovers"]),
+		count("Limits", r.injected["limits"]),
+		count("Slow links", r.injected["slow-links"]),
+		count("Lost", len(v.lost)),
+		count("Doubled", len(v.doubled)),
+		count("Unearned", len(v.unearned)),
+		count("Repeated", v.repeats),
+		count("In doubt", v.inDoubt),
+		count("Disrupted under hold", v.disrupted),
 		count("Repairs", r.evidence.repairs),
 		{name: "Heap growth", value: growth(r.heap), digits: 2},
 		{name: "Heap MB", value: slices.Max(r.heap) / 1e6, digits: 1},
@@ -37,7 +49,7 @@ func (r *run) figures(v verdict, took time.Duration) []figure {
 	}
 }
 
-// growth divides the median of the last third of samples by that of the first.
+// growth divides the median of the last third of the samples by the median of the first third.
 func growth(samples []float64) float64 {
 	median := func(part []float64) float64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
 	third := max(len(samples)/3, 1)

@@ -21,18 +21,22 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-var ok, eventually = storetest.OK, storetest.Eventually
+var (
+	ok         = storetest.OK
+	eventually = storetest.Eventually
+)
 
-// hung is when the run gives up on an event.
-const hung = time.Minute
+// maxWait is how long the run waits for an event before it fails.
+const maxWait = 2 * time.Minute
 
-// A plan is the size of a run. The seed decides the order, the victims and the moments of its faults.
+// A plan gives the servers and the size of a run. The seed decides the order, the targets and the moments of its
+// faults.
 type plan struct {
 	store     string
 	jetStream bool
 	orders    int64
 	kills     int
-	naive     bool
+	naive     bool // see [chaos.Role.Naive]
 }
 
 type serverName int
@@ -42,30 +46,36 @@ const (
 	nats
 )
 
+// A run is one execution of a plan.
 type run struct {
-	plan
+	plan    plan
 	t       testing.TB
 	random  *rand.Rand
-	servers map[serverName]*testserver.Server // the database is the current primary; SQLite has none
-	db      atomic.Pointer[sqlx.DB]           // the run's own way to the database, which no fault touches
+	servers map[serverName]*testserver.Server // the database is the current primary; SQLite has no server
+	db      atomic.Pointer[sqlx.DB]           // for the run's own statements, which go through no proxy
 	// The first consumer is never killed, so that a leak can add up in it.
-	consumers, producers []*seat
+	consumers, producers []*node
 
-	sent     int64          // the orders below this have been given to a producer
-	stretch  sync.WaitGroup // a fault that lasts for seconds, while others go on
-	strikes  *strikes
-	evidence *evidence
+	sent        int64          // the orders below this have been given to a producer
+	longFaults  sync.WaitGroup // the faults that last for seconds, while others are injected
+	disruptions *disruptions
+	evidence    *evidence
 
-	faults           map[string]int
-	heap, goroutines []float64 // of the first consumer, over time
+	injected         map[string]int // how many faults of each name have been injected
+	heap, goroutines []float64      // samples from the first consumer
 }
 
+// newRun starts the servers, three consumers and two producers.
 func newRun(t testing.TB, program string, p plan) *run {
 	r := &run{
-		plan: p, t: t, random: rand.New(rand.NewPCG(*seed, uint64(p.orders))),
-		servers: map[serverName]*testserver.Server{}, faults: map[string]int{},
+		plan:     p,
+		t:        t,
+		random:   rand.New(rand.NewPCG(*seed, uint64(p.orders))),
+		servers:  map[serverName]*testserver.Server{},
+		injected: map[string]int{},
 	}
-	// A server hands each commit to the kernel, which is enough for a crash of its process.
+
+	// The servers need not sync to disk. They hand each commit to the kernel, where it survives a crash of the process.
 	switch p.store {
 	case "postgres":
 		r.servers[database] = testserver.StartPostgres(t, "--fsync=off")
@@ -75,6 +85,7 @@ func newRun(t testing.TB, program string, p plan) *run {
 	if p.jetStream {
 		r.servers[nats] = testserver.StartNATS(t)
 	}
+
 	role := chaos.Role{Setup: acceptance.Setup{Store: p.store, DSN: filepath.Join(t.TempDir(), "shop.db")}}
 	r.createTables(role.Setup)
 
@@ -83,15 +94,19 @@ func newRun(t testing.TB, program string, p plan) *run {
 	ok(t, err)
 	t.Cleanup(func() { _ = journal.Close() })
 	r.evidence = newEvidence(journal)
-	r.strikes = &r.evidence.strikes
+	r.disruptions = &r.evidence.disruptions
 
-	role.Journal, role.Log, role.Naive = journal.Name(), filepath.Join(dir, "log"), p.naive
-	for role.Seat = 1; role.Seat <= 5; role.Seat++ {
-		role.Survivor, role.Producer = role.Seat == 1, role.Seat > 3
+	role.Journal = journal.Name()
+	role.Log = filepath.Join(dir, "log")
+	role.Naive = p.naive
+	for number := 1; number <= 5; number++ {
+		role.Node = number
+		role.Survivor = number == 1
+		role.Producer = number > 3
 		if role.Producer {
-			r.producers = append(r.producers, r.newSeat(program, role))
+			r.producers = append(r.producers, r.newNode(program, role))
 		} else {
-			r.consumers = append(r.consumers, r.newSeat(program, role))
+			r.consumers = append(r.consumers, r.newNode(program, role))
 		}
 	}
 	return r
@@ -102,6 +117,7 @@ func (r *run) createTables(setup acceptance.Setup) {
 	if server != nil {
 		setup.DSN = server.AppDSN
 	}
+
 	_, db, closeAll, err := setup.Open(r.t.Context())
 	ok(r.t, err)
 	db.MustExec(`CREATE TABLE effects (queue VARCHAR(20) NOT NULL, order_id BIGINT NOT NULL)`)
@@ -112,36 +128,44 @@ func (r *run) createTables(setup acceptance.Setup) {
 		r.t.Cleanup(func() { _ = closeAll() })
 		return
 	}
+
 	ok(r.t, closeAll())
 	r.connect()
 }
 
 // connect points the run's own statements at the current primary.
 func (r *run) connect() {
-	driver := map[string]string{"postgres": "pgx", "mysql": "mysql"}[r.store]
+	driver := map[string]string{"postgres": "pgx", "mysql": "mysql"}[r.plan.store]
 	db, err := sqlx.Open(driver, r.servers[database].DSN)
 	ok(r.t, err)
 	r.t.Cleanup(func() { _ = db.Close() })
 	r.db.Store(db)
 }
 
-// newSeat starts a process that reaches each server through a proxy of its own.
-func (r *run) newSeat(program string, role chaos.Role) *seat {
-	s := &seat{t: r.t, program: program, role: role, strikes: r.strikes, proxies: map[serverName]*testserver.Proxy{}}
+// newNode starts a process that reaches each server through a proxy of its own.
+func (r *run) newNode(program string, role chaos.Role) *node {
+	n := &node{
+		t:           r.t,
+		program:     program,
+		role:        role,
+		disruptions: r.disruptions,
+		proxies:     map[serverName]*testserver.Proxy{},
+	}
 	for name, server := range r.servers {
-		s.proxies[name] = server.Proxy()
+		n.proxies[name] = server.Proxy()
 		if name == database {
-			s.role.DSN = s.proxies[name].AppDSN
+			n.role.Setup.DSN = n.proxies[name].AppDSN
 		} else {
-			s.role.NATS = s.proxies[name].DSN
+			n.role.Setup.NATS = n.proxies[name].DSN
 		}
 	}
-	s.open()
-	return s
+	n.open()
+	return n
 }
 
-// play does the whole run. If the consumers stall, it judges what has been sent.
-func (r *run) play() verdict {
+// execute sends the orders, injects the faults, and judges the result. If the consumers stop making progress, it
+// judges what has been sent so far.
+func (r *run) execute() verdict {
 	ctx, stopProbe := context.WithCancel(r.t.Context())
 	var probing sync.WaitGroup
 	probing.Go(func() { r.probe(ctx) })
@@ -150,19 +174,22 @@ func (r *run) play() verdict {
 
 	r.sendWithFaults()
 	r.await("the database holds no message", func() bool {
-		var n int
-		return r.db.Load().Get(&n, `SELECT COUNT(*) FROM qgen_messages`) == nil && n == 0
+		var count int
+		return r.db.Load().Get(&count, `SELECT COUNT(*) FROM qgen_messages`) == nil && count == 0
 	})
-	if r.jetStream { // whose counts are not to be trusted after a crash
+	if r.plan.jetStream {
+		// JetStream's own count of messages is unreliable after a crash, so rely on the journal.
 		r.await("each key has ended", func() bool { return r.evidence.allEnded(r.sent) })
 	}
-	for _, s := range r.consumers {
+
+	for _, n := range r.consumers {
 		if r.t.Failed() {
-			s.close().kill()
+			n.close().kill()
 		} else {
-			s.shutDown(s.close())
+			n.shutDown(n.close())
 		}
 	}
+
 	r.evidence.readJournal(r.t)
 	r.evidence.readTables(r.t, r.db.Load())
 	return r.evidence.judge(r.sent)
@@ -172,56 +199,65 @@ func (r *run) play() verdict {
 // of the consumers, so that each fault finds them busy.
 func (r *run) sendWithFaults() {
 	faults := r.schedule()
-	size := r.orders / int64(len(faults))
+	size := r.plan.orders / int64(len(faults))
+
 	var sending [2]sync.WaitGroup
-	defer r.stretch.Wait()
+	defer r.longFaults.Wait()
 	defer sending[0].Wait()
 	defer sending[1].Wait()
+
 	for i, fault := range faults {
-		slice := chaos.Slice{From: r.sent, To: r.orders * int64(i+1) / int64(len(faults))}
+		slice := chaos.Slice{From: r.sent, To: r.plan.orders * int64(i+1) / int64(len(faults))}
 		r.await("the consumers have caught up", func() bool {
-			return int64(r.evidence.ended) >= (slice.From-3*size)*21/20 // one order in twenty sends an email
+			// Stay at most three slices ahead. One order in twenty sends an email, which adds a key.
+			return int64(r.evidence.ended) >= (slice.From-3*size)*21/20
 		})
 		sending[i%2].Wait()
 		if r.t.Failed() {
 			return
 		}
+
 		if fault.prepare != nil {
 			fault.prepare(&slice)
 		}
 		producer := r.producers[i%2]
 		sending[i%2].Go(func() { producer.produce(slice) })
 		r.sent = slice.To
-		time.Sleep(time.Duration(r.random.IntN(30_000)) * time.Microsecond) // the moment of the fault
-		if fault.strike != nil {
-			fault.strike(producer)
+
+		time.Sleep(time.Duration(r.random.IntN(30_000)) * time.Microsecond) // varies the moment of the fault
+		if fault.inject != nil {
+			fault.inject(producer)
 		}
 		if fault.name != "" {
-			r.faults[fault.name]++
+			r.injected[fault.name]++
 		}
+
 		if i%10 == 0 {
 			r.measure()
 		}
 	}
 }
 
-// probe commits a small write ten times a second, and records a strike whenever that stalls. A busy disk can
-// cause that, and so can a paused process that holds SQLite's lock.
+// probe commits a small write ten times a second, and records a disruption whenever that write stalls. A busy disk
+// can cause a stall, and so can a paused process that holds SQLite's lock.
 func (r *run) probe(ctx context.Context) {
 	const interval = 100 * time.Millisecond
 	for ctx.Err() == nil {
 		began := time.Now()
 		time.Sleep(interval)
-		_, _ = r.db.Load().ExecContext(ctx, `UPDATE probe SET n = n + 1`) // the faults that fail it are recorded
+		// An error can be ignored, because the fault that causes it records its own disruption.
+		_, _ = r.db.Load().ExecContext(ctx, `UPDATE probe SET n = n + 1`)
 		if time.Since(began) > interval+chaos.Stall {
-			r.strikes.add(everySeat, began, time.Now())
+			r.disruptions.add(everyNode, began, time.Now())
 		}
 	}
 }
 
-// await follows the journal until holds, or until the run has failed.
+// await keeps reading the journal until holds returns true, or until the run has failed.
 func (r *run) await(what string, holds func() bool) {
-	for tick, deadline := time.Tick(20*time.Millisecond), time.Now().Add(2*hung); !r.t.Failed(); <-tick {
+	tick := time.Tick(20 * time.Millisecond)
+	deadline := time.Now().Add(maxWait)
+	for !r.t.Failed() {
 		r.evidence.readJournal(r.t)
 		if holds() {
 			return
@@ -229,12 +265,15 @@ func (r *run) await(what string, holds func() bool) {
 		if time.Now().After(deadline) {
 			r.t.Error("gave up waiting until", what)
 		}
+		<-tick
 	}
 }
 
+// measure takes a sample of the first consumer's heap and goroutines.
 func (r *run) measure() {
 	var heap, goroutines float64
 	_, err := fmt.Sscan(r.consumers[0].process().ask("heap"), &heap, &goroutines)
 	ok(r.t, err)
-	r.heap, r.goroutines = append(r.heap, heap), append(r.goroutines, goroutines)
+	r.heap = append(r.heap, heap)
+	r.goroutines = append(r.goroutines, goroutines)
 }

@@ -15,61 +15,76 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
+// consume runs the consumers until the command "stop".
 func (a *actor) consume(ctx context.Context) error {
-	file, err := os.OpenFile(a.Journal, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(a.role.Journal, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
-	logFile, err := os.OpenFile(a.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	logFile, err := os.OpenFile(a.role.Log, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
-	j := journal{file: file, seat: a.Seat}
-	a.cfg.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(j, logFile), nil)).With("seat", a.Seat)
+
+	j := journal{file: file, node: a.role.Node}
+	a.cfg.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(j, logFile), nil)).With("node", a.role.Node)
 	a.cfg.Observer = j
-	if a.Naive {
-		wrong := naive{a.cfg.Broker, a.cfg.Store}
-		a.cfg.Broker, a.cfg.Store = wrong, wrong
+	if a.role.Naive {
+		store := naive{Broker: a.cfg.Broker, Store: a.cfg.Store}
+		a.cfg.Broker = store
+		a.cfg.Store = store
 	}
+
 	ctx, stop := context.WithCancel(ctx)
 	go func() {
 		defer stop()
-		a.answer(func(command string) { log.Fatal("unknown command ", command) })
+		a.readCommands(func(command string) { log.Fatal("unknown command ", command) })
 	}()
 	var watching sync.WaitGroup
 	watching.Go(func() { j.watchClock(ctx) })
 
-	handler := func(queue string) transactional { return transactional{queue: queue, fails: !a.Naive, journal: j} }
-	consumers := []runtime.Consumer{
-		chaos.NewChargesConsumer(handler("charges")), chaos.NewGroupedConsumer(handler("grouped")),
-		chaos.NewEmailsConsumer(external{"emails", j}), chaos.NewPayoutsConsumer(external{"payouts", j}),
-	}
-	if a.Survivor {
-		consumers = append(consumers, chaos.NewRefundsConsumer(handler("refunds")))
-	} else {
-		consumers = append(consumers,
-			chaos.NewFragileConsumer(handler("fragile")), chaos.NewFragileGroupedConsumer(handler("fragile-grouped")))
-	}
-	retry(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // it fails only if it cannot start
+	consumers := a.consumers(j)
+	retry(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // Run fails only if it cannot start.
 	watching.Wait()
 	return errors.Join(file.Close(), logFile.Close())
 }
 
+// consumers returns a consumer for each queue of the actor's role.
+func (a *actor) consumers(j journal) []runtime.Consumer {
+	handler := func(queue string) transactional {
+		return transactional{queue: queue, fails: !a.role.Naive, journal: j}
+	}
+	consumers := []runtime.Consumer{
+		chaos.NewChargesConsumer(handler("charges")),
+		chaos.NewGroupedConsumer(handler("grouped")),
+		chaos.NewEmailsConsumer(external{queue: "emails", journal: j}),
+		chaos.NewPayoutsConsumer(external{queue: "payouts", journal: j}),
+	}
+	if a.role.Survivor {
+		return append(consumers, chaos.NewRefundsConsumer(handler("refunds")))
+	}
+	return append(consumers,
+		chaos.NewFragileConsumer(handler("fragile")),
+		chaos.NewFragileGroupedConsumer(handler("fragile-grouped")),
+	)
+}
+
 var errPlanned = errors.New("planned failure")
 
-func record(ctx context.Context, tx runtime.Tx, queue string, msg chaos.Order) error {
+func insertEffect(ctx context.Context, tx runtime.Tx, queue string, msg chaos.Order) error {
 	_, err := tx.ExecContext(ctx, tx.Rebind(`INSERT INTO effects (queue, order_id) VALUES (?, ?)`), queue, msg.ID)
 	return err
 }
 
+// transactional is the handler of the transactional queues.
 type transactional struct {
 	queue   string
-	fails   bool
+	fails   bool // whether it makes the failures that are planned for some orders
 	journal journal
 }
 
 func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos.Order, d runtime.Delivery) error {
-	err := record(ctx, tx, h.queue, msg)
+	err := insertEffect(ctx, tx, h.queue, msg)
 	if err == nil && chaos.SendsEmail(msg.ID) {
 		err = chaos.NewEmailsProducer(tx).SendOrder(ctx, msg)
 	}
@@ -87,6 +102,7 @@ func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos
 	return nil
 }
 
+// external is the handler of the queues emails and payouts. A line in the journal stands for its call to a provider.
 type external struct {
 	queue   string
 	journal journal
@@ -96,18 +112,21 @@ func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.De
 	if chaos.FailsOnce(msg.ID) && d.Attempt == 1 {
 		return runtime.NotDone(errPlanned)
 	}
-	// The provider is some way off, so that faults strike before and after its work.
-	trip := time.Duration(msg.ID%97) * time.Millisecond
-	time.Sleep(trip / 2)
+
+	// The call takes time, so that a fault can come before or after the provider has done its work.
+	latency := time.Duration(msg.ID%97) * time.Millisecond
+	time.Sleep(latency / 2)
 	h.journal.write("call", h.queue, msg.ID, d.Key, ctx.Value(beganKey{}))
-	time.Sleep(trip)
+	time.Sleep(latency)
+
 	if h.queue == "payouts" && chaos.Doomed(msg.ID) {
 		return io.EOF
 	}
-	return d.Commit(ctx, func(tx runtime.Tx) error { return record(ctx, tx, h.queue, msg) })
+	return d.Commit(ctx, func(tx runtime.Tx) error { return insertEffect(ctx, tx, h.queue, msg) })
 }
 
-// naive is the usual recipe: commit the claim, and then do the effect.
+// naive wraps a store so that it commits the claim first, and the effect in a second transaction. A crash between the
+// two loses the effect. The run uses it to show that the checker can find lost work.
 type naive struct {
 	driver.Broker
 	driver.Store

@@ -13,14 +13,14 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// A journal writes the lines of [chaos.Role.Journal]. What a write has handed to the kernel
-// outlives its process.
+// A journal writes the lines of [chaos.Role.Journal]. It does not buffer them, so they survive a kill of the process.
+// It is also the consumer's [driver.Observer], and a writer for its log.
 type journal struct {
 	file *os.File
-	seat int
+	node int
 }
 
-// beganKey finds, in a handler's context, the size that the journal had when the delivery began.
+// beganKey is the key of a value in a handler's context: the size of the journal when the delivery began.
 type beganKey struct{}
 
 func (j journal) write(words ...any) {
@@ -29,7 +29,7 @@ func (j journal) write(words ...any) {
 	}
 }
 
-// Write takes the consumer's log, and looks in it for what package jetstream says at a repair.
+// Write receives a line of the consumer's log, and records a repair if package jetstream has logged one.
 func (j journal) Write(line []byte) (int, error) {
 	if bytes.Contains(line, []byte("the consumer was recreated")) {
 		j.write("repair")
@@ -37,14 +37,14 @@ func (j journal) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// watchClock records each time that the process stands still, as it can on a busy machine.
+// watchClock records each period in which the process did not get to run, as after SIGSTOP or on a busy machine.
 func (j journal) watchClock(ctx context.Context) {
 	const interval = 50 * time.Millisecond
 	for last := time.Now(); ctx.Err() == nil; {
 		time.Sleep(interval)
 		now := time.Now()
 		if now.Sub(last) > interval+chaos.Stall {
-			j.write("starved", j.seat, last.UnixNano(), now.UnixNano())
+			j.write("starved", j.node, last.UnixNano(), now.UnixNano())
 		}
 		last = now
 	}
@@ -54,6 +54,7 @@ func (journal) Send(ctx context.Context, _ driver.Queue, _ []driver.Outgoing) (c
 	return ctx, func(error) {}
 }
 
+// Deliver records how each delivery ends, and for a payout also when it begins.
 func (j journal) Deliver(
 	ctx context.Context, queue driver.Queue, msg *driver.Message,
 ) (context.Context, func(driver.Result)) {
@@ -61,17 +62,20 @@ func (j journal) Deliver(
 	if err != nil {
 		log.Fatal(err)
 	}
+
 	var order struct{ ID int64 }
-	payout, began := queue.Name == "payouts", time.Now().UnixNano()
+	payout := queue.Name == "payouts"
+	began := time.Now().UnixNano()
 	if payout {
 		if err := json.Unmarshal(msg.Body, &order); err != nil {
 			log.Fatal(err)
 		}
-		j.write("begin", order.ID, j.seat, began)
+		j.write("begin", order.ID, j.node, began)
 	}
+
 	return context.WithValue(ctx, beganKey{}, info.Size()), func(r driver.Result) {
 		if payout {
-			j.write("finish", order.ID, j.seat, began, time.Now().UnixNano(), r.Outcome, r.Handled)
+			j.write("finish", order.ID, j.node, began, time.Now().UnixNano(), r.Outcome, r.Handled)
 		}
 		if r.Outcome != driver.OutcomeRetry && r.Outcome != driver.OutcomeHandedBack {
 			j.write("end", r.Key, r.Outcome)

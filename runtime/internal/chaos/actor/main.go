@@ -1,5 +1,7 @@
-// Actor is one process of the chaos run. It answers each line of its standard input with lines on
-// its standard output, and starts with "ready".
+// Actor is one producer or consumer process of the chaos run. Its argument is a [chaos.Role] in JSON.
+//
+// It prints "ready" when it has connected. It then reads one command from each line of its standard input, and
+// answers on its standard output.
 package main
 
 import (
@@ -21,7 +23,7 @@ import (
 )
 
 type actor struct {
-	chaos.Role
+	role     chaos.Role
 	cfg      runtime.Config
 	db       *sqlx.DB
 	commands *bufio.Scanner
@@ -29,49 +31,57 @@ type actor struct {
 
 func main() {
 	a := actor{commands: bufio.NewScanner(os.Stdin)}
-	if err := json.Unmarshal([]byte(os.Args[1]), &a.Role); err != nil {
+	if err := json.Unmarshal([]byte(os.Args[1]), &a.role); err != nil {
 		log.Fatal(err)
 	}
 	if err := a.run(); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println("stopped")
-	a.commands.Scan() // stays alive, so that a connection that it has leaked stays open
+	a.commands.Scan() // Stay alive, so that a leaked connection stays open for the test to see.
 }
 
+// run does the actor's work, and then checks that it has leaked no connection and no goroutine.
 func (a *actor) run() error {
-	ctx, before := context.Background(), goleak.IgnoreCurrent()
+	ctx := context.Background()
+	earlierGoroutines := goleak.IgnoreCurrent()
+
 	var closeAll func() error
 	retry(func() (err error) {
-		a.cfg, a.db, closeAll, err = a.Open(ctx)
+		a.cfg, a.db, closeAll, err = a.role.Setup.Open(ctx)
 		return err
 	})
 	a.cfg.Lease = chaos.Lease
-	pinned, work := a.db.Stats().InUse, a.consume
-	if a.Producer {
+	pinned := a.db.Stats().InUse // connections that the store holds for as long as it is open
+
+	work := a.consume
+	if a.role.Producer {
 		work = a.produce
 	}
 	fmt.Println("ready")
 	if err := work(ctx); err != nil {
 		return err
 	}
-	if err := eventually(func() error {
+
+	err := eventually(func() error {
 		if n := a.db.Stats().InUse - pinned; n > 0 {
-			return fmt.Errorf("%d connections were not put back", n)
+			return fmt.Errorf("%d connections were not returned to the pool", n)
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	_ = closeAll() // a connection that was cut cannot say goodbye
-	return eventually(func() error { return goleak.Find(before) })
+	_ = closeAll() // closing fails for a connection that a fault has cut
+	return eventually(func() error { return goleak.Find(earlierGoroutines) })
 }
 
-// answer reads commands until "stop". To "heap" it answers with the live bytes and the goroutines.
-func (a *actor) answer(other func(command string)) {
+// readCommands reads commands until "stop". It answers "heap" with the size of the live heap and the number of
+// goroutines, and passes any other command to handle.
+func (a *actor) readCommands(handle func(command string)) {
 	for a.commands.Scan() && a.commands.Text() != "stop" {
 		if a.commands.Text() != "heap" {
-			other(a.commands.Text())
+			handle(a.commands.Text())
 			continue
 		}
 		var m goruntime.MemStats
@@ -81,17 +91,21 @@ func (a *actor) answer(other func(command string)) {
 	}
 }
 
-// retry tries for as long as a server may be away.
+// retry calls try until it succeeds, and ends the process if that takes longer than a fault can keep a server down.
 func retry(try func() error) {
 	if err := eventually(try); err != nil && !errors.Is(err, context.Canceled) {
 		log.Fatal(err)
 	}
 }
 
+// eventually calls try until it succeeds, for up to a minute. It returns the last error.
 func eventually(try func() error) error {
-	for tick, deadline := time.Tick(50*time.Millisecond), time.Now().Add(time.Minute); ; <-tick {
+	tick := time.Tick(50 * time.Millisecond)
+	deadline := time.Now().Add(time.Minute)
+	for {
 		if err := try(); err == nil || time.Now().After(deadline) {
 			return err
 		}
+		<-tick
 	}
 }

@@ -12,16 +12,19 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// produce sends the orders of each command, which is a [chaos.Slice] in JSON. It prints how far it has
-// come each time that Send has confirmed a part.
+// partSize is how many orders a producer sends at a time.
+const partSize = 100
+
+// produce sends the orders of each command, which is a [chaos.Slice] in JSON. It sends a slice in parts. Once a part
+// is confirmed, it prints the first order that is still to be sent.
 func (a *actor) produce(ctx context.Context) error {
-	a.answer(func(command string) {
+	a.readCommands(func(command string) {
 		var slice chaos.Slice
 		if err := json.Unmarshal([]byte(command), &slice); err != nil {
 			log.Fatal(err)
 		}
 		for part := slice; part.From < slice.To; part.From = part.To {
-			part.To = min(part.From+100, slice.To)
+			part.To = min(part.From+partSize, slice.To)
 			retry(func() error { return a.sendPart(ctx, part) })
 			fmt.Println(part.To)
 		}
@@ -31,7 +34,7 @@ func (a *actor) produce(ctx context.Context) error {
 
 // sendPart sends about a quarter of the parts in a transaction of its own, and the others directly.
 func (a *actor) sendPart(ctx context.Context, part chaos.Slice) error {
-	if part.From/100%4 != 0 {
+	if part.From/partSize%4 != 0 {
 		return send(ctx, a.cfg, part)
 	}
 	tx, err := a.db.BeginTx(ctx, nil)
@@ -45,6 +48,7 @@ func (a *actor) sendPart(ctx context.Context, part chaos.Slice) error {
 	return tx.Commit()
 }
 
+// send sends each order of a part to its queue, followed by the planned duplicates.
 func send(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
 	orders := map[string][]chaos.Order{}
 	var duplicates []chaos.Order
@@ -58,13 +62,17 @@ func send(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
 			duplicates = append(duplicates, order)
 		}
 	}
+
 	for _, order := range duplicates {
 		orders[chaos.QueueOf(order.ID)] = append(orders[chaos.QueueOf(order.ID)], order)
 	}
 	for queue, sendBatch := range map[string]func(context.Context, []chaos.Order, ...runtime.SendOption) error{
-		"charges": chaos.NewChargesProducer(s).SendOrderBatch, "grouped": chaos.NewGroupedProducer(s).SendOrderBatch,
-		"emails": chaos.NewEmailsProducer(s).SendOrderBatch, "payouts": chaos.NewPayoutsProducer(s).SendOrderBatch,
-		"refunds": chaos.NewRefundsProducer(s).SendOrderBatch, "fragile": chaos.NewFragileProducer(s).SendOrderBatch,
+		"charges":         chaos.NewChargesProducer(s).SendOrderBatch,
+		"grouped":         chaos.NewGroupedProducer(s).SendOrderBatch,
+		"emails":          chaos.NewEmailsProducer(s).SendOrderBatch,
+		"payouts":         chaos.NewPayoutsProducer(s).SendOrderBatch,
+		"refunds":         chaos.NewRefundsProducer(s).SendOrderBatch,
+		"fragile":         chaos.NewFragileProducer(s).SendOrderBatch,
 		"fragile-grouped": chaos.NewFragileGroupedProducer(s).SendOrderBatch,
 	} {
 		if err := sendBatch(ctx, orders[queue]); err != nil {
