@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// openAdmin prepares the pool for this package's statements. It keeps no idle connection, so that it takes none
-// from a test of a limit, and holds none across a crash.
+// openAdmin opens the pool for this package's own statements. The pool keeps no idle connection, so it uses up
+// none in a test of a connection limit, and holds no broken one after a crash.
 func (s *Server) openAdmin(driver, dsn string) {
 	admin, err := sql.Open(driver, dsn)
 	check(s.t, err)
@@ -15,6 +15,7 @@ func (s *Server) openAdmin(driver, dsn string) {
 	s.admin = admin
 }
 
+// exec runs statements as the administrator.
 func (s *Server) exec(statements ...string) {
 	s.t.Helper()
 	for _, statement := range statements {
@@ -24,7 +25,7 @@ func (s *Server) exec(statements ...string) {
 	}
 }
 
-// value returns the result of a query for one value.
+// value runs a query for a single value as the administrator, and returns that value.
 func (s *Server) value(query string, args ...any) string {
 	s.t.Helper()
 	var value sql.NullString
@@ -46,12 +47,12 @@ func (s *Server) await(want, query string, args ...any) {
 	}
 }
 
-// LimitConnections makes the server refuse a connection through AppDSN while n or more are open. It closes none.
-// Zero lifts the limit.
+// LimitConnections makes the server refuse a connection through AppDSN while n or more are open. It closes no open
+// connection. Zero lifts the limit.
 func (s *Server) LimitConnections(n int) {
 	s.t.Helper()
 	if n == 0 {
-		n = 100_000 // MySQL counts only connections that were opened under some limit
+		n = 100_000 // MySQL counts only connections that were opened under a limit, so always keep one.
 	}
 	if s.kind == kindPostgres {
 		s.exec(fmt.Sprint("ALTER USER app CONNECTION LIMIT ", n))

@@ -8,22 +8,23 @@ import (
 	"time"
 )
 
-// A Proxy carries TCP connections to a test's own server, on loopback. Its methods are safe for concurrent use.
+// A Proxy forwards TCP connections to a Server on loopback, and can slow or break them. Its methods are safe for
+// concurrent use.
 type Proxy struct {
 	// DSN and AppDSN are those of the server, and lead through the proxy.
 	DSN, AppDSN string
 
 	mu             sync.Mutex
-	target         string
+	target         string // the address that new connections are forwarded to
 	links          map[*link]struct{}
-	peak           int
+	peak           int // the largest number of links so far
 	bytesPerSecond int
 	stalledUntil   time.Time
-	busyUntil      [2]time.Time // for each direction, when the limit has let through all that has been read
+	busyUntil      [2]time.Time // by direction: when the bytes read so far will have passed under the speed limit
 	closed         bool
 }
 
-// A link is a client's connection, and the proxy's own to the server.
+// A link is a client's connection to the proxy, together with the proxy's connection to the server.
 type link struct {
 	client, server *net.TCPConn
 	dropsReplies   atomic.Bool
@@ -41,6 +42,7 @@ func (s *Server) Proxy() *Proxy {
 	s.t.Helper()
 	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", "127.0.0.1:0")
 	check(s.t, err)
+
 	reroute := strings.NewReplacer(s.address(), listener.Addr().String()).Replace
 	p := &Proxy{DSN: reroute(s.DSN), AppDSN: reroute(s.AppDSN), target: s.address(), links: map[*link]struct{}{}}
 	go func() {
@@ -49,7 +51,7 @@ func (s *Server) Proxy() *Proxy {
 			if err != nil {
 				return
 			}
-			go p.carry(client.(*net.TCPConn))
+			go p.serve(client.(*net.TCPConn))
 		}
 	}()
 	s.t.Cleanup(func() {
@@ -64,14 +66,14 @@ func (s *Server) Proxy() *Proxy {
 	return p
 }
 
-// SwitchTo sends new connections to another server, as a change of a DNS name does. Open ones stay where they are.
+// SwitchTo sends new connections to another server, as a change in DNS would. Open connections stay where they are.
 func (p *Proxy) SwitchTo(s *Server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.target = s.address()
 }
 
-// Limit sets the speed in each direction, which all connections share. Zero lifts the limit.
+// Limit sets the bandwidth in each direction. All connections share it. Zero lifts the limit.
 func (p *Proxy) Limit(bytesPerSecond int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -85,8 +87,8 @@ func (p *Proxy) Stall(d time.Duration) {
 	p.stalledUntil = time.Now().Add(d)
 }
 
-// Cut loses the server's replies for a while, so that a commit or an ack happens unheard, and then resets each
-// connection that was open at the call. It returns at once.
+// Cut breaks the connections that are open. It first drops the server's replies for the given time, so that a commit
+// or an ack can take effect without the client learning of it, and then resets them. It returns at once.
 func (p *Proxy) Cut(after time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -96,22 +98,25 @@ func (p *Proxy) Cut(after time.Duration) {
 	}
 }
 
-// Connections returns how many connections are open, and the most that have been.
+// Connections returns how many connections are open, and the largest number that has been open at once.
 func (p *Proxy) Connections() (now, peak int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.links), p.peak
 }
 
-func (p *Proxy) carry(client *net.TCPConn) {
+// serve forwards a client's connection until it ends.
+func (p *Proxy) serve(client *net.TCPConn) {
 	defer func() { _ = client.Close() }()
 	p.mu.Lock()
 	target := p.target
 	p.mu.Unlock()
+
 	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
+
 	l := &link{client: client, server: server.(*net.TCPConn)}
 	p.mu.Lock()
 	p.links[l] = struct{}{}
@@ -131,20 +136,23 @@ func (p *Proxy) carry(client *net.TCPConn) {
 
 // forward copies in one direction until either side fails, and then closes the side that it writes to.
 func (p *Proxy) forward(l *link, d direction) {
-	from, to := l.client, l.server
+	from := l.client
+	to := l.server
 	if d == toClient {
 		from, to = to, from
 	}
 	defer func() { _ = to.Close() }()
+
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
 		if err != nil {
 			return
 		}
-		for rest := buffer[:n]; len(rest) > 0; {
-			part := rest[:p.admit(d, len(rest))]
-			rest = rest[len(part):]
+		for unsent := buffer[:n]; len(unsent) > 0; {
+			admitted := p.admit(d, len(unsent))
+			part := unsent[:admitted]
+			unsent = unsent[admitted:]
 			if d == toClient && l.dropsReplies.Load() {
 				continue
 			}
@@ -163,6 +171,7 @@ func (p *Proxy) admit(d direction, n int) int {
 	if p.stalledUntil.After(until) {
 		until = p.stalledUntil
 	}
+
 	if p.bytesPerSecond > 0 {
 		if p.busyUntil[d].After(until) {
 			until = p.busyUntil[d]
@@ -171,11 +180,13 @@ func (p *Proxy) admit(d direction, n int) int {
 		until = until.Add(time.Duration(n) * time.Second / time.Duration(p.bytesPerSecond))
 		p.busyUntil[d] = until
 	}
+
 	p.mu.Unlock()
 	time.Sleep(time.Until(until))
 	return n
 }
 
+// reset closes both connections with a TCP reset.
 func (l *link) reset() {
 	for _, conn := range []*net.TCPConn{l.client, l.server} {
 		_ = conn.SetLinger(0) // it may be closed already

@@ -10,8 +10,8 @@ import (
 )
 
 // Replica starts a read-only replica of a PostgreSQL, MySQL or MariaDB server, with the same options and users.
-// The server may be at work, and may itself be a promoted replica. MySQL and MariaDB stand still while their files
-// are copied.
+// The server may be taking writes, and may itself be a promoted replica. MySQL and MariaDB are paused while their
+// files are copied.
 func (s *Server) Replica() *Server {
 	s.t.Helper()
 	replica := newServer(s.t)
@@ -39,10 +39,12 @@ func (s *Server) Replica() *Server {
 	return replica
 }
 
-// startFromFilesOf starts MySQL or MariaDB from a snapshot of another's files, from which it recovers as from a crash.
+// startFromFilesOf starts MySQL or MariaDB from a snapshot of the primary's files. The new server recovers from them
+// as it would after a crash.
 func (s *Server) startFromFilesOf(primary *Server) {
 	s.t.Helper()
 	process := primary.process.Process
+
 	check(s.t, process.Signal(syscall.SIGSTOP))
 	_, err := syscall.Wait4(process.Pid, nil, syscall.WUNTRACED, nil) // returns once each thread has stopped
 	if err == nil {
@@ -50,7 +52,8 @@ func (s *Server) startFromFilesOf(primary *Server) {
 	}
 	check(s.t, process.Signal(syscall.SIGCONT))
 	check(s.t, err)
-	check(s.t, os.RemoveAll(filepath.Join(s.dir, "data", "auto.cnf"))) // holds MySQL's identity
+
+	check(s.t, os.RemoveAll(filepath.Join(s.dir, "data", "auto.cnf"))) // holds the UUID, which must differ
 	s.configureMySQL(primary.options)
 	s.Start()
 }
@@ -62,7 +65,7 @@ func (s *Server) startFromFilesOf(primary *Server) {
 // commit, after which its connection is closed.
 func (s *Server) FailOver(replica *Server) {
 	s.t.Helper()
-	var query, position string // how far the server's commits have come
+	var query, position string // a query for the position of the server's last commit, and its result
 	switch s.kind {
 	case kindPostgres:
 		s.stopPostgresWrites()
@@ -90,13 +93,16 @@ func (s *Server) FailOver(replica *Server) {
 }
 
 // stopPostgresWrites makes new transactions read-only, and waits for those that have begun. PostgreSQL cannot become
-// a standby without a restart, so this is a default, which only BEGIN READ WRITE or a SET overrides.
+// a standby without a restart, so this only sets a default, which BEGIN READ WRITE or a SET can override.
 func (s *Server) stopPostgresWrites() {
 	s.t.Helper()
 	s.exec("ALTER SYSTEM SET autovacuum = off", "ALTER SYSTEM SET default_transaction_read_only = on",
 		"SELECT pg_reload_conf()")
-	// The server signals each session before it takes another connection, and each query here makes a new one.
+
+	// Wait until every session has been told to reload. The server signals each session before it accepts another
+	// connection, and each query here makes a new connection.
 	s.await("off", "SHOW autovacuum")
+
 	since := s.value("SELECT clock_timestamp()::text")
 	const writers = ` FROM pg_stat_activity WHERE backend_type IN ('client backend', 'autovacuum worker')
 		AND (xact_start <= $1::timestamptz OR backend_xid IS NOT NULL)`

@@ -1,5 +1,8 @@
-// Package testserver gives a test a database or queue names of its own on the servers that the
-// environment names, or a whole server that it may kill.
+// Package testserver gives tests real PostgreSQL, MySQL and NATS servers. A test is skipped unless the variable
+// QGEN_TEST_POSTGRES, QGEN_TEST_MYSQL or QGEN_TEST_NATS names a server of the kind that it needs.
+//
+// [Postgres], [MySQL] and [NATS] give a test its own schema, database or queue names on that shared server. A test
+// that must crash or reconfigure a server starts its own with [StartPostgres], [StartMySQL] or [StartNATS].
 package testserver
 
 import (
@@ -17,13 +20,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// examples holds an example address for each kind of server, for the message of a skipped test.
 var examples = map[string]string{
 	"POSTGRES": "postgres://postgres@127.0.0.1/postgres",
 	"MYSQL":    "root@tcp(127.0.0.1)/",
 	"NATS":     "nats://127.0.0.1",
 }
 
-// Need returns the address of a server, or skips the test.
+// Need returns the address of the shared server "POSTGRES", "MYSQL" or "NATS", or skips the test if there is none.
 func Need(t testing.TB, server string) string {
 	t.Helper()
 	address := os.Getenv("QGEN_TEST_" + server)
@@ -58,14 +62,15 @@ func create(t testing.TB, driver, dsn, kind, dropOptions string) (name string) {
 	return name
 }
 
-// Postgres returns a URL whose search path is an empty schema. A test can add to its query.
+// Postgres returns a URL whose search path is an empty schema. The URL has a query, so a test can append "&name=value".
 func Postgres(t testing.TB) string {
 	t.Helper()
 	u := postgresURL(t)
 	return u.String() + "&search_path=" + create(t, "pgx", u.String(), "SCHEMA", " CASCADE")
 }
 
-// PostgresDatabase is Postgres with a whole database, whose drop costs the server a checkpoint.
+// PostgresDatabase is like Postgres, but creates a whole database. That is slower, because dropping a database makes
+// the server write a checkpoint.
 func PostgresDatabase(t testing.TB) string {
 	t.Helper()
 	u := postgresURL(t)
@@ -85,20 +90,22 @@ func postgresURL(t testing.TB) *url.URL {
 	return u
 }
 
-// MySQL returns the DSN of an empty database. It has a query, so that a test can add to it.
+// MySQL returns the DSN of an empty database. The DSN has a query, so a test can append "&name=value".
 func MySQL(t testing.TB) string {
 	t.Helper()
 	dsn := Need(t, "MYSQL")
 	config, err := mysql.ParseDSN(dsn)
 	check(t, err)
-	config.DBName, config.ParseTime = create(t, "mysql", dsn, "DATABASE", ""), true
+	config.DBName = create(t, "mysql", dsn, "DATABASE", "")
+	config.ParseTime = true
 	return config.FormatDSN()
 }
 
 // NATS returns a server's URL, and a prefix for queue names whose streams are deleted after the test.
 func NATS(t testing.TB) (url, prefix string) {
 	t.Helper()
-	url, prefix = Need(t, "NATS"), newName()+"-"
+	url = Need(t, "NATS")
+	prefix = newName() + "-"
 	t.Cleanup(func() {
 		ctx := context.WithoutCancel(t.Context())
 		conn, err := nats.Connect(url)

@@ -17,7 +17,10 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-const sends, orders = 20_000, 18_000
+const (
+	sends  = 20_000 // messages, including duplicates
+	orders = 18_000 // different keys
+)
 
 var ok = storetest.OK
 
@@ -35,14 +38,16 @@ func TestJetStreamWithPostgres(t *testing.T) {
 	run(t, setup, 3)
 }
 
-// inStream returns the number of messages in a setup's stream.
+// inStream returns the number of messages in a setup's JetStream stream, or 0 if it has none.
 func inStream(t *testing.T, setup Setup) int {
 	if setup.NATS == "" {
 		return 0
 	}
+
 	conn, err := nats.Connect(setup.NATS)
 	ok(t, err)
 	defer conn.Close()
+
 	js, err := jetstream.New(conn)
 	ok(t, err)
 	stream, err := js.Stream(t.Context(), "qgen-"+setup.Prefix+"payments")
@@ -50,25 +55,32 @@ func inStream(t *testing.T, setup Setup) int {
 	return int(stream.CachedInfo().State.Msgs)
 }
 
-// workload sends every ninth order twice, close enough for the copies to race.
+// workload returns the messages to send. Every ninth order is there twice, close enough for the copies to race.
 func workload() (msgs []payments.ChargeRequested) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for id := range int64(orders) {
 		msg := payments.ChargeRequested{OrderID: id, Amount: id + 1}
-		if msgs = append(msgs, msg); id%9 == 0 {
-			msgs = append(msgs, msg)
-			last, other := len(msgs)-1, max(len(msgs)-1-random.IntN(200), 0)
-			msgs[last], msgs[other] = msgs[other], msgs[last]
+		msgs = append(msgs, msg)
+		if id%9 != 0 {
+			continue
 		}
+
+		// Add the duplicate, and swap it with one of the last 200 messages.
+		msgs = append(msgs, msg)
+		last := len(msgs) - 1
+		other := max(last-random.IntN(200), 0)
+		msgs[last], msgs[other] = msgs[other], msgs[last]
 	}
 	return msgs
 }
 
+// run sends the workload to the given number of consumer processes, and expects one charge for each order.
 func run(t *testing.T, setup Setup, processes int) {
 	ctx := t.Context()
 	cfg, db, closeAll, err := setup.Open(ctx)
 	ok(t, err)
 	defer func() { ok(t, closeAll()) }()
+
 	db.MustExecContext(ctx, `CREATE TABLE charges (order_id BIGINT, amount BIGINT, process BIGINT)`)
 	count := func(query string) (n int) {
 		ok(t, db.GetContext(ctx, &n, "SELECT "+query))
@@ -80,11 +92,14 @@ func run(t *testing.T, setup Setup, processes int) {
 	for range processes {
 		stops = append(stops, start(t, worker, setup))
 	}
+
 	msgs := workload()
 	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
 	storetest.Eventually(t, "the queue is empty", func() bool {
-		return count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")+inStream(t, setup) == 0
+		inDatabase := count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")
+		return inDatabase+inStream(t, setup) == 0
 	})
+
 	failures := 0
 	for _, stop := range stops {
 		failures += stop()
@@ -107,16 +122,19 @@ func run(t *testing.T, setup Setup, processes int) {
 	}
 }
 
-// start starts a consumer process. Its stop returns the number of planned failures.
+// start starts a consumer process. The function stop ends it, and returns how many attempts it failed on purpose.
 func start(t *testing.T, worker string, setup Setup) (stop func() int) {
 	arg, err := json.Marshal(setup)
 	ok(t, err)
+
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), worker, string(arg))
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
 	ok(t, err)
 	ok(t, cmd.Start())
+
 	return func() int {
 		ok(t, stdin.Close())
 		err := cmd.Wait()

@@ -13,32 +13,42 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
+// startExample starts examples/orders in the given role, and returns the first line that it prints.
+func startExample(t *testing.T, program, role string, setup Setup) string {
+	cmd := exec.Command(program, role)
+	cmd.Env = append(os.Environ(),
+		"DATABASE_URL="+setup.DSN, "NATS_URL="+setup.NATS, "QUEUE_PREFIX="+setup.Prefix, "ADDRESS=127.0.0.1:0")
+	cmd.Stderr = t.Output()
+	stdout, err := cmd.StdoutPipe()
+	ok(t, err)
+	ok(t, cmd.Start())
+	t.Cleanup(func() {
+		ok(t, cmd.Process.Signal(os.Interrupt))
+		ok(t, cmd.Wait())
+	})
+
+	firstLine, err := bufio.NewReader(stdout).ReadString('\n')
+	ok(t, err)
+	return strings.TrimSpace(firstLine)
+}
+
 func TestOrdersExample(t *testing.T) {
 	setup := Setup{Store: "postgres", DSN: testserver.Postgres(t)}
 	setup.NATS, setup.Prefix = testserver.NATS(t)
 	program := storetest.Build(t, "../../../examples/orders")
-	start := func(role string) (firstLine string) {
-		cmd := exec.Command(program, role)
-		cmd.Env = append(os.Environ(), "DATABASE_URL="+setup.DSN, "NATS_URL="+setup.NATS, "QUEUE_PREFIX="+setup.Prefix, "ADDRESS=127.0.0.1:0")
-		cmd.Stderr = t.Output()
-		stdout, err := cmd.StdoutPipe()
-		ok(t, err)
-		ok(t, cmd.Start())
-		t.Cleanup(func() { ok(t, cmd.Process.Signal(os.Interrupt)); ok(t, cmd.Wait()) })
-		firstLine, err = bufio.NewReader(stdout).ReadString('\n')
-		ok(t, err)
-		return strings.TrimSpace(firstLine)
-	}
-	address := strings.TrimPrefix(start("serve"), "listening on ")
-	start("consume")
-	start("consume")
+	address := strings.TrimPrefix(startExample(t, program, "serve", setup), "listening on ")
+	startExample(t, program, "consume", setup)
+	startExample(t, program, "consume", setup)
+
 	post := func(item string, want int) {
 		resp, err := http.PostForm("http://"+address+"/orders", url.Values{"item": {item}})
 		ok(t, err)
-		if ok(t, resp.Body.Close()); resp.StatusCode != want {
+		ok(t, resp.Body.Close())
+		if resp.StatusCode != want {
 			t.Fatalf("%q: got %s", item, resp.Status)
 		}
 	}
+
 	_, db, closeAll, err := setup.Open(t.Context())
 	ok(t, err)
 	defer func() { ok(t, closeAll()) }()
@@ -54,8 +64,13 @@ func TestOrdersExample(t *testing.T) {
 		placed++
 		return placed >= 20 && count("COUNT(DISTINCT process) FROM shipments") == 2
 	})
-	storetest.Eventually(t, "all is shipped", func() bool { return count("COUNT(DISTINCT order_id) FROM shipments") == placed })
-	if orders, shipments := count("COUNT(*) FROM orders"), count("COUNT(*) FROM shipments"); orders != placed || shipments != placed {
+	storetest.Eventually(t, "every order is shipped", func() bool {
+		return count("COUNT(DISTINCT order_id) FROM shipments") == placed
+	})
+
+	orders := count("COUNT(*) FROM orders")
+	shipments := count("COUNT(*) FROM shipments")
+	if orders != placed || shipments != placed {
 		t.Errorf("%d orders and %d shipments after %d posts", orders, shipments, placed)
 	}
 }

@@ -1,4 +1,5 @@
-// Package acceptance runs 20,000 payments through generated code and real consumer processes.
+// Package acceptance tests qgen from end to end: it runs 20,000 payments through generated code and real consumer
+// processes. Other test packages use its [Setup] to open a store and a broker by name.
 package acceptance
 
 import (
@@ -15,13 +16,16 @@ import (
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-// A Setup says where a run takes place.
+// A Setup names a store and a broker. It can be passed to another process as JSON.
 type Setup struct {
-	Store, DSN   string
-	NATS, Prefix string // if the store is not the broker
+	// Store is "postgres", "mysql" or "sqlite", and DSN is its address.
+	Store, DSN string
+	// NATS is the URL of a JetStream server, and Prefix is added to the name of each queue there. If NATS is empty,
+	// the store is also the broker.
+	NATS, Prefix string
 }
 
-// Open connects to a setup.
+// Open connects to the store and the broker. It returns a config with both, and the store's pool.
 func (s Setup) Open(ctx context.Context) (cfg runtime.Config, _ *sqlx.DB, closeAll func() error, err error) {
 	var db interface {
 		driver.Broker
@@ -43,9 +47,12 @@ func (s Setup) Open(ctx context.Context) (cfg runtime.Config, _ *sqlx.DB, closeA
 	if s.NATS == "" {
 		return runtime.Config{Broker: db, Store: db}, db.Pool(), db.Close, nil
 	}
-	js, err := jetstream.Open(ctx, s.NATS, jetstream.WithQueueNames(func(queue string) string { return s.Prefix + queue }))
+
+	withPrefix := func(queue string) string { return s.Prefix + queue }
+	js, err := jetstream.Open(ctx, s.NATS, jetstream.WithQueueNames(withPrefix))
 	if err != nil {
 		return cfg, nil, nil, errors.Join(err, db.Close())
 	}
-	return runtime.Config{Broker: js, Store: db}, db.Pool(), func() error { return errors.Join(js.Close(), db.Close()) }, nil
+	closeAll = func() error { return errors.Join(js.Close(), db.Close()) }
+	return runtime.Config{Broker: js, Store: db}, db.Pool(), closeAll, nil
 }

@@ -17,9 +17,10 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/acceptance"
 )
 
-// A crashPlan is what a child process consumes. The order "killer" ends it with killerExit.
+// A crashPlan tells a child process what to consume. The handler of the order "killer" ends the process with the
+// status killerExit.
 type crashPlan struct {
-	acceptance.Setup
+	Setup    acceptance.Setup
 	Settings runtime.Settings
 	External bool
 	TwoRuns  bool // whether each queue has a Run of its own
@@ -27,6 +28,7 @@ type crashPlan struct {
 
 const killerExit = 77
 
+// TestMain runs the test binary as a consumer if a test has started it with a crashPlan.
 func TestMain(m *testing.M) {
 	if text, isChild := os.LookupEnv("QGEN_TEST_CRASH_PLAN"); isChild {
 		log.Fatal(consumeUntilKilled(text))
@@ -39,11 +41,12 @@ func consumeUntilKilled(text string) error {
 	if err := json.Unmarshal([]byte(text), &plan); err != nil {
 		return err
 	}
-	cfg, _, _, err := plan.Open(context.Background())
+	cfg, _, _, err := plan.Setup.Open(context.Background())
 	if err != nil {
 		return err
 	}
 	cfg.Lease = time.Second
+
 	work := func(msg order) {
 		time.Sleep(2 * time.Millisecond) // so that others are running at each crash
 		if msg.ID == "other0" && plan.TwoRuns {
@@ -55,17 +58,7 @@ func consumeUntilKilled(text string) error {
 	}
 	var consumers []runtime.Consumer
 	for _, queue := range []string{"orders", "others"} {
-		consumer := transactional(queue, plan.Settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
-			work(msg)
-			return record(ctx, tx, msg, d)
-		})
-		if plan.External {
-			consumer = external(queue, plan.Settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
-				work(msg)
-				return commit(ctx, msg, d)
-			})
-		}
-		consumers = append(consumers, consumer)
+		consumers = append(consumers, consumerAfter(work, queue, plan.Settings, plan.External))
 	}
 	if plan.TwoRuns {
 		go func(c runtime.Consumer) { log.Fatal(runtime.Run(context.Background(), cfg, c)) }(consumers[1])
@@ -79,35 +72,44 @@ func TestOnlyTheMessageThatCrashesItsProcessBecomesADeadLetter(t *testing.T) {
 		"sqlite,jetstream postgres,jetstream,group"
 	onEach(t, kinds, func(t *testing.T, kind string) {
 		traits := strings.Split(kind, ",")
-		plan := crashPlan{Settings: noRetries(), External: slices.Contains(traits, "external")}
-		plan.Store, plan.DSN = traits[0], emptyDSN(t, traits[0])
-		plan.Settings.MaxBatchSize, plan.Settings.GroupCommit = 100, slices.Contains(traits, "group")
-		plan.TwoRuns = slices.Contains(traits, "two-runs")
+		store := traits[0]
+		plan := crashPlan{
+			Setup:    acceptance.Setup{Store: store, DSN: emptyDSN(t, store)},
+			Settings: noRetries(),
+			External: slices.Contains(traits, "external"),
+			TwoRuns:  slices.Contains(traits, "two-runs"),
+		}
+		plan.Settings.MaxBatchSize = 100
+		plan.Settings.GroupCommit = slices.Contains(traits, "group")
 		if slices.Contains(traits, "retries") {
 			plan.Settings.MaxRetries = 3
 		}
 		if slices.Contains(traits, "jetstream") {
-			plan.NATS, plan.Prefix = testserver.NATS(t)
+			plan.Setup.NATS, plan.Setup.Prefix = testserver.NATS(t)
 		}
-		s := newService(t, plan.Store, plan.DSN)
-		cfg, _, closeAll, err := plan.Open(t.Context())
+
+		s := newService(t, store, plan.Setup.DSN)
+		cfg, _, closeAll, err := plan.Setup.Open(t.Context())
 		ok(t, err)
 		defer func() { ok(t, closeAll()) }()
 		ok(t, sendVia(t.Context(), cfg, "orders", slices.Insert(numbered("", 59), 5, "killer")...))
 		ok(t, sendVia(t.Context(), cfg, "others", numbered("other", 40)...))
 
 		crashes := 0
-		for runUntilCrash(t, plan, func() bool { return s.count("effects")+s.count("qgen_dead_letters") >= 100 }) {
+		finished := func() bool { return s.count("effects")+s.count("qgen_dead_letters") >= 100 }
+		for runUntilCrash(t, plan, finished) {
 			crashes++
-			// A slow restart: each message is due again by the time that the next process starts.
+			// Restart slowly, so that every message is due again when the next process starts.
 			time.Sleep(1300 * time.Millisecond)
 		}
-		equal(t, s.letters(), []string{"orders:killer exhausted"})
-		equal(t, []int{s.count("effects"), crashes}, []int{99, max(3, plan.Settings.MaxRetries+1)})
+
+		equal(t, s.deadLetters(), []string{"orders:killer exhausted"})
+		equal(t, s.count("effects"), 99)
+		equal(t, crashes, max(3, plan.Settings.MaxRetries+1))
 	})
 }
 
-// runUntilCrash runs a consumer process, and reports false if finished holds before it crashes.
+// runUntilCrash runs a consumer process until it crashes or finished returns true, and reports whether it crashed.
 func runUntilCrash(t *testing.T, plan crashPlan, finished func() bool) (crashed bool) {
 	text, err := json.Marshal(plan)
 	ok(t, err)
@@ -124,6 +126,7 @@ func runUntilCrash(t *testing.T, plan crashPlan, finished func() bool) (crashed 
 		kill()
 		<-ended
 	}()
+
 	eventually(t, func() string { return "the consumer neither finished nor crashed" }, func() bool {
 		select {
 		case <-ended:
@@ -132,6 +135,7 @@ func runUntilCrash(t *testing.T, plan crashPlan, finished func() bool) (crashed 
 		}
 		return crashed || finished()
 	})
+
 	if !crashed {
 		return false
 	}
@@ -148,24 +152,31 @@ func TestOnlyAFailureInItsOwnTransactionMakesADeadLetter(t *testing.T) {
 		settings := noRetries()
 		settings.GroupCommit = true
 		s.send("orders", "first", "second")
-		// The first takes the seat in the group, and finds it wrong only when it runs again.
+
+		// In the group, the first message takes the seat and so makes the second fail. When the first runs again, it
+		// fails itself. The second must then get the seat, and must not have become a dead letter.
 		firstRuns := 0
-		s.run(transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		handle := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
 			if msg.ID == "first" {
 				firstRuns++
 				if firstRuns > 1 {
 					return runtime.Permanent(errors.New("the card is declined"))
 				}
 			}
+
 			_, err := tx.ExecContext(ctx, "INSERT INTO seats VALUES (1)")
 			if err != nil && kind == "permanent" {
 				return runtime.Permanent(err)
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
-			return record(ctx, tx, msg, d)
-		}))
+			return writeEffect(ctx, tx, msg, d)
+		}
+
+		s.run(transactional("orders", settings, handle))
 		s.awaitCount("qgen_messages", 0)
-		equal(t, []any{s.letters(), s.count("effects WHERE label = 'second'")}, []any{[]string{"orders:first permanent"}, 1})
+		equal(t, s.deadLetters(), []string{"orders:first permanent"})
+		equal(t, s.count("effects WHERE label = 'second'"), 1)
 	})
 }

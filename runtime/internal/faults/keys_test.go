@@ -8,18 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime"
-	"github.com/qgen-go/qgen/runtime/jetstream"
 )
-
-func (s *service) useJetStream() {
-	url, prefix := testserver.NATS(s.t)
-	broker, err := jetstream.Open(s.t.Context(), url, jetstream.WithQueueNames(func(q string) string { return prefix + q }))
-	ok(s.t, err)
-	s.t.Cleanup(func() { ok(s.t, broker.Close()) })
-	s.cfg.Broker = broker
-}
 
 func TestCopiesOfASlowKeyTakeNoWorker(t *testing.T) {
 	onEach(t, "postgres mysql postgres,jetstream sqlite,jetstream,external", func(t *testing.T, kind string) {
@@ -35,52 +25,55 @@ func TestCopiesOfASlowKeyTakeNoWorker(t *testing.T) {
 			}
 		}
 		settings := noRetries()
-		settings.Timeout, settings.MaxBatchSize = time.Hour, 100
-		consumer := transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
-			waitIfHot(msg)
-			return record(ctx, tx, msg, d)
-		})
-		if slices.Contains(traits, "external") {
-			consumer = external("orders", settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
-				waitIfHot(msg)
-				return commit(ctx, msg, d)
-			})
-		}
-		s.send("orders", slices.Repeat([]string{"hot"}, 600)...) // more than may wait in one process
+		settings.Timeout = time.Hour
+		settings.MaxBatchSize = 100
+		consumer := consumerAfter(waitIfHot, "orders", settings, slices.Contains(traits, "external"))
+
+		s.send("orders", slices.Repeat([]string{"hot"}, 600)...) // more than the 256 that may wait in one process
 		s.send("orders", numbered("", 20)...)
 		stop := s.run(consumer)
 		s.awaitCount("effects", 20)
+
 		release()
 		s.awaitCount("effects", 21)
 		s.awaitCount("qgen_messages", 0)
 		stop()
-		equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 21})
+		s.wantNoDeadLetters()
+		equal(t, s.count("effects"), 21)
 	})
 }
 
 func TestKeysInAnotherProcessesTransactionsTakeNoWorker(t *testing.T) {
 	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
 		dsn := emptyDSN(t, kind)
-		holder, waiter := newService(t, kind, dsn), newService(t, kind, dsn)
-		holder.cfg.Workers, waiter.cfg.Workers = 2, 2
+		holder := newService(t, kind, dsn)
+		waiter := newService(t, kind, dsn)
+		holder.cfg.Workers = 2
+		waiter.cfg.Workers = 2
+
 		released, release := gate(t)
 		started := make(chan struct{}, 2)
 		settings := noRetries()
-		settings.Timeout, settings.MaxBatchSize = time.Hour, 1
+		settings.Timeout = time.Hour
+		settings.MaxBatchSize = 1
+
 		holder.send("orders", "a", "b")
-		holder.run(transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		handle := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
 			started <- struct{}{}
 			<-released
-			return record(ctx, tx, msg, d)
-		}))
+			return writeEffect(ctx, tx, msg, d)
+		}
+		holder.run(transactional("orders", settings, handle))
 		await(t, started)
 		await(t, started)
+
 		holder.send("orders", "a", "b", "a", "b", "c")
-		waiter.run(transactional("orders", settings, record))
+		waiter.run(transactional("orders", settings, writeEffect))
 		waiter.awaitCount("effects", 1)
 		release()
 		waiter.awaitCount("qgen_messages", 0)
-		equal(t, []any{waiter.letters(), waiter.count("effects")}, []any{[]string(nil), 3})
+		waiter.wantNoDeadLetters()
+		equal(t, waiter.count("effects"), 3)
 	})
 }
 
@@ -97,22 +90,16 @@ func TestAnAbandonedHandlerKeepsItsKeyAndItsSlot(t *testing.T) {
 			}
 		}
 		settings := noRetries()
-		settings.Timeout, settings.MaxRetries, settings.MaxConcurrency = time.Second, 5, 2
-		consumer := external("orders", settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
-			hang(msg)
-			return commit(ctx, msg, d)
-		})
-		if effect == "transactional" {
-			consumer = transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
-				hang(msg)
-				return record(ctx, tx, msg, d)
-			})
-		}
+		settings.Timeout = time.Second
+		settings.MaxRetries = 5
+		settings.MaxConcurrency = 2
+		consumer := consumerAfter(hang, "orders", settings, effect == "external")
+
 		s.send("orders", "hangs")
 		s.run(consumer)
 		s.awaitLog("it has not returned")
 		s.awaitCount("qgen_messages WHERE last_error IS NOT NULL", 1)
-		s.send("orders", numbered("", 5)...) // behind the retry, which is due
+		s.send("orders", numbered("", 5)...) // these queue up behind the retry, which is already due
 		s.awaitCount("effects", 5)
 		equal(t, calls.Load(), int32(1))
 		s.awaitCount("qgen_slots WHERE token <> ''", 1)
@@ -121,7 +108,8 @@ func TestAnAbandonedHandlerKeepsItsKeyAndItsSlot(t *testing.T) {
 		release()
 		s.awaitCount("qgen_messages", 0)
 		s.awaitCount("qgen_slots WHERE token <> ''", 0)
-		equal(t, []any{s.letters(), s.count("effects WHERE label = 'hangs'")}, []any{[]string(nil), 1})
+		s.wantNoDeadLetters()
+		equal(t, s.count("effects WHERE label = 'hangs'"), 1)
 	})
 }
 
@@ -129,10 +117,11 @@ func TestCommitKeepsTheAnswerAfterTheHandlersTimeout(t *testing.T) {
 	onEach(t, "sqlite postgres mysql", func(t *testing.T, kind string) {
 		s := newService(t, kind, emptyDSN(t, kind))
 		settings := noRetries()
-		settings.Timeout, settings.HoldInDoubt = 10*time.Millisecond, true
+		settings.Timeout = 10 * time.Millisecond
+		settings.HoldInDoubt = true
 		s.send("payouts", "1")
 		s.run(external("payouts", settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
-			<-ctx.Done() // the provider answers just then
+			<-ctx.Done() // The provider answers just as the timeout ends.
 			return d.Commit(ctx, func(tx runtime.Tx) error {
 				if err := tx.GetContext(ctx, new(int), "SELECT COUNT(*) FROM effects"); err != nil {
 					return err
@@ -140,11 +129,14 @@ func TestCommitKeepsTheAnswerAfterTheHandlersTimeout(t *testing.T) {
 				if err := sendVia(ctx, tx, "receipts", msg.ID); err != nil {
 					return err
 				}
-				return record(ctx, tx, msg, d)
+				return writeEffect(ctx, tx, msg, d)
 			})
 		}))
+
 		s.awaitCount("qgen_messages WHERE queue = 'payouts'", 0)
-		equal(t, []any{s.letters(), s.count("effects"), s.count("qgen_messages")}, []any{[]string(nil), 1, 1})
+		s.wantNoDeadLetters()
+		equal(t, s.count("effects"), 1)
+		equal(t, s.count("qgen_messages"), 1)
 	})
 }
 
@@ -161,19 +153,21 @@ func TestSlowCommitsStarveNoOtherLease(t *testing.T) {
 		external("slow", noRetries(), func(ctx context.Context, msg order, d runtime.Delivery) error {
 			return d.Commit(ctx, func(tx runtime.Tx) error {
 				<-released
-				return record(ctx, tx, msg, d)
+				return writeEffect(ctx, tx, msg, d)
 			})
 		}),
 		external("payouts", hold, func(ctx context.Context, msg order, d runtime.Delivery) error {
 			select {
-			case <-time.After(2 * s.cfg.Lease): // the provider's work
-				return commit(ctx, msg, d)
+			case <-time.After(2 * s.cfg.Lease): // the call to the provider
+				return commitEffect(ctx, msg, d)
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}))
+
 	s.awaitCount("qgen_processed_messages WHERE state = 'done'", 4)
 	release()
 	s.awaitCount("qgen_messages", 0)
-	equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 12})
+	s.wantNoDeadLetters()
+	equal(t, s.count("effects"), 12)
 }

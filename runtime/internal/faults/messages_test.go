@@ -17,23 +17,33 @@ func TestAnErrorTextThatTheDatabaseCannotStoreStopsNothing(t *testing.T) {
 	admin := newService(t, "postgres", testserver.Postgres(t))
 	u, err := url.Parse(testserver.PostgresDatabase(t))
 	ok(t, err)
-	admin.exec("DROP DATABASE "+u.Path[1:], "CREATE DATABASE "+u.Path[1:]+" ENCODING 'EUC_JP' LOCALE 'C' TEMPLATE template0")
+	database := u.Path[1:]
+	admin.exec(
+		"DROP DATABASE "+database,
+		"CREATE DATABASE "+database+" ENCODING 'EUC_JP' LOCALE 'C' TEMPLATE template0",
+	)
 
 	s := newService(t, "postgres", u.String())
 	alerts := make(chan runtime.DeadLetter, 1)
-	s.cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error { alerts <- d; return nil }
+	s.cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error {
+		alerts <- d
+		return nil
+	}
 	settings := noRetries()
 	settings.MaxRetries = 1
 	s.send("orders", append([]string{"odd"}, numbered("", 50)...)...)
-	s.run(transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+	handle := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
 		if msg.ID == "odd" {
 			return errors.New("5 € is too little")
 		}
-		return record(ctx, tx, msg, d)
-	}))
+		return writeEffect(ctx, tx, msg, d)
+	}
+
+	s.run(transactional("orders", settings, handle))
 	s.awaitCount("effects", 50)
 	letter := await(t, alerts)
-	equal(t, []any{letter.Attempts, letter.LastError}, []any{2, `5 \u20ac is too little`})
+	equal(t, letter.Attempts, 2)
+	equal(t, letter.LastError, `5 \u20ac is too little`)
 	s.awaitCount("qgen_messages", 0)
 }
 
@@ -41,31 +51,41 @@ func TestAMessageThatTheStoreRefusesHoldsUpNoOther(t *testing.T) {
 	const refuse = " BEGIN SELECT RAISE(ABORT, 'not this one'); END"
 	faults := map[string]struct{ setup, repair, logged string }{
 		"its-dead-letter": {
-			"CREATE TRIGGER fault BEFORE INSERT ON qgen_dead_letters" + refuse, "DROP TRIGGER fault", "cannot store a dead letter",
+			setup:  "CREATE TRIGGER fault BEFORE INSERT ON qgen_dead_letters" + refuse,
+			repair: "DROP TRIGGER fault",
+			logged: "cannot store a dead letter",
 		},
 		"its-ack": {
-			"CREATE TRIGGER fault BEFORE DELETE ON qgen_messages WHEN CAST(OLD.body AS TEXT) LIKE '%odd%'" + refuse,
-			"DROP TRIGGER fault", "cannot settle messages",
+			setup: "CREATE TRIGGER fault BEFORE DELETE ON qgen_messages " +
+				"WHEN CAST(OLD.body AS TEXT) LIKE '%odd%'" + refuse,
+			repair: "DROP TRIGGER fault",
+			logged: "cannot settle messages",
 		},
 		"a-missing-table": {
-			"ALTER TABLE qgen_dead_letters RENAME TO away", "ALTER TABLE away RENAME TO qgen_dead_letters", "cannot store a dead letter",
+			setup:  "ALTER TABLE qgen_dead_letters RENAME TO away",
+			repair: "ALTER TABLE away RENAME TO qgen_dead_letters",
+			logged: "cannot store a dead letter",
 		},
 	}
 	onEach(t, "its-dead-letter its-ack a-missing-table", func(t *testing.T, kind string) {
-		s, fault := newService(t, "sqlite", emptyDSN(t, "sqlite")), faults[kind]
+		s := newService(t, "sqlite", emptyDSN(t, "sqlite"))
+		fault := faults[kind]
 		s.cfg.Lease = 2 * time.Second
 		s.exec(fault.setup)
 		s.send("orders", numbered("odd", 12)...) // more than there are workers
 		s.send("orders", numbered("", 50)...)
-		s.run(transactional("orders", noRetries(), func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		handle := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
 			if strings.HasPrefix(msg.ID, "odd") {
 				return runtime.Permanent(nil)
 			}
-			return record(ctx, tx, msg, d)
-		}))
+			return writeEffect(ctx, tx, msg, d)
+		}
+
+		s.run(transactional("orders", noRetries(), handle))
 		s.awaitCount("effects", 50)
 		s.awaitCount("qgen_messages", 12)
 		s.awaitLog(`level=ERROR msg="` + fault.logged)
+
 		s.exec(fault.repair)
 		s.awaitCount("qgen_messages", 0)
 		equal(t, s.count("qgen_dead_letters WHERE reason = 'permanent'"), 12)
@@ -77,33 +97,44 @@ func TestAnOutboxRowReachesOnlyItsOwnBroker(t *testing.T) {
 		dsn := emptyDSN(t, kind)
 		var services, brokers [2]*service
 		for i := range services {
-			services[i], brokers[i] = newService(t, kind, dsn), newService(t, "sqlite", emptyDSN(t, "sqlite"))
+			services[i] = newService(t, kind, dsn)
+			brokers[i] = newService(t, "sqlite", emptyDSN(t, "sqlite"))
 			services[i].cfg.Broker = brokers[i].db
 			services[i].sendInTx("orders", numbered("", 30+i)...)
 		}
-		// The first release wrote no broker into a row.
+
+		// A row of the first release names no broker, so the first relay to run takes it.
 		services[0].exec(`INSERT INTO qgen_messages (id, lane, queue, retention_seconds, body, sent_at, due_at)
 			VALUES ('old', 'outbox:', 'orders', 3600, '{}', 0, 0)`)
+
 		services[0].run()
 		services[0].awaitCount("qgen_messages", 31)
 		services[1].run()
 		services[0].awaitCount("qgen_messages", 0)
-		equal(t, []int{brokers[0].count("qgen_messages"), brokers[1].count("qgen_messages WHERE header IS NULL")}, []int{31, 31})
+		equal(t, brokers[0].count("qgen_messages"), 31)
+		equal(t, brokers[1].count("qgen_messages WHERE header IS NULL"), 31)
 	})
 }
 
 func TestAnOutboxRowThatTheBrokerRejectsBecomesADeadLetter(t *testing.T) {
 	t.Parallel()
-	s, broker := newService(t, "sqlite", emptyDSN(t, "sqlite")), newService(t, "sqlite", emptyDSN(t, "sqlite"))
+	s := newService(t, "sqlite", emptyDSN(t, "sqlite"))
+	broker := newService(t, "sqlite", emptyDSN(t, "sqlite"))
 	broker.exec(`CREATE TRIGGER fault BEFORE INSERT ON qgen_messages WHEN CAST(NEW.body AS TEXT) LIKE '%odd%'
 		BEGIN SELECT RAISE(ABORT, 'not this one'); END`)
 	alerts := make(chan runtime.DeadLetter, 1)
 	s.cfg.Broker = broker.db
-	s.cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error { alerts <- d; return nil }
+	s.cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error {
+		alerts <- d
+		return nil
+	}
+
 	s.sendInTx("orders", "1", "odd", "2")
 	s.run() // no process consumes the queue from this store
 	letter := await(t, alerts)
-	equal(t, []string{letter.Queue, string(letter.Reason), string(letter.Body)}, []string{"orders", "undeliverable", `{"id":"odd"}`})
+	equal(t, letter.Queue, "orders")
+	equal(t, string(letter.Reason), "undeliverable")
+	equal(t, string(letter.Body), `{"id":"odd"}`)
 	s.awaitCount("qgen_messages", 0)
 	equal(t, broker.count("qgen_messages"), 2)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,19 +25,30 @@ func TestAnOutageIsReportedOnceAMinuteAndSpendsNothing(t *testing.T) {
 			return nil
 		}}
 		b := newScriptedBroker("1", "2")
-		actions, reports := make(chan driver.Action, 10), make(chan string, 10)
-		b.settle = func(s driver.Settlement) error { actions <- s.Action; return nil }
+		actions := make(chan driver.Action, 10)
+		reports := make(chan string, 10)
+		b.settle = func(s driver.Settlement) error {
+			actions <- s.Action
+			return nil
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 		defer cancel()
-		ok(t, runtime.Run(ctx, runtime.Config{
-			Broker: b, Store: store, Logger: slog.New(slog.DiscardHandler),
+		cfg := runtime.Config{
+			Broker: b,
+			Store:  store,
+			Logger: slog.New(slog.DiscardHandler),
 			OnError: func(_ context.Context, err error) {
 				reports <- err.Error()
 				panic("a hook that panics stops nothing")
 			},
-		}, external("orders", noRetries(), func(context.Context, order, runtime.Delivery) error { return nil })))
-		equal(t, []any{len(actions), <-actions, <-actions}, []any{2, driver.Ack, driver.Ack})
-		equal(t, []any{len(reports), <-reports}, []any{2, "qgen: queue orders: cannot claim a key: planned failure"})
+		}
+
+		ok(t, runtime.Run(ctx, cfg, external("orders", noRetries(), succeed)))
+		equal(t, len(actions), 2)
+		equal(t, <-actions, driver.Ack)
+		equal(t, <-actions, driver.Ack)
+		equal(t, len(reports), 2)
+		equal(t, <-reports, "qgen: queue orders: cannot claim a key: planned failure")
 	})
 }
 
@@ -47,14 +59,16 @@ func TestAWrongConfigurationIsReportedAtOnce(t *testing.T) {
 	s.cfg.OnError = func(_ context.Context, err error) { reports <- err }
 	s.cfg.Lease = time.Second
 	s.exec("ALTER TABLE qgen_processed_messages RENAME TO away")
+
 	s.send("orders", "1")
-	s.run(transactional("orders", noRetries(), record))
+	s.run(transactional("orders", noRetries(), writeEffect))
 	err := await(t, reports)
 	wantError(t, err, "no such table: qgen_processed_messages")
 	equal(t, errors.Is(err, driver.ErrMisconfigured), true)
+
 	s.exec("ALTER TABLE away RENAME TO qgen_processed_messages")
 	s.awaitCount("effects", 1)
-	equal(t, s.letters(), []string(nil))
+	s.wantNoDeadLetters()
 }
 
 func TestRowsForABrokerThatIsGoneAreReported(t *testing.T) {
@@ -74,25 +88,31 @@ func TestAUserWhoMayNotUseTheNewTablesGoesOnWithoutThem(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartPostgres(t)
 	owner := newService(t, "postgres", server.DSN)
-	owner.exec("GRANT ALL ON effects, qgen_migrations, qgen_messages, qgen_processed_messages, qgen_dead_letters TO app",
-		"REVOKE CREATE ON SCHEMA public FROM app")
+	owner.exec(
+		"GRANT ALL ON effects, qgen_migrations, qgen_messages, qgen_processed_messages, qgen_dead_letters TO app",
+		"REVOKE CREATE ON SCHEMA public FROM app",
+	)
+	handle := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		if d.Attempt < 3 {
+			return errPlanned
+		}
+		return writeEffect(ctx, tx, msg, d)
+	}
+
+	// At first the newer tables exist, but the user may not read them. Then they are gone, and it may not create them.
 	for i, change := range []string{
 		"SELECT 1",
-		"DROP TABLE qgen_attempts, qgen_queues, qgen_dead_letter_headers; DELETE FROM qgen_migrations WHERE version > 1",
+		"DROP TABLE qgen_attempts, qgen_queues, qgen_dead_letter_headers; " +
+			"DELETE FROM qgen_migrations WHERE version > 1",
 	} {
 		owner.exec(change)
 		db, err := postgres.Open(t.Context(), server.AppDSN)
 		ok(t, err)
 		defer func() { ok(t, db.Close()) }()
+
 		s := serviceOn(t, db)
-		settings := withRetries()
-		s.send("orders", numbered("", i+1)[i])
-		stop := s.run(transactional("orders", settings, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
-			if d.Attempt < 3 {
-				return errPlanned
-			}
-			return record(ctx, tx, msg, d)
-		}))
+		s.send("orders", strconv.Itoa(i))
+		stop := s.run(transactional("orders", withRetries(), handle))
 		s.awaitCount("effects", i+1)
 		s.awaitLog("the store keeps no log of attempts")
 		stop()

@@ -25,16 +25,18 @@ func TestWorkGoesOnAtTheNewPrimary(t *testing.T) {
 	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
 		primary := startServer(t, kind)
 		proxy := primary.Proxy()
-		consumer, producer := newService(t, kind, proxy.AppDSN), newService(t, kind, proxy.AppDSN)
+		consumer := newService(t, kind, proxy.AppDSN)
+		producer := newService(t, kind, proxy.AppDSN)
 		inTx := newService(t, kind, proxy.AppDSN)
-		consumer.run(transactional("orders", noRetries(), record))
+		consumer.run(transactional("orders", noRetries(), writeEffect))
 		producer.send("orders", numbered("before", 50)...)
 		consumer.awaitCount("qgen_messages", 0)
 
 		replica := primary.Replica()
 		primary.FailOver(replica)
 		proxy.SwitchTo(replica)
-		// The consumer is idle, so it has only been reading, which still works.
+
+		// The consumer is idle, so it has only been reading, and reads still work on the old primary.
 		producer.send("orders", numbered("after", 50)...)
 		eventually(t, func() string { return "a send in a transaction stays on the old primary" }, func() bool {
 			tx, err := inTx.db.Pool().BeginTx(t.Context(), nil)
@@ -42,12 +44,16 @@ func TestWorkGoesOnAtTheNewPrimary(t *testing.T) {
 				return false
 			}
 			defer func() { _ = tx.Rollback() }() // does nothing after a commit
-			return sendVia(t.Context(), inTx.cfg.Sender(tx), "orders", "in a transaction") == nil && tx.Commit() == nil
+			if err := sendVia(t.Context(), inTx.cfg.Sender(tx), "orders", "in a transaction"); err != nil {
+				return false
+			}
+			return tx.Commit() == nil
 		})
+
 		observer := newService(t, kind, replica.AppDSN)
 		observer.awaitCount("effects", 101)
 		observer.awaitCount("qgen_messages", 0)
-		equal(t, observer.letters(), []string(nil))
+		observer.wantNoDeadLetters()
 	})
 }
 
@@ -55,39 +61,47 @@ func TestALostConnectionCostsNoAttempt(t *testing.T) {
 	onEach(t, "postgres mysql postgres,hold", func(t *testing.T, kind string) {
 		kind, hold := strings.CutSuffix(kind, ",hold")
 		s := newService(t, kind, emptyDSN(t, kind))
-		ask, kill := "SELECT pg_backend_pid()", "SELECT pg_terminate_backend(%s, 60000)"
+		idQuery := "SELECT pg_backend_pid()"
+		kill := "SELECT pg_terminate_backend(%s, 60000)"
 		if kind == "mysql" {
-			ask, kill = "SELECT CONNECTION_ID()", "KILL %s"
+			idQuery = "SELECT CONNECTION_ID()"
+			kill = "KILL %s"
 		}
+
+		// The first two runs have their own connection killed.
 		var runs atomic.Int32
 		work := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
 			if run := runs.Add(1); run <= 2 {
 				var id string
-				_ = tx.GetContext(ctx, &id, ask)
+				_ = tx.GetContext(ctx, &id, idQuery)
 				s.exec(strings.Replace(kill, "%s", id, 1))
-				if run == 2 { // so that it is the commit that fails
+				if run == 2 { // The first run fails at its write, and the second at its commit.
 					return nil
 				}
 			}
-			return record(ctx, tx, msg, d)
+			return writeEffect(ctx, tx, msg, d)
 		}
+
 		settings := noRetries()
+		settings.HoldInDoubt = hold
 		consumer := transactional("orders", settings, work)
-		if settings.HoldInDoubt = hold; hold {
+		if hold {
 			consumer = external("orders", settings, func(ctx context.Context, msg order, d runtime.Delivery) error {
 				return d.Commit(ctx, func(tx runtime.Tx) error { return work(ctx, tx, msg, d) })
 			})
 		}
+
 		s.send("orders", "1")
 		s.run(consumer)
 		s.awaitCount("qgen_messages", 0)
-		equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 1})
+		s.wantNoDeadLetters()
+		equal(t, s.count("effects"), 1)
 	})
 }
 
-// crowd runs four replicas on dsn. Their transactions want more connections than there are, while
-// external effects under hold outlast their lease.
-func crowd(t *testing.T, kind, dsn string, limit func()) {
+// runWithTooFewConnections runs four replicas of a service on dsn. Their transactions want more connections than
+// there are, while external effects under hold need their leases renewed. It calls limit before they start to consume.
+func runWithTooFewConnections(t *testing.T, kind, dsn string, limit func()) {
 	const orders, payouts = 400, 12
 	var replicas []*service
 	for range 4 {
@@ -100,38 +114,43 @@ func crowd(t *testing.T, kind, dsn string, limit func()) {
 
 	hold := noRetries()
 	hold.HoldInDoubt = true
+	charge := func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		time.Sleep(100 * time.Millisecond) // the handler's work
+		return writeEffect(ctx, tx, msg, d)
+	}
+	payOut := func(ctx context.Context, msg order, d runtime.Delivery) error {
+		select {
+		case <-time.After(5 * time.Second): // the call to the provider, which outlasts the lease
+			return commitEffect(ctx, msg, d)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+
 	var stops []func()
 	for _, s := range replicas {
 		s.cfg.Lease = 4 * time.Second
-		stops = append(stops, s.run(
-			transactional("orders", noRetries(), func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
-				time.Sleep(100 * time.Millisecond) // the handler's work
-				return record(ctx, tx, msg, d)
-			}),
-			external("payouts", hold, func(ctx context.Context, msg order, d runtime.Delivery) error {
-				select {
-				case <-time.After(5 * time.Second): // the provider's work
-					return commit(ctx, msg, d)
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			})))
+		stop := s.run(transactional("orders", noRetries(), charge), external("payouts", hold, payOut))
+		stops = append(stops, stop)
 	}
+
 	first.awaitCount("qgen_messages", 0)
 	for _, stop := range stops {
 		stop()
 	}
 	first.awaitCount("effects", orders+payouts)
-	equal(t, first.letters(), []string(nil))
+	first.wantNoDeadLetters()
 }
 
 func TestReplicasShareTooFewConnections(t *testing.T) {
 	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
 		server := startServer(t, kind)
-		crowd(t, kind, server.AppDSN, func() { server.LimitConnections(16) })
+		runWithTooFewConnections(t, kind, server.AppDSN, func() { server.LimitConnections(16) })
 	})
 }
 
+// behindPooler starts PgBouncer with the given settings, and returns the DSN of an empty database behind it. The
+// query is added to the DSN.
 func behindPooler(t *testing.T, query string, settings ...string) string {
 	direct, err := url.Parse(testserver.PostgresDatabase(t))
 	ok(t, err)
@@ -145,19 +164,24 @@ func TestReplicasShareAFullPooler(t *testing.T) {
 		"few-servers":  {"default_pool_size = 4"},
 	}
 	onEach(t, "few-clients few-sessions few-servers", func(t *testing.T, kind string) {
-		crowd(t, "postgres", behindPooler(t, "&default_query_exec_mode=exec", settings[kind]...), func() {})
+		dsn := behindPooler(t, "&default_query_exec_mode=exec", settings[kind]...)
+		runWithTooFewConnections(t, "postgres", dsn, func() {})
 	})
 }
 
 func TestAPoolerWithoutPreparedStatementsIsNamed(t *testing.T) {
 	t.Parallel()
 	dsn := behindPooler(t, "", "default_pool_size = 1")
+
+	// The second Open at the latest finds the prepared statements of the first in the pooler's only session.
 	var err error
-	for try := 0; try < 2 && err == nil; try++ { // The second finds the statements of the first in the session.
+	for range 2 {
 		var db *postgres.DB
-		if db, err = postgres.Open(t.Context(), dsn); err == nil {
-			ok(t, db.Close())
+		db, err = postgres.Open(t.Context(), dsn)
+		if err != nil {
+			break
 		}
+		ok(t, db.Close())
 	}
 	wantError(t, err, "default_query_exec_mode=exec")
 }
@@ -170,17 +194,23 @@ func TestSlowQueuesLeaveTransactionsForAThird(t *testing.T) {
 		var once sync.Once
 		busy := make(chan struct{})
 		slow := func(context.Context, runtime.Tx, order, runtime.Delivery) error {
-			if running.Add(1) == 13 { // of 14 places
+			if running.Add(1) == 13 { // The store allows 14 transactions, and keeps one for the third queue.
 				once.Do(func() { close(busy) })
 			}
 			<-released
 			return nil
 		}
+
 		settings := noRetries()
 		settings.Timeout = time.Hour
 		s.send("slow", numbered("", 20)...)
 		s.send("slower", numbered("", 20)...)
-		s.run(transactional("slow", settings, slow), transactional("slower", settings, slow), transactional("fast", settings, record))
+		s.run(
+			transactional("slow", settings, slow),
+			transactional("slower", settings, slow),
+			transactional("fast", settings, writeEffect),
+		)
+
 		await(t, busy)
 		s.send("fast", numbered("", 30)...)
 		s.awaitCount("effects", 30)

@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -13,30 +14,52 @@ import (
 	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
+	"github.com/qgen-go/qgen/runtime/jetstream"
 	"github.com/qgen-go/qgen/runtime/mysql"
 	"github.com/qgen-go/qgen/runtime/postgres"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
-var ok, equal, wantError = storetest.OK, storetest.Equal, storetest.WantError
+var (
+	ok        = storetest.OK
+	equal     = storetest.Equal
+	wantError = storetest.WantError
 
-// hung is when a test gives up on an event. No test passes by waiting for it.
-const hung = 3 * time.Minute
+	errPlanned = errors.New("planned failure")
+)
 
+// maxWait is how long a test waits for an event before it fails. No passing test waits this long.
+const maxWait = 3 * time.Minute
+
+// An order is the message of these tests. Its ID is its key.
 type order struct{ ID string }
 
-var orderMessage = &wire.Message[order]{Name: "Order", Key: []wire.Path{{"id"}}, Fields: func(m *order, c *wire.Codec) {
-	wire.Required(c, "id", &m.ID, wire.String())
-}}
+var orderMessage = &wire.Message[order]{
+	Name:   "Order",
+	Key:    []wire.Path{{"id"}},
+	Fields: func(m *order, c *wire.Codec) { wire.Required(c, "id", &m.ID, wire.String()) },
+}
 
 func queueNamed(name string) *wire.Queue {
 	return &wire.Queue{Name: name, Retention: time.Hour, MaxMessageSize: 127_000}
 }
 
-// noRetries are settings under which one lost attempt makes a dead letter.
+// noRetries returns settings under which one lost attempt makes a dead letter.
 func noRetries() runtime.Settings {
-	return runtime.Settings{Timeout: hung, MaxBatchSize: 10, Backoff: runtime.Backoff{Initial: time.Millisecond, Factor: 1, Max: time.Millisecond}}
+	return runtime.Settings{
+		Timeout:      maxWait,
+		MaxBatchSize: 10,
+		Backoff:      runtime.Backoff{Initial: time.Millisecond, Factor: 1, Max: time.Millisecond},
+	}
+}
+
+// withRetries returns settings with five retries and a long timeout.
+func withRetries() runtime.Settings {
+	settings := noRetries()
+	settings.MaxRetries = 5
+	settings.Timeout = time.Hour
+	return settings
 }
 
 type (
@@ -52,15 +75,29 @@ func external(queue string, s runtime.Settings, handle externalHandler) runtime.
 	return runtime.NewConsumer(queueNamed(queue), s, runtime.External(orderMessage, handle))
 }
 
-// record is a transactional handler that does its work.
-func record(ctx context.Context, tx runtime.Tx, msg order, _ runtime.Delivery) error {
+// consumerAfter returns a consumer, external or transactional, whose handler calls first and then writes its effect.
+func consumerAfter(first func(order), queue string, s runtime.Settings, isExternal bool) runtime.Consumer {
+	if isExternal {
+		return external(queue, s, func(ctx context.Context, msg order, d runtime.Delivery) error {
+			first(msg)
+			return commitEffect(ctx, msg, d)
+		})
+	}
+	return transactional(queue, s, func(ctx context.Context, tx runtime.Tx, msg order, d runtime.Delivery) error {
+		first(msg)
+		return writeEffect(ctx, tx, msg, d)
+	})
+}
+
+// writeEffect is a transactional handler that adds the order to the table "effects".
+func writeEffect(ctx context.Context, tx runtime.Tx, msg order, _ runtime.Delivery) error {
 	_, err := tx.ExecContext(ctx, tx.Rebind("INSERT INTO effects (label) VALUES (?)"), msg.ID)
 	return err
 }
 
-// commit is an external handler that does its work.
-func commit(ctx context.Context, msg order, d runtime.Delivery) error {
-	return d.Commit(ctx, func(tx runtime.Tx) error { return record(ctx, tx, msg, d) })
+// commitEffect is an external handler that adds the order to the table "effects", through Delivery.Commit.
+func commitEffect(ctx context.Context, msg order, d runtime.Delivery) error {
+	return d.Commit(ctx, func(tx runtime.Tx) error { return writeEffect(ctx, tx, msg, d) })
 }
 
 func openStore(ctx context.Context, kind, dsn string) (storetest.DB, error) {
@@ -84,7 +121,8 @@ func emptyDSN(t *testing.T, kind string) string {
 	return filepath.Join(t.TempDir(), "test.db")
 }
 
-// onEach runs a test on each of the given kinds, side by side.
+// onEach runs a test as a parallel subtest for each of the space-separated kinds. Some tests give a kind several
+// traits with commas between them, as in "postgres,jetstream".
 func onEach(t *testing.T, kinds string, test func(t *testing.T, kind string)) {
 	t.Parallel()
 	for kind := range strings.FieldsSeq(kinds) {
@@ -100,7 +138,7 @@ type service struct {
 	t   *testing.T
 	db  storetest.DB
 	cfg runtime.Config
-	log *logBook
+	log *logBuffer
 }
 
 func newService(t *testing.T, kind, dsn string) *service {
@@ -111,8 +149,9 @@ func newService(t *testing.T, kind, dsn string) *service {
 	return serviceOn(t, db)
 }
 
+// serviceOn returns a service on a store that is already open. It creates the table "effects" if that is missing.
 func serviceOn(t *testing.T, db storetest.DB) *service {
-	s := &service{t: t, db: db, log: new(logBook)}
+	s := &service{t: t, db: db, log: new(logBuffer)}
 	if s.count("effects") < 0 {
 		s.exec("CREATE TABLE effects (label VARCHAR(100) NOT NULL)")
 	}
@@ -125,6 +164,16 @@ func serviceOn(t *testing.T, db storetest.DB) *service {
 	return s
 }
 
+// useJetStream makes JetStream the service's broker.
+func (s *service) useJetStream() {
+	url, prefix := testserver.NATS(s.t)
+	withPrefix := func(queue string) string { return prefix + queue }
+	broker, err := jetstream.Open(s.t.Context(), url, jetstream.WithQueueNames(withPrefix))
+	ok(s.t, err)
+	s.t.Cleanup(func() { ok(s.t, broker.Close()) })
+	s.cfg.Broker = broker
+}
+
 // run consumes until the returned function is called, or the test ends.
 func (s *service) run(consumers ...runtime.Consumer) (stop func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())
@@ -135,10 +184,12 @@ func (s *service) run(consumers ...runtime.Consumer) (stop func()) {
 			s.t.Error("Run:", err)
 		}
 	})
+
 	stop = func() {
 		cancel()
 		running.Wait()
 	}
+
 	s.t.Cleanup(stop)
 	return stop
 }
@@ -180,7 +231,7 @@ func (s *service) exec(statements ...string) {
 	}
 }
 
-// count returns the number of rows in "TABLE WHERE …", or -1 while the database cannot say.
+// count returns the number of rows in a table, or -1 if the query fails. The name may be followed by a WHERE clause.
 func (s *service) count(from string) int {
 	n := -1
 	_ = s.db.Pool().GetContext(s.t.Context(), &n, "SELECT COUNT(*) FROM "+from)
@@ -190,7 +241,8 @@ func (s *service) count(from string) int {
 func (s *service) awaitCount(from string, want int) {
 	s.t.Helper()
 	var got int
-	eventually(s.t, func() string { return fmt.Sprintf("%s has %d rows, and not %d", from, got, want) }, func() bool {
+	problem := func() string { return fmt.Sprintf("%s has %d rows, and not %d", from, got, want) }
+	eventually(s.t, problem, func() bool {
 		got = s.count(from)
 		return got == want
 	})
@@ -198,30 +250,42 @@ func (s *service) awaitCount(from string, want int) {
 
 func (s *service) awaitLog(text string) {
 	s.t.Helper()
-	eventually(s.t, func() string { return "the log lacks " + text }, func() bool { return strings.Contains(s.log.text(), text) })
+	problem := func() string { return "the log lacks " + text }
+	eventually(s.t, problem, func() bool { return strings.Contains(s.log.text(), text) })
 }
 
-// letters returns the key and the reason of each dead letter.
-func (s *service) letters() (letters []string) {
+// wantNoDeadLetters expects that the store has no dead letter.
+func (s *service) wantNoDeadLetters() {
+	s.t.Helper()
+	equal(s.t, s.deadLetters(), []string(nil))
+}
+
+// deadLetters returns the key and the reason of each dead letter.
+func (s *service) deadLetters() (letters []string) {
 	s.t.Helper()
 	var rows []struct {
 		Key    string `db:"idempotency_key"`
 		Reason string
 	}
-	ok(s.t, s.db.Pool().SelectContext(s.t.Context(), &rows, "SELECT idempotency_key, reason FROM qgen_dead_letters ORDER BY 1"))
+	const query = "SELECT idempotency_key, reason FROM qgen_dead_letters ORDER BY 1"
+	ok(s.t, s.db.Pool().SelectContext(s.t.Context(), &rows, query))
 	for _, row := range rows {
 		letters = append(letters, row.Key+" "+row.Reason)
 	}
 	return letters
 }
 
-// eventually waits for something that has no event, such as a row in a table.
+// eventually polls a condition that has no event, such as a row in a table. If it gives up, it fails the test with
+// the text that problem returns.
 func eventually(t *testing.T, problem func() string, holds func() bool) {
 	t.Helper()
-	for tick, deadline := time.Tick(20*time.Millisecond), time.Now().Add(hung); !holds(); <-tick {
+	tick := time.Tick(20 * time.Millisecond)
+	deadline := time.Now().Add(maxWait)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatal(problem())
 		}
+		<-tick
 	}
 }
 
@@ -229,30 +293,31 @@ func await[T any](t *testing.T, events <-chan T) (event T) {
 	t.Helper()
 	select {
 	case event = <-events:
-	case <-time.After(hung):
+	case <-time.After(maxWait):
 		t.Fatal("an event did not come")
 	}
 	return event
 }
 
-// gate returns a channel that handlers wait on, and what closes it. The end of the test does so too.
+// gate returns a channel for handlers to block on, and a function that closes it. The end of the test closes it too.
 func gate(t *testing.T) (<-chan struct{}, func()) {
 	ctx, open := context.WithCancel(t.Context())
 	return ctx.Done(), open
 }
 
-type logBook struct {
+// A logBuffer collects a log. It is safe for concurrent use.
+type logBuffer struct {
 	mu    sync.Mutex
 	lines strings.Builder
 }
 
-func (b *logBook) Write(p []byte) (int, error) {
+func (b *logBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.lines.Write(p)
 }
 
-func (b *logBook) text() string {
+func (b *logBuffer) text() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.lines.String()

@@ -18,10 +18,14 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/acceptance/payments"
 )
 
+// A handler charges each order. For one order in twenty, it fails the first attempt after its write.
 type handler struct{ failures atomic.Int64 }
 
-func (h *handler) HandleChargeRequested(ctx context.Context, tx runtime.Tx, msg payments.ChargeRequested, d runtime.Delivery) error {
-	_, err := tx.ExecContext(ctx, tx.Rebind(`INSERT INTO charges (order_id, amount, process) VALUES (?, ?, ?)`), msg.OrderID, msg.Amount, os.Getpid())
+func (h *handler) HandleChargeRequested(
+	ctx context.Context, tx runtime.Tx, msg payments.ChargeRequested, d runtime.Delivery,
+) error {
+	insert := tx.Rebind(`INSERT INTO charges (order_id, amount, process) VALUES (?, ?, ?)`)
+	_, err := tx.ExecContext(ctx, insert, msg.OrderID, msg.Amount, os.Getpid())
 	if err == nil && d.Attempt == 1 && msg.OrderID%20 == 0 {
 		h.failures.Add(1)
 		return errors.New("planned failure")
@@ -40,16 +44,19 @@ func run() error {
 	if err := json.Unmarshal([]byte(os.Args[1]), &setup); err != nil {
 		return err
 	}
+
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		stop()
 	}()
+
 	cfg, _, closeAll, err := setup.Open(ctx)
 	if err != nil {
 		return err
 	}
+
 	cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
 	var h handler
 	err = runtime.Run(ctx, cfg, payments.NewPaymentsConsumer(&h))

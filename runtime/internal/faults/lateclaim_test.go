@@ -9,18 +9,18 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A lateStore's first request for a claim is on its way for a while. If the caller gives up on it, it
-// arrives all the same, just after the caller's release.
+// A lateStore delays the first call of Acquire. If that call fails for the caller, the request still reaches the
+// store, just after the caller has released the claim.
 type lateStore struct {
 	driver.Store
-	onItsWay func(ctx context.Context) error
-	late     *driver.Bid
+	inTransit func(ctx context.Context) error // runs during the first Acquire, whose error it decides
+	late      *driver.Bid                     // the request that has yet to arrive
 }
 
 func (s *lateStore) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
-	if onItsWay := s.onItsWay; onItsWay != nil {
-		s.onItsWay = nil
-		if err := onItsWay(ctx); err != nil {
+	if inTransit := s.inTransit; inTransit != nil {
+		s.inTransit = nil
+		if err := inTransit(ctx); err != nil {
 			s.late = &b
 			return false, err
 		}
@@ -37,26 +37,29 @@ func (s *lateStore) Release(ctx context.Context, b driver.Bid) error {
 	return err
 }
 
-func TestAClaimThatArrivesLateMakesNoDoubt(t *testing.T) {
+func TestAClaimThatArrivesLateLeavesNothingInDoubt(t *testing.T) {
 	onEach(t, "cut shutdown", func(t *testing.T, fault string) {
 		s := newService(t, "sqlite", ":memory:")
 		hold := noRetries()
 		hold.HoldInDoubt = true
-		consumer := external("payouts", hold, commit)
-		store := &lateStore{Store: s.db, onItsWay: func(context.Context) error { return errPlanned }}
-		s.cfg.Store, s.cfg.Lease = store, 2*time.Second
+		consumer := external("payouts", hold, commitEffect)
+		store := &lateStore{Store: s.db, inTransit: func(context.Context) error { return errPlanned }}
+		s.cfg.Store = store
+		s.cfg.Lease = 2 * time.Second
 		s.send("payouts", "1")
 		if fault == "shutdown" {
-			running, shutDown := context.WithTimeout(t.Context(), hung)
+			running, shutDown := context.WithTimeout(t.Context(), maxWait)
 			defer shutDown()
-			store.onItsWay = func(ctx context.Context) error {
+			store.inTransit = func(ctx context.Context) error {
 				shutDown()
 				return ctx.Err()
 			}
 			ok(t, runtime.Run(running, s.cfg, consumer))
 		}
+
 		s.run(consumer)
 		s.awaitCount("qgen_messages", 0)
-		equal(t, []any{s.letters(), s.count("effects")}, []any{[]string(nil), 1})
+		s.wantNoDeadLetters()
+		equal(t, s.count("effects"), 1)
 	})
 }

@@ -25,26 +25,34 @@ func mustConnect(t *testing.T, driver, dsn string) *sql.Conn {
 	return conn
 }
 
+// writeUntilRefused inserts rows and counts them, and returns the first error.
+func writeUntilRefused(t *testing.T, conn *sql.Conn, commits *atomic.Int64) error {
+	for {
+		if _, err := conn.ExecContext(t.Context(), "INSERT INTO t VALUES (1)"); err != nil {
+			return err
+		}
+		commits.Add(1)
+	}
+}
+
 func TestFailOverKeepsEachCommitAndEachConnection(t *testing.T) {
-	for driver, start := range map[string]func(testing.TB, ...string) *Server{"pgx": StartPostgres, "mysql": StartMySQL} {
+	starts := map[string]func(testing.TB, ...string) *Server{"pgx": StartPostgres, "mysql": StartMySQL}
+	for driver, start := range starts {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
-			ctx, primary := t.Context(), start(t, "--max_connections=37")
+			ctx := t.Context()
+			primary := start(t, "--max_connections=37")
 			proxy := primary.Proxy()
 			_, err := mustConnect(t, driver, proxy.AppDSN).ExecContext(ctx, "CREATE TABLE t (n INT)")
 			check(t, err)
+
+			// Fail over twice while a connection writes. The second time, the primary is a promoted replica.
 			var commits atomic.Int64
-			for _, dsn := range []string{proxy.AppDSN, proxy.DSN} { // the second time from a promoted replica
-				old, refused := mustConnect(t, driver, dsn), make(chan error, 1)
-				go func() {
-					for {
-						if _, err := old.ExecContext(ctx, "INSERT INTO t VALUES (1)"); err != nil {
-							refused <- err
-							return
-						}
-						commits.Add(1)
-					}
-				}()
+			for _, dsn := range []string{proxy.AppDSN, proxy.DSN} {
+				old := mustConnect(t, driver, dsn)
+				refused := make(chan error, 1)
+				go func() { refused <- writeUntilRefused(t, old, &commits) }()
+
 				replica := primary.Replica()
 				primary.FailOver(replica)
 				proxy.SwitchTo(replica)
@@ -60,15 +68,18 @@ func TestFailOverKeepsEachCommitAndEachConnection(t *testing.T) {
 					t.Errorf("the new primary has %d rows, after %d commits", rows, commits.Load())
 				}
 			}
+
 			_, err = mustConnect(t, driver, proxy.AppDSN).ExecContext(ctx, "INSERT INTO t VALUES (1)")
 			check(t, err)
+
 			query := map[string]string{"pgx": "SHOW max_connections", "mysql": "SELECT @@max_connections"}[driver]
 			if got := primary.value(query); got != "37" {
 				t.Errorf("a replica has max_connections %s, want its primary's option", got)
 			}
 
 			primary.LimitConnections(1)
-			if _, err := connect(t, driver, proxy.AppDSN); err == nil || !strings.Contains(err.Error(), "connections") {
+			_, err = connect(t, driver, proxy.AppDSN)
+			if err == nil || !strings.Contains(err.Error(), "connections") {
 				t.Errorf("past the limit: got %v, want a refusal", err)
 			}
 			primary.LimitConnections(0)
