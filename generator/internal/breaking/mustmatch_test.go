@@ -12,15 +12,6 @@ import (
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
-func load(t *testing.T, text string) *spec.Spec {
-	t.Helper()
-	s, findings := spec.Load("", []byte(text))
-	if s == nil {
-		t.Fatal(findings)
-	}
-	return s
-}
-
 // findingsOf returns the severity and id of each finding whose rule starts with prefix.
 func findingsOf(prefix string, old, now *spec.Spec) string {
 	var found []string
@@ -43,7 +34,7 @@ queues:
   q: {message: A, consumer: {effect: external}}
 `
 
-// The runtime is the judge: a change of type is reported if and only if it changes a fingerprint.
+// A change of type must be reported if and only if it changes a fingerprint that the runtime makes.
 func TestATypeThatChangesAFingerprintIsReported(t *testing.T) {
 	types := []string{
 		"string", "uuid", "timestamp", "decimal", "date", "bytes", "bool", "int32", "int64", "float64", "json",
@@ -55,14 +46,17 @@ func TestATypeThatChangesAFingerprintIsReported(t *testing.T) {
 	}
 	for _, from := range types {
 		for _, to := range types {
-			old, now := load(t, fmt.Sprintf(matched, "a: int32", from)), load(t, fmt.Sprintf(matched, "a: int32", to))
-			shared, changes := false, false
+			old := load(t, fmt.Sprintf(matched, "a: int32", from))
+			now := load(t, fmt.Sprintf(matched, "a: int32", to))
+			shared := false // whether any value is valid under both types
+			changes := false
 			for _, value := range values {
 				body := []byte(`{"id":1,"x":` + value + `}`)
 				_, before, oldErr := payload.Check(old.Queues[0], body, "id")
 				_, after, nowErr := payload.Check(now.Queues[0], body, "id")
 				if oldErr == nil && nowErr == nil {
-					shared, changes = true, changes || wire.Conflict(before.Fingerprint, after.Fingerprint)
+					shared = true
+					changes = changes || wire.Conflict(before.Fingerprint, after.Fingerprint)
 				}
 			}
 			if reported := findingsOf("must-match", old, now) != ""; shared && reported != changes {
@@ -87,7 +81,8 @@ func TestChangesToAStructThatMustMatch(t *testing.T) {
 		{"a: uuid, b: bool", "a: uuid", "error must-match-changed:Part.b"},
 		{"a: uuid" + optional(30), "a: uuid" + optional(35), "warning must-match-many-fields:A"},
 	} {
-		old, now := load(t, fmt.Sprintf(matched, tc.old, "map<Part>")), load(t, fmt.Sprintf(matched, tc.now, "map<Part>"))
+		old := load(t, fmt.Sprintf(matched, tc.old, "map<Part>"))
+		now := load(t, fmt.Sprintf(matched, tc.now, "map<Part>"))
 		if got := findingsOf("must-match", old, now); got != tc.want {
 			t.Errorf("%.40s to %.40s: got %q, want %q", tc.old, tc.now, got, tc.want)
 		}
@@ -108,7 +103,8 @@ func TestWhatABrokerNeedsFirstIsAWarning(t *testing.T) {
 		{"max_message_size: 200000,", "", "max_message_size"},
 		{"max_message_size: 2000000,", "", "max_message_size"},
 	} {
-		now, want := load(t, fmt.Sprintf(template, tc.queue, tc.consumer)), ""
+		now := load(t, fmt.Sprintf(template, tc.queue, tc.consumer))
+		want := ""
 		if tc.want != "" {
 			want = "warning change-broker-first:q." + tc.want
 		}

@@ -1,9 +1,6 @@
 package spec
 
 import (
-	"bytes"
-	"encoding/json"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,25 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-	"gopkg.in/yaml.v3"
-
 	"github.com/qgen-go/qgen/generator/internal/finding"
 )
 
-var update = flag.Bool("update", false, "rewrite the schema")
-
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestUnreadableSpecs(t *testing.T) {
-	laughs := "a0: &a0 [x]\n"
+	// Each level has nine aliases of the one before, so the last stands for 9^9 values.
+	aliasBomb := "a0: &a0 [x]\n"
 	for i := range 9 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		aliasBomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	for spec, want := range map[string]string{
 		"":                                    "1:1: the spec is empty",
@@ -47,12 +33,13 @@ func TestUnreadableSpecs(t *testing.T) {
 		"a: 1\ndoc: caf\xe9\n":                "2:9: the byte 0xE9 is not UTF-8",
 		"a: \x1b[31m\n":                       "1:4: YAML does not allow the control character U+001B",
 		"a: &a {<<: *a}\n":                    "1:12: the alias *a is inside its own anchor",
-		laughs:                                "7:26: with its aliases written out, the spec passes the limit",
+		aliasBomb:                             "7:26: with its aliases written out, the spec passes the limit",
 		strings.Repeat("[", 40) + strings.Repeat("]", 40): "1:34: the spec nests deeper",
 		strings.Repeat("[", 1_000_000):                    "1:1: the spec nests deeper",
 		strings.Repeat("#", MaxSize+1):                    "1:1: the spec is larger than the limit",
 	} {
-		if s, findings := Load("f", []byte(spec)); s != nil || len(findings) != 1 || !strings.HasPrefix(findings[0].String(), "f:"+want) {
+		s, findings := Load("f", []byte(spec))
+		if s != nil || len(findings) != 1 || !strings.HasPrefix(findings[0].String(), "f:"+want) {
 			t.Errorf("%.40q: got %v, want %s", spec, findings, want)
 		}
 	}
@@ -97,16 +84,20 @@ func TestANullInAnEnumIsAWarning(t *testing.T) {
 		item, value string
 		warns       bool
 	}{
-		{"null", "null", true}, {"NULL", "NULL", true}, {"{value: ~, go_name: None}", "~", true},
-		{"{value: , go_name: None}", "", true}, {"'null'", "null", false}, {"nullable", "nullable", false},
-		{"~", "", true}, {"", "", true},
+		{"null", "null", true},
+		{"NULL", "NULL", true},
+		{"~", "~", true},
+		{"", "", true},
+		{"{value: ~, go_name: None}", "~", true},
+		{"{value: , go_name: None}", "", true},
+		{"'null'", "null", false},
+		{"nullable", "nullable", false},
 	} {
 		s, findings := Load("f", []byte("types:\n  E:\n    enum:\n    - a\n    - "+tc.item+rest))
 		warned := slices.ContainsFunc(findings, func(f finding.Finding) bool {
 			return f.Rule == "null-in-enum" && f.Severity == finding.Warning && f.Line == 5
 		})
-		hasGoName := len(tc.item) > 1 // the others have always been refused for lacking one
-		if warned != tc.warns || hasGoName && (s == nil || s.Types[0].Enum[1].Name != tc.value) {
+		if warned != tc.warns || s == nil || s.Types[0].Enum[1].Name != tc.value {
 			t.Errorf("%q: got %v", tc.item, findings)
 		}
 	}
@@ -121,23 +112,18 @@ func TestAcceptedKeyFormatsAreUnambiguous(t *testing.T) {
 		"decimal":               {"1", "11", "-1", "1.1", "1.11", "11.1"},
 		"bool":                  {"true", "false"},
 	}
-	fences, accepted := []string{"", "-", "_", ".", "1", ":", "%3A"}, 0
-	for a, as := range values {
-		for b, bs := range values {
-			for _, fence := range fences {
-				spec := fmt.Sprintf("{version: 1, queues: {q: {message: M}}, messages: {M: {key: [a, b], key_format: '{a}%s{b}', fields: {a: %s, b: %s}}}}", fence, a, b)
-				if s, _ := Load("f", []byte(spec)); s == nil {
+	const template = "{version: 1, queues: {q: {message: M}}, " +
+		"messages: {M: {key: [a, b], key_format: '{a}%s{b}', fields: {a: %s, b: %s}}}}"
+	accepted := 0
+	for firstType, firstValues := range values {
+		for secondType, secondValues := range values {
+			for _, separator := range []string{"", "-", "_", ".", "1", ":", "%3A"} {
+				if s, _ := Load("f", fmt.Appendf(nil, template, separator, firstType, secondType)); s == nil {
 					continue
 				}
 				accepted++
-				keys := map[string]bool{}
-				for _, x := range as {
-					for _, y := range bs {
-						keys[x+fence+y] = true
-					}
-				}
-				if len(keys) != len(as)*len(bs) {
-					t.Errorf("accepted %s%q%s", a, fence, b)
+				if !joinsAreDistinct(firstValues, separator, secondValues) {
+					t.Errorf("accepted %s%q%s", firstType, separator, secondType)
 				}
 			}
 		}
@@ -147,91 +133,15 @@ func TestAcceptedKeyFormatsAreUnambiguous(t *testing.T) {
 	}
 }
 
-func TestSchemaIsCurrent(t *testing.T) {
-	const path = "../../../schemas/queues.schema.json"
-	want, err := Schema()
-	ok(t, err)
-	if *update {
-		ok(t, os.WriteFile(path, want, 0o644))
-	}
-	if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
-		t.Error("run go generate ./schemas")
-	}
-}
-
-// mutate calls try with each value of a document replaced, each member removed, and a member added.
-func mutate(v any, set func(any), try func()) {
-	for _, other := range []any{nil, true, -1, 0, 3, 101, 2.5, "5", "yes", "30s", "2/s", "hold", "nonsense", []any{}, []any{"x"}, map[string]any{}} {
-		set(other)
-		try()
-	}
-	set(v)
-	switch v := v.(type) {
-	case []any:
-		mutate(v[0], func(x any) { v[0] = x }, try)
-	case map[string]any:
-		for _, extra := range []string{"surprise", "x-surprise"} {
-			v[extra] = 1
-			try()
-			delete(v, extra)
-		}
-		var names []string
-		for name := range v {
-			names = append(names, name)
-		}
-		for _, name := range names {
-			value := v[name]
-			delete(v, name)
-			try()
-			mutate(value, func(x any) { v[name] = x }, try)
+// joinsAreDistinct reports whether each pair of a first and a second value gives a key of its own.
+func joinsAreDistinct(firstValues []string, separator string, secondValues []string) bool {
+	keys := map[string]bool{}
+	for _, first := range firstValues {
+		for _, second := range secondValues {
+			keys[first+separator+second] = true
 		}
 	}
-}
-
-func TestSchemaAndLoaderAgree(t *testing.T) {
-	text, err := Schema()
-	ok(t, err)
-	compiler := jsonschema.NewCompiler()
-	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	ok(t, err)
-	ok(t, compiler.AddResource("spec.json", source))
-	schema := compiler.MustCompile("spec.json")
-
-	// What the loader says of a file's shape, the schema must say too. It cannot see names, or
-	// compare durations and quoted numbers.
-	shapeFaults := []string{"unknown key", " needs \"", "must be a mapping", "must be true or false", "must be text", "must be a duration", "must be a rate", "must be a whole number from", " or hold, not", " or external, not"}
-	valid, refused := 0, 0
-	for _, name := range []string{"shop", "names", "every-type"} {
-		data, err := os.ReadFile(filepath.Join("../../../golden", name, "queues.yaml"))
-		ok(t, err)
-		var doc any
-		ok(t, yaml.Unmarshal(data, &doc))
-		mutate(doc, func(x any) { doc = x }, func() {
-			text, err := json.Marshal(doc)
-			ok(t, err)
-			s, findings := Load("f", text)
-			instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-			ok(t, err)
-			schemaErr := schema.Validate(instance)
-			switch {
-			case s != nil && schemaErr != nil:
-				t.Fatalf("only the loader accepts it: %v", schemaErr)
-			case s != nil:
-				valid++
-			case schemaErr != nil:
-				refused++
-			default:
-				for _, fault := range shapeFaults {
-					if said := fmt.Sprint(findings); strings.Contains(said, fault) {
-						t.Fatalf("only the schema accepts it: %v", findings)
-					}
-				}
-			}
-		})
-	}
-	if valid < 500 || refused < 500 {
-		t.Errorf("only %d valid and %d refused specs were tried", valid, refused)
-	}
+	return len(keys) == len(firstValues)*len(secondValues)
 }
 
 func FuzzLoad(f *testing.F) {
