@@ -4,43 +4,44 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
 // foreignID matches the ids that messages get on JetStream and on Cloudflare. Those of an SQL queue
 // are in upper-case base32.
 var foreignID = regexp.MustCompile(`^(\d{16,}-\d+|[0-9a-f]{32})$`)
 
-// guessBrokers sets Elsewhere for the queues whose route is not recorded, as by the first release.
-func (c *Client) guessBrokers(ctx context.Context, all statuses, recorded map[string]bool) error {
-	lanes, err := sqlstore.Select(ctx, c.console, textPair,
-		`SELECT queue, lane FROM qgen_dead_letters GROUP BY queue, lane ORDER BY MAX(failed_at)`)
+// guessBrokers sets Elsewhere for the queues that have no recorded route. The first release records none.
+func (c *Client) guessBrokers(ctx context.Context, all statuses, hasRoute map[string]bool) error {
+	locations, err := c.tables.DeadLetters.Locations(ctx)
 	if err != nil {
 		return err
 	}
 	lastLetterRelayed := map[string]bool{}
-	for _, row := range lanes {
-		lastLetterRelayed[row[0]] = strings.HasPrefix(row[1], sqlstore.Outbox)
+	for _, l := range locations {
+		lastLetterRelayed[l.Queue] = queue.IsOutbox(l.Lane)
 	}
-	for queue, relayed := range lastLetterRelayed {
-		if relayed && !recorded[queue] {
-			all.of(queue, queue) // it is not listed yet if its letters are all closed
+	for name, relayed := range lastLetterRelayed {
+		if relayed && !hasRoute[name] {
+			all.list(name) // It is not listed yet if all its letters are closed.
 		}
 	}
+
 	scopes, err := c.Scopes(ctx)
 	if err != nil {
 		return err
 	}
 	for _, s := range all {
-		switch {
-		case recorded[s.Queue] || s.As != "":
-		case (s.Relayed || lastLetterRelayed[s.Queue]) && s.Ready+s.Delayed+s.InFlight == 0:
-			s.Elsewhere = true
-		default:
-			s.Elsewhere, err = c.hasForeignIDs(ctx, s.Queue, scopes)
+		if hasRoute[s.Queue] || s.As != "" {
+			continue
 		}
+		hasOwnMessages := s.Ready+s.Delayed+s.InFlight > 0
+		if (s.Relayed || lastLetterRelayed[s.Queue]) && !hasOwnMessages {
+			s.Elsewhere = true
+			continue
+		}
+		s.Elsewhere, err = c.hasForeignIDs(ctx, s.Queue, scopes)
 		if err != nil {
 			return err
 		}
@@ -48,11 +49,10 @@ func (c *Client) guessBrokers(ctx context.Context, all statuses, recorded map[st
 	return nil
 }
 
-// hasForeignIDs reports whether one of a queue's last claims was made for a message from another broker.
-func (c *Client) hasForeignIDs(ctx context.Context, queue string, scopes []string) (bool, error) {
+// hasForeignIDs reports whether one of a queue's latest claims was made for a message from another broker.
+func (c *Client) hasForeignIDs(ctx context.Context, queueName string, scopes []string) (bool, error) {
 	for _, scope := range scopes {
-		ids, err := sqlstore.Select(ctx, c.console, text, `SELECT message_id FROM qgen_processed_messages
-			WHERE queue = ? AND scope = ? ORDER BY updated_at DESC LIMIT 20`, queue, scope)
+		ids, err := c.tables.Claims.RecentMessageIDs(ctx, scope, queueName)
 		if err != nil {
 			return false, err
 		}

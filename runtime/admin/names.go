@@ -3,48 +3,22 @@ package admin
 import (
 	"context"
 	"slices"
-	"strings"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
-// Names are those that occur anywhere in a store, each list sorted.
+// Names lists the queues and the scopes that occur anywhere in a store. Each list is sorted.
 type Names struct{ Queues, Scopes []string }
 
 // Names returns the queues and scopes that the store knows, from its routes, messages, claims, limits,
 // and open or closed dead letters.
 func (c *Client) Names(ctx context.Context) (Names, error) {
 	var names Names
-	var err error
-	names.Queues, err = c.distinct(ctx, "queue")
-	if err != nil {
-		return Names{}, err
-	}
-	names.Scopes, err = c.Scopes(ctx)
-	if err != nil {
-		return Names{}, err
-	}
-	routes, err := c.Routes(ctx)
-	if err != nil {
-		return Names{}, err
-	}
-	for _, r := range routes {
-		names.Queues, names.Scopes = append(names.Queues, r.Queue), append(names.Scopes, r.Scope)
-	}
-	for _, table := range []string{"qgen_dead_letters", "qgen_slots", "qgen_turns", "qgen_messages"} {
-		column, prefix := "scope", ""
-		if table == "qgen_messages" { // which names a scope only in the lane of an outbox
-			column, prefix = "lane", sqlstore.Outbox
-		}
-		rows, err := sqlstore.Select(ctx, c.console, textPair, `SELECT DISTINCT queue, `+column+` FROM `+table)
-		if err != nil {
+	for _, add := range []func(context.Context, *Names) error{
+		c.addClaimNames, c.addRouteNames, c.addLetterNames, c.addLimitNames, c.addMessageNames,
+	} {
+		if err := add(ctx, &names); err != nil {
 			return Names{}, err
-		}
-		for _, row := range rows {
-			names.Queues = append(names.Queues, row[0])
-			if scope, ok := strings.CutPrefix(row[1], prefix); ok {
-				names.Scopes = append(names.Scopes, scope)
-			}
 		}
 	}
 	slices.Sort(names.Queues)
@@ -52,4 +26,54 @@ func (c *Client) Names(ctx context.Context) (Names, error) {
 	return Names{Queues: slices.Compact(names.Queues), Scopes: slices.Compact(names.Scopes)}, nil
 }
 
-func textPair(p *[2]string) []any { return []any{&p[0], &p[1]} }
+func (n *Names) add(queue, scope string) {
+	n.Queues = append(n.Queues, queue)
+	n.Scopes = append(n.Scopes, scope)
+}
+
+func (c *Client) addClaimNames(ctx context.Context, names *Names) error {
+	queues, err := c.tables.Claims.Queues(ctx)
+	if err != nil {
+		return err
+	}
+	scopes, err := c.tables.Claims.Scopes(ctx)
+	names.Queues = append(names.Queues, queues...)
+	names.Scopes = append(names.Scopes, scopes...)
+	return err
+}
+
+func (c *Client) addRouteNames(ctx context.Context, names *Names) error {
+	routes, err := c.tables.Messages.Routes(ctx)
+	for _, r := range routes {
+		names.add(r.Queue, r.Scope)
+	}
+	return err
+}
+
+func (c *Client) addLetterNames(ctx context.Context, names *Names) error {
+	queues, err := c.tables.DeadLetters.Queues(ctx)
+	for _, q := range queues {
+		names.add(q.Queue, q.Scope)
+	}
+	return err
+}
+
+func (c *Client) addLimitNames(ctx context.Context, names *Names) error {
+	queues, err := c.tables.Limits.Queues(ctx)
+	for _, q := range queues {
+		names.add(q.Queue, q.Scope)
+	}
+	return err
+}
+
+func (c *Client) addMessageNames(ctx context.Context, names *Names) error {
+	locations, err := c.tables.Messages.Locations(ctx)
+	for _, l := range locations {
+		names.Queues = append(names.Queues, l.Queue)
+		// A message has a scope only while it is in an outbox.
+		if scope, isOutbox := queue.OutboxScope(l.Lane); isOutbox {
+			names.Scopes = append(names.Scopes, scope)
+		}
+	}
+	return err
+}

@@ -2,10 +2,8 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
-	"strings"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
 // A Route says where the consumer of a queue last read from, as runtime.Run has recorded it.
@@ -21,23 +19,16 @@ type Route struct {
 
 // Routes returns the recorded route of each queue in each scope. Tables of version 1 have none.
 func (c *Client) Routes(ctx context.Context) ([]Route, error) {
-	if c.console.Version() < 2 {
-		return nil, nil
-	}
-	type row struct{ scope, queue, lane, header string }
-	rows, err := sqlstore.Select(ctx, c.console,
-		func(r *row) []any { return []any{&r.scope, &r.queue, &r.lane, &r.header} },
-		`SELECT scope, queue, lane, COALESCE(header, '') FROM qgen_queues ORDER BY queue, scope`)
+	recorded, err := c.tables.Messages.Routes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var routes []Route
-	for _, r := range rows {
-		route := Route{Scope: r.scope, Queue: r.queue, Relayed: strings.HasPrefix(r.lane, sqlstore.Outbox)}
+	for _, r := range recorded {
+		route := Route{Scope: r.Scope, Queue: r.Queue, Relayed: queue.IsOutbox(r.Lane), Header: r.Header}
 		if !route.Relayed {
-			route.Name = r.lane
+			route.Name = r.Lane
 		}
-		_ = json.Unmarshal([]byte(r.header), &route.Header) // without one, any relay of the scope takes a message
 		routes = append(routes, route)
 	}
 	return routes, nil

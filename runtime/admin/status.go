@@ -3,13 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
 // A QueueStatus counts what the store holds of a queue, in all scopes. The messages that another
@@ -28,107 +26,125 @@ type QueueStatus struct {
 	// Oldest leave out its messages. Without a recorded [Route], this is a guess from what the
 	// queue has left in the tables.
 	Elsewhere bool
-	// Oldest is when the oldest of all these was sent. It is zero if there is none.
+	// Oldest is when the oldest of the counted messages was sent. It is zero if there is none.
 	Oldest time.Time
 
-	DeadLetters map[driver.Reason]int // those that are open
+	DeadLetters map[driver.Reason]int // the number of open letters for each reason
 }
 
-// Status returns each queue that has a message, an open dead letter, a claim or a route, by name.
+// Status returns each queue that has a message, an open dead letter, a claim or a route, sorted by name.
 func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
-	all := statuses{}
 	routes, err := c.Routes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	recorded := map[string]bool{}
+	all := statuses{}
+	hasRoute := map[string]bool{}
 	for _, r := range routes {
 		s := all.of(r.Queue, cmp.Or(r.Name, r.Queue))
 		s.Elsewhere = s.Elsewhere || r.Relayed
-		recorded[r.Queue] = true
+		hasRoute[r.Queue] = true
 	}
-	for _, add := range []func(context.Context, statuses) error{c.countMessages, c.countLetters, c.addIdleQueues} {
-		if err := add(ctx, all); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.guessBrokers(ctx, all, recorded); err != nil {
+
+	if err := c.countMessages(ctx, all); err != nil {
 		return nil, err
 	}
-	list := make([]QueueStatus, 0, len(all))
-	for s := range maps.Values(all) {
-		list = append(list, *s)
+	if err := c.countLetters(ctx, all); err != nil {
+		return nil, err
 	}
-	slices.SortFunc(list, func(a, b QueueStatus) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.As, b.As)) })
-	return list, nil
+	if err := c.addIdleQueues(ctx, all); err != nil {
+		return nil, err
+	}
+	if err := c.guessBrokers(ctx, all, hasRoute); err != nil {
+		return nil, err
+	}
+	return all.sorted(), nil
 }
 
-type statuses map[[2]string]*QueueStatus
+// statuses holds the status of each queue while it is being collected.
+type statuses map[statusKey]*QueueStatus
 
-func (all statuses) of(queue, lane string) *QueueStatus {
-	relayed := strings.HasPrefix(lane, sqlstore.Outbox)
-	if lane == queue || relayed {
-		lane = ""
+// A statusKey holds the Queue and the As of a status. A queue can be stored under several names.
+type statusKey struct{ queue, as string }
+
+// of returns the status that counts the messages of a queue in a lane, and creates it if needed. A lane
+// is where the store keeps a message: under the queue's name in the database, or in an outbox.
+func (all statuses) of(queueName, lane string) *QueueStatus {
+	relayed := queue.IsOutbox(lane)
+	key := statusKey{queue: queueName}
+	if lane != queueName && !relayed {
+		key.as = lane
 	}
-	name := [2]string{queue, lane}
-	if all[name] == nil {
-		all[name] = &QueueStatus{Queue: queue, As: lane, DeadLetters: map[driver.Reason]int{}}
+
+	s := all[key]
+	if s == nil {
+		s = &QueueStatus{Queue: key.queue, As: key.as, DeadLetters: map[driver.Reason]int{}}
+		all[key] = s
 	}
-	all[name].Relayed = all[name].Relayed || relayed
-	return all[name]
+	s.Relayed = s.Relayed || relayed
+	return s
+}
+
+// list makes sure that a queue has a status under its own name.
+func (all statuses) list(queueName string) { all.of(queueName, queueName) }
+
+func (all statuses) sorted() []QueueStatus {
+	list := make([]QueueStatus, 0, len(all))
+	for _, s := range all {
+		list = append(list, *s)
+	}
+	slices.SortFunc(list, func(a, b QueueStatus) int {
+		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.As, b.As))
+	})
+	return list
 }
 
 func (c *Client) countMessages(ctx context.Context, all statuses) error {
-	type row struct {
-		queue, lane            string
-		total, ready, inFlight int
-		oldest                 time.Time
+	counts, err := c.tables.Messages.Count(ctx)
+	if err != nil {
+		return err
 	}
-	rows, err := sqlstore.Select(ctx, c.console,
-		func(r *row) []any {
-			return []any{&r.queue, &r.lane, &r.total, &r.ready, &r.inFlight, instant{&r.oldest}}
-		},
-		`SELECT queue, lane, COUNT(*), COUNT(CASE WHEN due_at <= {now} THEN 1 END),
-			COUNT(CASE WHEN due_at > {now} THEN receipt END), MIN(sent_at)
-		FROM qgen_messages GROUP BY queue, lane`)
-	for _, r := range rows {
-		s := all.of(r.queue, r.lane)
-		if strings.HasPrefix(r.lane, sqlstore.Outbox) {
-			s.Outbox += r.total
+	for _, count := range counts {
+		s := all.of(count.Queue, count.Lane)
+		if queue.IsOutbox(count.Lane) {
+			s.Outbox += count.Total
 		} else {
-			s.Ready, s.Delayed, s.InFlight = r.ready, r.total-r.ready-r.inFlight, r.inFlight
+			s.Ready = count.Due
+			s.InFlight = count.Leased
+			s.Delayed = count.Total - count.Due - count.Leased
 		}
-		if s.Oldest.IsZero() || r.oldest.Before(s.Oldest) {
-			s.Oldest = r.oldest
+		if s.Oldest.IsZero() || count.Oldest.Before(s.Oldest) {
+			s.Oldest = count.Oldest
 		}
 	}
-	return err
+	return nil
 }
 
 func (c *Client) countLetters(ctx context.Context, all statuses) error {
-	type row struct {
-		queue, lane string
-		reason      driver.Reason
-		count       int
+	counts, err := c.tables.DeadLetters.CountOpen(ctx)
+	if err != nil {
+		return err
 	}
-	rows, err := sqlstore.Select(ctx, c.console, func(r *row) []any { return []any{&r.queue, &r.lane, &r.reason, &r.count} },
-		`SELECT queue, lane, reason, COUNT(*) FROM qgen_dead_letters WHERE open_as IS NOT NULL GROUP BY queue, lane, reason`)
-	for _, r := range rows {
-		all.of(r.queue, r.lane).DeadLetters[r.reason] += r.count
+	for _, count := range counts {
+		all.of(count.Queue, count.Lane).DeadLetters[count.Reason] += count.Open
 	}
-	return err
+	return nil
 }
 
+// addIdleQueues lists the queues that have claims and nothing else.
 func (c *Client) addIdleQueues(ctx context.Context, all statuses) error {
-	listed := map[string]bool{}
-	for name := range all {
-		listed[name[0]] = true
+	withClaims, err := c.tables.Claims.Queues(ctx)
+	if err != nil {
+		return err
 	}
-	queues, err := c.distinct(ctx, "queue")
-	for _, queue := range queues {
-		if !listed[queue] {
-			all.of(queue, queue)
+	listed := map[string]bool{}
+	for key := range all {
+		listed[key.queue] = true
+	}
+	for _, name := range withClaims {
+		if !listed[name] {
+			all.list(name)
 		}
 	}
-	return err
+	return nil
 }

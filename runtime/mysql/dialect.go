@@ -7,7 +7,10 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
-	"github.com/qgen-go/qgen/runtime/internal/sqltext"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 //go:embed 001.sql
@@ -16,52 +19,54 @@ var version1 string
 //go:embed 002.sql
 var version2 string
 
-// lockName is that of the migration lock. Such names are the whole server's, and 64 characters at most.
+// lockName is an expression for the name of the migration lock. It includes the database's name, since
+// all databases of a server share the names of locks. A name may have at most 64 characters.
 const lockName = "LEFT(CONCAT('qgen.', DATABASE()), 64)"
 
-var dialect = &sqlstore.Dialect{
-	Driver: "mysql",
-	// UNIX_TIMESTAMP(NOW()) goes through the session's zone, and is wrong for an hour each autumn.
-	Now:  "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
-	Poll: 100 * time.Millisecond,
-
-	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
-	Migrated:   "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'qgen_migrations'",
-	Lock:       "SELECT GET_LOCK(" + lockName + ", 600)",
-	Unlock:     "DO RELEASE_LOCK(" + lockName + ")",
-
-	Begin: "START TRANSACTION",
-	// At the default level a fetch would lock the gap at the end of the queue, and hold up sends.
-	BeginOwn: []string{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION"},
-	Commit:   "COMMIT",
-	Syntax:   sqltext.Syntax{HashComments: true},
-	// The driver cannot reset a session.
-	CleanUp: func(changedSession bool) sqlstore.Cleanup { return sqlstore.Cleanup{Discard: changedSession} },
-
-	TryLockKey: "FROM DUAL WHERE GET_LOCK(?, 0)",
-	UnlockKey:  "DO RELEASE_ALL_LOCKS()",
-	OrUpdate:   "ON DUPLICATE KEY UPDATE",
-
-	// A small table invites a scan, which would wait for each row of another's open transaction.
-	LockDue: "SELECT " + sqlstore.LeaseColumns + " FROM qgen_messages FORCE INDEX (qgen_messages_due)" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED",
-	Update:  "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
-	Delete:  "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
-
-	ClaimsByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",
-	DeleteClaims: "DELETE qgen_processed_messages FROM qgen_processed_messages FORCE INDEX (PRIMARY)",
-
-	Transient: transient,
-	// INSERT IGNORE would hide other errors, and ON DUPLICATE KEY counts rows as the DSN says.
-	Duplicate: func(err error) bool { return number(err) == errDuplicateEntry },
-	Ended:     ended,
-	Refused:   refused,
-	Cause:     cause,
-	Advice:    advice,
+func dialect() sqlstore.Dialect {
+	return sqlstore.Dialect{
+		SQL: sqldb.Dialect{
+			Driver: "mysql",
+			// UNIX_TIMESTAMP(NOW()) goes through the session's time zone, and is wrong for an hour each autumn.
+			Now:    "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+			Upsert: "ON DUPLICATE KEY UPDATE",
+			// There is no IfNew, so the store looks for the error of a duplicate. INSERT IGNORE would hide
+			// other errors too, and the row count of ON DUPLICATE KEY depends on a setting in the DSN.
+			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient, Duplicate: isDuplicate},
+		},
+		Schema: schema.Dialect{
+			Migrations: []schema.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
+			CountMigrationTables: "SELECT COUNT(*) FROM information_schema.tables" +
+				" WHERE table_schema = DATABASE() AND table_name = 'qgen_migrations'",
+			Lock:        "SELECT GET_LOCK(" + lockName + ", 600)",
+			Unlock:      "DO RELEASE_LOCK(" + lockName + ")",
+			CheckAccess: schema.ReadLatestTables,
+		},
+		// Statements name their index. The server would scan a small table, and a scan waits for each row
+		// that another open transaction has written.
+		Queue: queue.Dialect{
+			Lease: queue.SelectThenUpdate("SELECT " + queue.Columns +
+				" FROM qgen_messages FORCE INDEX (qgen_messages_due)" + queue.WhereDue + " FOR UPDATE SKIP LOCKED"),
+			Update:     "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
+			Delete:     "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
+			Poll:       100 * time.Millisecond,
+			WriteCheck: queue.RemoteWriteCheck,
+			LeaseGrace: queue.RemoteLeaseGrace,
+		},
+		Claims: claims.Dialect{
+			TableByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",
+			DeleteByKey: "DELETE qgen_processed_messages FROM qgen_processed_messages FORCE INDEX (PRIMARY)",
+			InsertBatch: claims.LookUpThenInsert,
+			TryLockKey:  "FROM DUAL WHERE GET_LOCK(?, 0)",
+			UnlockKeys:  "DO RELEASE_ALL_LOCKS()",
+		},
+	}
 }
 
-// ended uses that a savepoint does not outlast its statement outside a transaction. The error's
-// number would not do: whether a lock timeout ends the transaction is a setting of the server.
-func ended(ctx context.Context, conn *sql.Conn) bool {
+// hasEnded reports whether the transaction on conn is gone. Outside a transaction, a savepoint ends with
+// its statement, so releasing it fails. The number of the last error would not tell, because a setting of
+// the server decides whether a lock timeout ends the transaction.
+func hasEnded(ctx context.Context, conn *sql.Conn) bool {
 	_, err := conn.ExecContext(ctx, "SAVEPOINT qgen_probe")
 	if err == nil {
 		_, err = conn.ExecContext(ctx, "RELEASE SAVEPOINT qgen_probe")

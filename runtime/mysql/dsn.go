@@ -31,15 +31,16 @@ func parseAddress(dsn string) (*mysql.Config, error) {
 		return nil, err
 	}
 	config, err := mysql.ParseDSN("tcp(" + u.Host + ")" + cmp.Or(u.EscapedPath(), "/") + "?" + u.Query().Encode())
-	if err == nil {
-		config.User = u.User.Username()
-		config.Passwd, _ = u.User.Password()
+	if err != nil {
+		return nil, err
 	}
-	return config, err
+	config.User = u.User.Username()
+	config.Passwd, _ = u.User.Password()
+	return config, nil
 }
 
 // takeOption removes an option of MySQL's own clients, such as ssl-mode or sslMode, and returns its
-// value. The driver would send it to the server as a variable.
+// value. If it stayed, the driver would send it to the server as a variable.
 func takeOption(config *mysql.Config, name string) (value string) {
 	plain := strings.NewReplacer("-", "", "_", "")
 	for key := range config.Params {
@@ -53,14 +54,17 @@ func takeOption(config *mysql.Config, name string) (value string) {
 
 // useTLSOptions applies ssl-mode, ssl-ca, ssl-cert and ssl-key, with the meaning that they have for MySQL's clients.
 func useTLSOptions(config *mysql.Config) error {
-	mode, caFile := takeOption(config, "ssl-mode"), takeOption(config, "ssl-ca")
-	certFile, keyFile := takeOption(config, "ssl-cert"), takeOption(config, "ssl-key")
+	mode := takeOption(config, "ssl-mode")
+	caFile := takeOption(config, "ssl-ca")
+	certFile := takeOption(config, "ssl-cert")
+	keyFile := takeOption(config, "ssl-key")
 	if mode == "" && caFile == "" && certFile == "" && keyFile == "" {
 		return nil
 	}
 	if config.TLSConfig != "" {
 		return errors.New("the DSN has both tls and an ssl-… option; keep one kind")
 	}
+
 	settings, err := loadTLSFiles(caFile, certFile, keyFile)
 	if err != nil {
 		return err
@@ -72,12 +76,14 @@ func useTLSOptions(config *mysql.Config) error {
 	case "DISABLED", "DISABLE":
 		return nil
 	case "PREFERRED", "PREFER", "":
-		settings.InsecureSkipVerify, config.AllowFallbackToPlaintext = true, true
+		settings.InsecureSkipVerify = true
+		config.AllowFallbackToPlaintext = true
 	case "REQUIRED", "REQUIRE": // This encrypts, and does not check the certificate.
 		settings.InsecureSkipVerify = true
 	case "VERIFY_CA":
-		settings.InsecureSkipVerify, settings.VerifyConnection = true, verifyChain(settings.RootCAs)
-	case "VERIFY_IDENTITY", "VERIFY_FULL": // The driver sets the name of the host.
+		settings.InsecureSkipVerify = true // The default check would also compare the host's name.
+		settings.VerifyConnection = verifyChain(settings.RootCAs)
+	case "VERIFY_IDENTITY", "VERIFY_FULL": // The default check applies, with the host's name from the driver.
 	default:
 		return fmt.Errorf("ssl-mode is %q; want DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", mode)
 	}

@@ -6,7 +6,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 // Error numbers.
@@ -22,7 +23,7 @@ const (
 	errXADeadlock      = 1614
 )
 
-// number returns that of an error from the server, or 0.
+// number returns the number of an error from the server, or 0.
 func number(err error) uint16 {
 	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		return e.Number
@@ -30,72 +31,79 @@ func number(err error) uint16 {
 	return 0
 }
 
-func transient(err error) bool {
+func isDuplicate(err error) bool { return number(err) == errDuplicateEntry }
+
+func isTransient(err error) bool {
 	n := number(err)
 	return n == errDeadlock || n == errLockWaitTimeout || n == errRecordChanged
 }
 
-// refused reports whether the server has answered the end of a handler's transaction with a rollback.
-func refused(err error) bool {
+// isCommitRefused reports whether the server has answered the end of a handler's transaction with a rollback.
+func isCommitRefused(err error) bool {
 	n := number(err)
 	return n == errXAState || n == errXARolledBack || n == errXATimedOut || n == errXADeadlock
 }
 
-func cause(err error) sqlstore.Cause {
+func cause(err error) sqldb.Cause {
 	switch {
 	case errors.Is(err, mysql.ErrPktTooLarge):
-		return sqlstore.BadValue
+		return sqldb.BadValue
 	case errors.Is(err, mysql.ErrInvalidConn):
-		return sqlstore.ConnectionLost
-	case number(err) == errOptionPrevents && strings.Contains(strings.ReplaceAll(err.Error(), "_", "-"), "read-only"):
-		return sqlstore.ReadOnly
+		return sqldb.ConnectionLost
+	case number(err) == errOptionPrevents && mentionsReadOnly(err):
+		return sqldb.ReadOnly
 	}
 	return causeByNumber[number(err)]
 }
 
-var causeByNumber = map[uint16]sqlstore.Cause{
-	1040: sqlstore.TooManyConnections, // max_connections
-	1203: sqlstore.TooManyConnections, // max_user_connections
-	1226: sqlstore.TooManyConnections, // a limit of the account
+// mentionsReadOnly reports whether err names the option read-only, which servers spell in two ways.
+func mentionsReadOnly(err error) bool {
+	return strings.Contains(err.Error(), "read-only") || strings.Contains(err.Error(), "read_only")
+}
 
-	1792: sqlstore.ReadOnly, // the transaction is
-	1836: sqlstore.ReadOnly, // the server is
+var causeByNumber = map[uint16]sqldb.Cause{
+	1040: sqldb.TooManyConnections, // max_connections
+	1203: sqldb.TooManyConnections, // max_user_connections
+	1226: sqldb.TooManyConnections, // a limit of the account
 
-	1021: sqlstore.Down, // the disk is full
-	1037: sqlstore.Down, // out of memory
-	1041: sqlstore.Down, // out of resources
-	1047: sqlstore.Down, // a node of a cluster is not ready
-	1053: sqlstore.Down, // shutting down
-	1114: sqlstore.Down, // the table is full
+	1792: sqldb.ReadOnly, // the transaction is read-only
+	1836: sqldb.ReadOnly, // the server is read-only
 
-	1927: sqlstore.ConnectionLost, // killed, on MariaDB
-	4031: sqlstore.ConnectionLost, // for being idle, on MySQL
+	1021: sqldb.Down, // the disk is full
+	1037: sqldb.Down, // out of memory
+	1041: sqldb.Down, // out of resources
+	1047: sqldb.Down, // a node of a cluster is not ready
+	1053: sqldb.Down, // shutting down
+	1114: sqldb.Down, // the table is full
 
-	1153: sqlstore.BadValue, // max_allowed_packet
-	1264: sqlstore.BadValue, // out of range
-	1300: sqlstore.BadValue, // not valid in the character set
-	1366: sqlstore.BadValue, // the same, for a column
-	1406: sqlstore.BadValue, // too long
-	1644: sqlstore.BadValue, // raised by a trigger
-	3819: sqlstore.BadValue, // a check constraint, on MySQL
-	4025: sqlstore.BadValue, // a check constraint, on MariaDB
+	1927: sqldb.ConnectionLost, // killed, on MariaDB
+	4031: sqldb.ConnectionLost, // closed for being idle, on MySQL
 
-	1044: sqlstore.BadSetup, // no access to the database
-	1045: sqlstore.BadSetup, // a wrong password
-	1046: sqlstore.BadSetup, // no database is selected
-	1049: sqlstore.BadSetup, // no such database
-	1054: sqlstore.BadSetup, // no such column
-	1142: sqlstore.BadSetup, // no access to the table
-	1143: sqlstore.BadSetup, // no access to the column
-	1146: sqlstore.BadSetup, // no such table
-	1235: sqlstore.BadSetup, // not supported
-	1665: sqlstore.BadSetup, // binlog_format is STATEMENT
+	1153: sqldb.BadValue, // max_allowed_packet
+	1264: sqldb.BadValue, // out of range
+	1300: sqldb.BadValue, // not valid in the character set
+	1366: sqldb.BadValue, // not valid in the column's character set
+	1406: sqldb.BadValue, // too long
+	1644: sqldb.BadValue, // raised by a trigger
+	3819: sqldb.BadValue, // a check constraint, on MySQL
+	4025: sqldb.BadValue, // a check constraint, on MariaDB
+
+	1044: sqldb.BadSetup, // no access to the database
+	1045: sqldb.BadSetup, // a wrong password
+	1046: sqldb.BadSetup, // no database is selected
+	1049: sqldb.BadSetup, // no such database
+	1054: sqldb.BadSetup, // no such column
+	1142: sqldb.BadSetup, // no access to the table
+	1143: sqldb.BadSetup, // no access to the column
+	1146: sqldb.BadSetup, // no such table
+	1235: sqldb.BadSetup, // not supported
+	1665: sqldb.BadSetup, // binlog_format is STATEMENT
 }
 
 func advice(err error) string {
 	if number(err) == errXAState && strings.Contains(err.Error(), "ACTIVE") {
 		return "a handler cannot run a statement that commits or rolls back, also in a procedure, " +
-			sqlstore.ControlAdvice
+			handlertx.CommitAdvice
 	}
 	return ""
 }

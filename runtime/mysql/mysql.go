@@ -6,37 +6,45 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
 
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 )
 
 // A DB is the Store of a runtime.Config, and can be its Broker and a producer's sender too.
+//
+// An application calls the methods that are listed here. A DB also implements the interfaces of package
+// driver, whose methods the runtime calls. It is safe for concurrent use.
 type DB struct {
 	*store
 	close func() error
 }
 
+// store is embedded for the methods of package driver. The alias keeps the field unexported.
 type store = sqlstore.Store
 
 // An Option changes how a database is opened.
 type Option = sqlstore.Option
 
-// WithoutMigrations leaves the tables to the application's own migrations; see [Schema].
-// Opening then fails if they are missing. With those of version 1, a crash costs messages an attempt.
+// WithoutMigrations leaves qgen's tables to the application's own migrations; see [Schema].
+// Opening then fails if the tables are missing. If they are still at version 1, opening succeeds, but a
+// crash costs each fetched message an attempt.
 func WithoutMigrations() Option { return sqlstore.WithoutMigrations() }
 
 // WithQueueNames maps each queue's name in the spec to its name in this database, such as
-// payments-staging. No key changes with it.
+// payments-staging. The keys of messages stay the same.
 func WithQueueNames(rename func(queue string) string) Option { return sqlstore.WithQueueNames(rename) }
 
 // Schema returns the SQL that creates or upgrades qgen's tables. It is safe to run twice.
-func Schema() string { return dialect.Schema() }
+func Schema() string { return dialect().Script() }
 
 // Open connects to the database that dsn names, as user:password@tcp(host:3306)/name or as a
 // mysql:// URL. It opens up to 16 connections, and two more for leases.
@@ -54,24 +62,28 @@ func open(ctx context.Context, dsn string, opts []Option) (*DB, error) {
 		return nil, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Second)
-	config.Logger = &mysql.NopLogger{} // it would repeat, on standard error, what the runtime logs
+	config.Logger = &mysql.NopLogger{} // The driver would repeat on standard error what the runtime logs.
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	newPool := func(size int) *sql.DB {
-		pool := sql.OpenDB(connector)
-		pool.SetMaxOpenConns(size)
-		pool.SetMaxIdleConns(size)
-		pool.SetConnMaxIdleTime(time.Minute) // so that other processes can have them
-		return pool
-	}
-	pool, spare := newPool(16), newPool(2)
+
+	pool := newPool(connector, 16)
+	spare := newPool(connector, 2)
 	db := &DB{close: func() error { return errors.Join(pool.Close(), spare.Close()) }}
-	if db.store, err = newStore(ctx, pool, spare, opts); err != nil {
+	db.store, err = newStore(ctx, pool, spare, opts)
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+func newPool(connector sqldriver.Connector, size int) *sql.DB {
+	pool := sql.OpenDB(connector)
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(time.Minute) // Leave idle connections to other processes.
+	return pool
 }
 
 // New uses the application's own pool, from github.com/go-sql-driver/mysql. If the pool has a
@@ -85,12 +97,22 @@ func New(ctx context.Context, pool *sql.DB, opts ...Option) (*DB, error) {
 }
 
 func newStore(ctx context.Context, pool, spare *sql.DB, opts []Option) (*store, error) {
-	d, err := newDialect(ctx, pool)
+	database, err := describe(ctx, pool, spare)
 	if err != nil {
 		return nil, err
 	}
-	database := sqlstore.Database{Dialect: d, Pool: pool, Size: pool.Stats().MaxOpenConnections, Spare: spare}
 	return sqlstore.New(ctx, database, opts)
+}
+
+// Pool returns the database as an sqlx pool, for the application's own tables. A transactional handler
+// must use its Tx instead, or its writes will not commit together with the claim.
+func (db DB) Pool() *sqlx.DB { return db.store.Pool() }
+
+// Send puts a batch of messages on a queue in this database, and returns once they are committed. It
+// makes a DB a runtime.Sender, so pass the DB to a generated producer, which checks and encodes each
+// message. To send inside a transaction, give the producer a handler's Tx, or runtime.Config.Sender(tx).
+func (db DB) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	return db.store.Send(ctx, q, batch)
 }
 
 // Close closes a database from [Open]. It leaves open the pool that was passed to [New].

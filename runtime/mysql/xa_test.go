@@ -7,19 +7,22 @@ import (
 	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-// No server without XA runs here, so this takes it out of the dialect.
+// No server without XA runs here, so this takes the protector away.
 func TestWithoutXAOnlyWhatMayCommitIsRefused(t *testing.T) {
 	ctx := t.Context()
 	pool, err := sql.Open("mysql", testserver.MySQL(t))
 	storetest.OK(t, err)
 	defer func() { _ = pool.Close() }()
-	d, err := newDialect(ctx, pool)
+	database, err := describe(ctx, pool, nil)
 	storetest.OK(t, err)
-	d.ProtectedSteps, d.ProtectAll = nil, false
-	s, err := sqlstore.New(ctx, sqlstore.Database{Dialect: d, Pool: pool}, nil)
+	strategy := database.Completer.(completer.Interactive)
+	strategy.Protector = nil
+	database.Completer = strategy
+	s, err := sqlstore.New(ctx, database, nil)
 	storetest.OK(t, err)
 	won, err := s.Complete(ctx, driver.Bid{Key: "k"}, driver.Route{}, func(tx driver.Tx) error {
 		for _, query := range []string{"CALL p()", "# note\nTRUNCATE t", "COMMIT", "SET @@autocommit = 1"} {

@@ -11,6 +11,12 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
@@ -20,69 +26,130 @@ var version1 string
 //go:embed 002.sql
 var version2 string
 
-// channel is where a send announces its lane.
+// channel is the channel of NOTIFY on which a send announces the lane of its messages.
 const channel = "qgen"
 
-var dialect = &sqlstore.Dialect{
-	Driver: "pgx",
-	Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
-	Poll:   100 * time.Millisecond,
-
-	Migrations: []sqlstore.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
-	Migrated:   "SELECT COUNT(to_regclass('qgen_migrations'))",
-	Lock:       "SELECT 1 FROM pg_advisory_xact_lock(1902601582)", // "qgen" in ASCII
-
-	Begin:     "BEGIN",
-	BeginWith: beginWith,
-	BeginOwn:  []string{"BEGIN ISOLATION LEVEL READ COMMITTED"},
-	// In a transaction that has failed, a bare COMMIT rolls back and reports no error.
-	Commit: "SELECT 1; COMMIT",
-	Sound:  sound,
-	Syntax: sqltext.Syntax{DollarQuotes: true},
-
-	Disconnect: disconnect,
-	Locate:     "SELECT relnamespace::regnamespace::text || '.' FROM pg_class WHERE oid = to_regclass('qgen_messages')",
-	TryLockKey: "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
-
-	IfNew:    "ON CONFLICT DO NOTHING",
-	OrUpdate: "ON CONFLICT ({key}) DO UPDATE SET",
-	Notify:   "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
-	// With IN, the planner may run the subquery more than once, and lease more than the limit.
-	Lease: "UPDATE qgen_messages" + sqlstore.LeaseSet +
-		" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + sqlstore.LeaseDue + " FOR UPDATE SKIP LOCKED)) RETURNING " + sqlstore.LeaseColumns,
-	Update: "UPDATE qgen_messages",
-	Delete: "DELETE FROM qgen_messages",
-
-	ClaimsByKey:  "qgen_processed_messages",
-	DeleteClaims: "DELETE FROM qgen_processed_messages",
-	ClaimAll: "INSERT INTO " + sqlstore.ClaimColumns + " SELECT " + sqlstore.DoneValues +
-		", ?, ?, * FROM unnest(?::text[], ?::text[], ?::text[]) ON CONFLICT DO NOTHING RETURNING idempotency_key",
-	KeepsPrepared: true,
-	Replan:        pgx.QueryExecModeExec,
-
-	Transient: transient,
-	Refused:   refused,
-	Cause:     cause,
-	Advice:    advice,
+func dialect() sqlstore.Dialect {
+	return sqlstore.Dialect{
+		SQL: sqldb.Dialect{
+			Driver: "pgx",
+			Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
+			IfNew:  "ON CONFLICT DO NOTHING",
+			Upsert: "ON CONFLICT ({key}) DO UPDATE SET",
+			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient},
+		},
+		Schema: schema.Dialect{
+			Migrations:           []schema.Migration{{SQL: version1, Oldest: 1}, {SQL: version2, Oldest: 1}},
+			CountMigrationTables: "SELECT COUNT(to_regclass('qgen_migrations'))",
+			Lock:                 "SELECT 1 FROM pg_advisory_xact_lock(1902601582)", // "qgen" in ASCII
+			CheckAccess:          schema.ReadLatestTables,
+			FindQualifier: "SELECT relnamespace::regnamespace::text || '.' FROM pg_class" +
+				" WHERE oid = to_regclass('qgen_messages')",
+		},
+		Queue: queue.Dialect{
+			// With IN in place of ANY, the planner may run the subquery more than once, and lease too many.
+			Lease: queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
+				" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + queue.WhereDue +
+				" FOR UPDATE SKIP LOCKED)) RETURNING " + queue.Columns),
+			Update:     "UPDATE qgen_messages",
+			Delete:     "DELETE FROM qgen_messages",
+			Notify:     "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+			Poll:       100 * time.Millisecond,
+			WriteCheck: queue.RemoteWriteCheck,
+			LeaseGrace: queue.RemoteLeaseGrace,
+		},
+		Claims: claims.Dialect{
+			TableByKey:  "qgen_processed_messages",
+			DeleteByKey: "DELETE FROM qgen_processed_messages",
+			InsertBatch: claims.InsertFromArrays,
+			TryLockKey:  "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
+		},
+	}
 }
 
-func beginWith(ctx context.Context, conn *sql.Conn, query string, args []any) (rows int64, _ error) {
+// A description is what the store needs to know of a pool. [New] and [NewFromSQL] each add to it.
+type description struct {
+	dialect   sqlstore.Dialect
+	engine    sqldb.Server
+	completer completer.Interactive
+	pool      *sql.DB
+	storePool *sql.DB
+	notifier  *queue.Notifier
+}
+
+// describe reads the settings of the sessions of pool. The argument hasSetUp says that the application
+// may set up each session with code of its own.
+func describe(ctx context.Context, pool *sql.DB, hasSetUp bool) (*description, error) {
+	_, isPgx := pool.Driver().(*stdlib.Driver)
+	session, err := readSession(ctx, pool, isPgx)
+	if err != nil {
+		return nil, err
+	}
+	syntax := sqltext.PostgreSQL
+	syntax.Backslashes = session.backslashes
+
+	d := &description{
+		dialect: dialect(),
+		engine: sqldb.Server{
+			BeginOwn:     []string{"BEGIN ISOLATION LEVEL READ COMMITTED"},
+			BeginHandler: "BEGIN",
+			Commit:       commitStatement,
+			CleanUp:      session.cleanUp(hasSetUp),
+			Disconnect:   disconnect,
+		},
+		completer: completer.Interactive{Handler: handlertx.Dialect{Syntax: syntax}, CommitRefused: isCommitRefused},
+		pool:      pool,
+	}
+	if isPgx {
+		d.dialect.SQL.FreshPlan = pgx.QueryExecModeExec // pgx caches prepared statements, and so their plans.
+	} else {
+		d.completer.WrapGroupConn = completer.CacheStatements
+	}
+	return d, nil
+}
+
+func (d *description) newStore(ctx context.Context, opts []Option) (*store, error) {
+	return sqlstore.New(ctx, sqlstore.Database{
+		Dialect:   d.dialect,
+		Engine:    d.engine,
+		Completer: d.completer,
+		Pool:      d.pool,
+		StorePool: d.storePool,
+		Notifier:  d.notifier,
+	}, opts)
+}
+
+// beginWith sends BEGIN and a statement in one round trip, and returns how many rows the statement changed.
+func beginWith(ctx context.Context, conn *sql.Conn, s sqldb.Statement) (int64, error) {
+	var changed int64
 	var batch pgx.Batch
 	batch.Queue("BEGIN")
-	batch.Queue(query, args...).Exec(func(tag pgconn.CommandTag) error {
-		rows = tag.RowsAffected()
+	batch.Queue(s.Query, s.Args...).Exec(func(tag pgconn.CommandTag) error {
+		changed = tag.RowsAffected()
 		return nil
 	})
-	err := conn.Raw(func(c any) error { return c.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
-	return rows, err
+	err := conn.Raw(func(driverConn any) error {
+		return driverConn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close()
+	})
+	return changed, err
 }
 
-// sound asks what the server said with its last reply.
-func sound(conn *sql.Conn) (ok bool) {
-	_ = conn.Raw(func(c any) error { // a closed connection is not sound
-		native, isPgx := c.(*stdlib.Conn)
-		ok = isPgx && native.Conn().PgConn().TxStatus() == 'T'
+// commitStatement returns the statement that commits the transaction on conn. In a transaction that has
+// failed, a bare COMMIT rolls back and reports no error. A SELECT before it brings the error out.
+func commitStatement(conn *sql.Conn) string {
+	if isInWorkingTx(conn) {
+		return "COMMIT"
+	}
+	return "SELECT 1; COMMIT"
+}
+
+// isInWorkingTx reports whether the server's last reply said that conn is in a transaction that has not
+// failed. It returns false if the connection is closed, or is not one of pgx.
+func isInWorkingTx(conn *sql.Conn) (working bool) {
+	_ = conn.Raw(func(driverConn any) error {
+		native, isPgx := driverConn.(*stdlib.Conn)
+		working = isPgx && native.Conn().PgConn().TxStatus() == 'T'
 		return nil
 	})
-	return ok
+	return working
 }

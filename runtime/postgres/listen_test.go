@@ -12,30 +12,32 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-func TestAnotherProcessRingsTheBellAlsoAfterALostConnection(t *testing.T) {
+func TestASendNotifiesAnotherProcessEvenAfterALostConnection(t *testing.T) {
 	ctx := t.Context()
 	db, err := Open(ctx, testserver.PostgresDatabase(t))
 	storetest.OK(t, err)
 	defer func() { _ = db.Close() }()
 	listener := newListener(db.pgx)
 	defer listener.stop()
-	bell := listener.bell // not the one that db rings itself
+	notifier := listener.notifier // Only NOTIFY reaches it, as db has a notifier of its own.
 	for _, connected := range []bool{true, false, true} {
-		storetest.Eventually(t, "the bell's state changes", func() bool {
-			_, poll := bell.Next("q", 0)
-			return poll > 0 == connected
+		storetest.Eventually(t, "the listener's state changes", func() bool {
+			_, poll := notifier.Watch("q", 0)
+			isListening := poll > 0
+			return isListening == connected
 		})
 		if !connected {
 			continue
 		}
-		rung, _ := bell.Next("q", 0)
+		notified, _ := notifier.Watch("q", 0)
 		storetest.OK(t, db.Send(ctx, driver.Queue{Name: "q"}, []driver.Outgoing{{}}))
 		select {
-		case <-rung:
+		case <-notified:
 		case <-time.After(time.Minute):
-			t.Fatal("the bell did not ring")
+			t.Fatal("no notification came")
 		}
-		db.Pool().MustExecContext(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'")
+		db.Pool().MustExecContext(ctx, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "+
+			"WHERE datname = current_database() AND query LIKE 'LISTEN%'")
 	}
 }
 
@@ -47,9 +49,9 @@ func TestNoListenBehindAPooler(t *testing.T) {
 	defer pool.Close()
 	db := &DB{pgx: pool}
 	defer func() { _ = db.Close() }()
-	database, err := db.connect(ctx)
+	d, err := db.connect(ctx)
 	storetest.OK(t, err)
-	if !database.Pooled || database.Bell != nil {
-		t.Errorf("got %+v", database)
+	if !d.engine.BehindPooler || d.notifier != nil {
+		t.Errorf("got %+v", d)
 	}
 }

@@ -12,11 +12,20 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// isPooled reports whether conn leads to a pooler, which makes up the process id that it greets a client with.
-func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+// isBehindPooler reports whether pool connects to a pooler such as PgBouncer. A pooler greets a client
+// with a process id that it has made up, which differs from that of the server's process.
+func isBehindPooler(ctx context.Context, pool *pgxpool.Pool) (bool, error) {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Release()
+
 	var pid int64
-	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
-	return err == nil && pid != int64(conn.PgConn().PID()), err
+	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
+		return false, err
+	}
+	return pid != int64(conn.Conn().PgConn().PID()), nil
 }
 
 var errNoSession = errors.New("the pooler has accepted a connection, and has no session free for it")
@@ -29,10 +38,11 @@ const sessionWait = 2 * time.Second
 // which the store makes do with the connections that it has.
 func openChecked(pool *pgxpool.Pool) *sql.DB {
 	db := sql.OpenDB(checkingConnector{stdlib.GetPoolConnector(pool)})
-	db.SetMaxIdleConns(0) // they stay in pool
+	db.SetMaxIdleConns(0) // Idle connections stay in the pgx pool.
 	return db
 }
 
+// A checkingConnector pings each connection the first time that it is used.
 type checkingConnector struct{ driver.Connector }
 
 func (c checkingConnector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -40,15 +50,17 @@ func (c checkingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	const checked = "qgen.checked"
 	native := conn.(*stdlib.Conn).Conn().PgConn()
 	if native.CustomData()[checked] != nil {
 		return conn, nil
 	}
+
 	waiting, cancel := context.WithTimeoutCause(ctx, sessionWait, errNoSession)
 	defer cancel()
 	if err := native.Ping(waiting); err != nil {
-		_ = conn.Close() // only returns it to the pool, which drops it
+		_ = conn.Close() // This returns it to the pgx pool, which drops it.
 		if waiting.Err() != nil {
 			err = context.Cause(waiting)
 		}

@@ -8,27 +8,35 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
 )
 
-// A result of pgx reads from the connection, so it is read under the transaction's guard: a
-// handler that was given up on must not touch a connection that is back in the pool.
-type result struct {
-	cursor *sqlstore.Cursor
-	err    error // the first, after which nothing is read
+// A guardedResult lets a result of pgx be read only while the handler's Tx is open. Reading uses the
+// connection, and a handler that the runtime has given up on must not touch one that is back in the pool.
+type guardedResult struct {
+	cursor *handlertx.Cursor // nil if the query did not start
+	err    error             // the first error, after which nothing is read
 }
 
-func (r *result) use(fn func() error) error {
+func (r *guardedResult) use(fn func() error) error {
 	if r.err == nil {
 		r.err = r.cursor.Use(fn)
 	}
 	return r.err
 }
 
+func (r *guardedResult) close() {
+	if r.cursor != nil {
+		r.err = cmp.Or(r.err, r.cursor.Close())
+	}
+}
+
+// rows are pgx.Rows that are read through the handler's Tx. Where a method cannot return an error,
+// Err returns it later.
 type rows struct {
-	result
-	pgx.Rows      // embedded, as pgx adds methods to the interface
-	inBatch  bool // whose cursor it is
+	pgx.Rows // is embedded, as new versions of pgx add methods to the interface
+	result   guardedResult
+	inBatch  bool // whether the cursor belongs to a batch, which closes it
 	tag      pgconn.CommandTag
 }
 
@@ -38,17 +46,22 @@ func (r *rows) closeInner() error {
 }
 
 func (r *rows) Close() {
-	_ = r.use(func() error {
-		defer func() { r.tag = r.Rows.CommandTag() }()
-		return r.closeInner()
+	_ = r.result.use(func() error {
+		err := r.closeInner()
+		r.tag = r.Rows.CommandTag()
+		return err
 	})
-	if r.cursor != nil && !r.inBatch {
-		r.err = cmp.Or(r.err, r.cursor.Close())
+	if !r.inBatch {
+		r.result.close()
 	}
 }
 
 func (r *rows) Next() (more bool) {
-	if err := r.use(func() error { more = r.Rows.Next(); return nil }); err != nil || !more {
+	err := r.result.use(func() error {
+		more = r.Rows.Next()
+		return nil
+	})
+	if err != nil || !more {
 		r.Close()
 	}
 	return more
@@ -56,15 +69,15 @@ func (r *rows) Next() (more bool) {
 
 func (r *rows) Scan(dest ...any) error {
 	if len(dest) == 1 {
-		if scanner, ok := dest[0].(pgx.RowScanner); ok { // it calls back, so not under the guard
-			return scanner.ScanRow(r)
+		if scanner, ok := dest[0].(pgx.RowScanner); ok {
+			return scanner.ScanRow(r) // It calls methods of r, so inside use it would deadlock.
 		}
 	}
-	return r.use(func() error { return r.Rows.Scan(dest...) })
+	return r.result.use(func() error { return r.Rows.Scan(dest...) })
 }
 
 func (r *rows) Values() (values []any, err error) {
-	err = r.use(func() error {
+	err = r.result.use(func() error {
 		values, err = r.Rows.Values()
 		return err
 	})
@@ -72,7 +85,7 @@ func (r *rows) Values() (values []any, err error) {
 }
 
 func (r *rows) RawValues() (values [][]byte) {
-	_ = r.use(func() error {
+	_ = r.result.use(func() error {
 		for _, v := range r.Rows.RawValues() {
 			values = append(values, slices.Clone(v))
 		}
@@ -82,28 +95,35 @@ func (r *rows) RawValues() (values [][]byte) {
 }
 
 func (r *rows) FieldDescriptions() (fields []pgconn.FieldDescription) {
-	_ = r.use(func() error { fields = slices.Clone(r.Rows.FieldDescriptions()); return nil })
+	_ = r.result.use(func() error {
+		fields = slices.Clone(r.Rows.FieldDescriptions())
+		return nil
+	})
 	return fields
 }
 
 func (r *rows) TypeMap() (types *pgtype.Map) {
-	_ = r.use(func() error { types = r.Rows.TypeMap(); return nil })
+	_ = r.result.use(func() error {
+		types = r.Rows.TypeMap()
+		return nil
+	})
 	return types
 }
 
-func (r *rows) Err() error                    { return r.err }
+func (r *rows) Err() error                    { return r.result.err }
 func (r *rows) CommandTag() pgconn.CommandTag { return r.tag }
 
-// Conn is nil: with the connection, a handler could commit.
+// Conn returns nil, because a handler could commit through the connection.
 func (r *rows) Conn() *pgx.Conn { return nil }
 
-type row struct{ pgx.Rows }
+// A row is a pgx.Row that scans the first of its rows.
+type row struct{ rows pgx.Rows }
 
 func (r row) Scan(dest ...any) error {
-	if !r.Next() {
-		return cmp.Or(r.Err(), pgx.ErrNoRows)
+	if !r.rows.Next() {
+		return cmp.Or(r.rows.Err(), pgx.ErrNoRows)
 	}
-	err := r.Rows.Scan(dest...)
-	r.Close()
-	return cmp.Or(err, r.Err())
+	err := r.rows.Scan(dest...)
+	r.rows.Close()
+	return cmp.Or(err, r.rows.Err())
 }

@@ -5,50 +5,61 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 // What a handler leaves in a session must reach neither qgen's statements nor the next handler.
 const (
 	// resetSettings is cheap enough to follow each transaction, so it also undoes what a function has set.
 	resetSettings = "; RESET ALL; RESET ROLE"
-	// resetSession is DISCARD ALL, but for the prepared statements that the driver counts on.
+	// resetSession does what DISCARD ALL does, but keeps the prepared statements that the driver relies on.
 	resetSession = "; RESET SESSION AUTHORIZATION" + resetSettings +
 		"; CLOSE ALL; UNLISTEN *; DISCARD TEMP; SELECT pg_advisory_unlock_all()"
 )
 
-// newDialect returns the dialect for the sessions of pool. If the application may set them up with
-// code of its own, a reset would undo that, so a session that a handler has changed is closed instead.
-func newDialect(ctx context.Context, pool *sql.DB, mayBeSetUp bool) (*sqlstore.Dialect, error) {
-	// A pooler passes the client's settings on with SET, so a reset must be followed by them.
+// A session is how the sessions of a pool are set before any handler has used them.
+type session struct {
+	backslashes bool // whether a backslash escapes the next character in a plain string
+	// restoreSettings sets again what has been set with SET. A pooler passes on the client's settings
+	// in that way, so a reset would lose them.
+	restoreSettings string
+	// restoreAccess sets the role and the search path again.
+	restoreAccess string
+}
+
+func readSession(ctx context.Context, pool *sql.DB, isPgx bool) (session, error) {
 	const query = `SELECT current_setting('standard_conforming_strings') = 'off', COALESCE((
 		SELECT string_agg(format('; SELECT set_config(%L, %L, false)', name, setting), '')
 		FROM pg_settings WHERE source = 'session'), ''),
 		format('; SELECT set_config(%L, %L, false), set_config(%L, %L, false)',
 			'role', current_setting('role'), 'search_path', current_setting('search_path'))`
-	d := *dialect
-	args := []any{d.Replan} // which also keeps the query from being prepared
-	if _, isPgx := pool.Driver().(*stdlib.Driver); !isPgx {
-		d.Replan, d.KeepsPrepared, args = nil, false, nil
+	var args []any
+	if isPgx {
+		args = []any{pgx.QueryExecModeExec} // Do not prepare the query, as a pooler may not allow that.
 	}
-	var restore, restoreAccess string
-	err := pool.QueryRowContext(ctx, query, args...).Scan(&d.Syntax.Backslashes, &restore, &restoreAccess)
-	if err != nil {
-		return nil, err
+	var s session
+	err := pool.QueryRowContext(ctx, query, args...).Scan(&s.backslashes, &s.restoreSettings, &s.restoreAccess)
+	return s, err
+}
+
+// cleanUp returns what follows a handler's transaction. If the application may set up sessions with
+// code of its own, a reset would undo that. A session that a handler has changed is then closed instead.
+func (s session) cleanUp(hasSetUp bool) sqldb.CleanUpFunc {
+	afterChange := sqldb.Cleanup{SQL: resetSession + s.restoreSettings, Discard: hasSetUp}
+	usual := sqldb.Cleanup{SQL: resetSettings + s.restoreSettings}
+	if hasSetUp {
+		// A function could change the role or the search path unnoticed, and that would stop the queue.
+		usual.SQL = s.restoreAccess
 	}
-	afterChange, otherwise := resetSession+restore, resetSettings+restore
-	if mayBeSetUp {
-		otherwise = restoreAccess // A function that has changed these would stop the queue.
-	}
-	d.CleanUp = func(changedSession bool) sqlstore.Cleanup {
+	return func(changedSession bool) sqldb.Cleanup {
 		if changedSession {
-			return sqlstore.Cleanup{SQL: afterChange, Discard: mayBeSetUp}
+			return afterChange
 		}
-		return sqlstore.Cleanup{SQL: otherwise}
+		return usual
 	}
-	return &d, nil
 }
 
 // disconnect closes a connection of pgx, so that its pool does not keep it.
@@ -56,6 +67,6 @@ func disconnect(driverConn any) {
 	if conn, ok := driverConn.(*stdlib.Conn); ok {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_ = conn.Conn().Close(ctx) // it is closed, whether or not the server has heard
+		_ = conn.Conn().Close(ctx) // The connection is closed even if the server does not answer.
 	}
 }

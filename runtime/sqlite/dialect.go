@@ -3,61 +3,69 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 
-	lib "modernc.org/sqlite/lib"
-
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
-// dialect is SQLite, for connections that have the given busy_timeout between qgen's transactions.
-func dialect(busyTimeout int) *sqlstore.Dialect {
-	// The store waits for the lock itself. SQLite's own wait sleeps up to 100 ms at a time, so it
-	// would miss the moments at which a busy process lets others in.
+// A poolOwner says who has opened a pool.
+type poolOwner int
+
+const (
+	ownedByQgen        poolOwner = iota // in [Open]
+	ownedByApplication                  // and passed to [New]
+)
+
+func dialect() sqlstore.Dialect {
 	d := sqlstore.SQLite()
-	d.Begin = "PRAGMA busy_timeout = 0; BEGIN IMMEDIATE"
-	d.BeginOwn, d.Reset = []string{d.Begin}, fmt.Sprintf("PRAGMA busy_timeout = %d", busyTimeout)
-	d.SingleWriter, d.Transient, d.Ended = true, busy, ended
-	d.Cause = cause
-	d.Refused = func(err error) bool { return code(err) == lib.SQLITE_CONSTRAINT } // a deferred foreign key
+	d.SQL.Errors = sqldb.Errors{Cause: cause, Transient: isBusy}
+	d.Schema.CheckAccess = schema.ReadLatestTables
 	return d
 }
 
-// code returns SQLite's primary result code, or 0 for an error that has none.
-func code(err error) int {
-	if coded, ok := errors.AsType[interface {
-		error
-		Code() int
-	}](err); ok {
-		return coded.Code() & 0xFF
+// describe reads the settings of pool, and returns what the store needs to know of it.
+func describe(ctx context.Context, pool *sql.DB, owner poolOwner) (sqlstore.Database, error) {
+	var file string
+	if err := pool.QueryRowContext(ctx, "PRAGMA database_list").Scan(new(int), new(string), &file); err != nil {
+		return sqlstore.Database{}, err
 	}
-	return 0
+	var busyTimeout int
+	if err := pool.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&busyTimeout); err != nil {
+		return sqlstore.Database{}, err
+	}
+
+	// The store waits for the write lock itself. SQLite's own wait sleeps for up to 100 ms at a time, so
+	// it would miss the short pauses in which a busy process lets others write.
+	engine := sqldb.SingleWriter{
+		Begin: "PRAGMA busy_timeout = 0; BEGIN IMMEDIATE",
+		Reset: fmt.Sprintf("PRAGMA busy_timeout = %d", busyTimeout),
+	}
+	// Some connections of the application must never be closed. One may be all that is left of a database
+	// in memory, and the only connection of a pool may hold settings that the application has made once.
+	canReplaceConns := owner == ownedByQgen || file != "" && pool.Stats().MaxOpenConnections != 1
+	if canReplaceConns {
+		engine.CleanUp = sqldb.DiscardIfChanged
+	}
+
+	strategy := completer.Interactive{
+		Handler:       handlertx.Dialect{Syntax: sqltext.SQLite, HasEnded: hasEnded},
+		CommitRefused: isCommitRefused,
+	}
+	if owner == ownedByApplication { // The connections of Open cache statements already.
+		strategy.WrapGroupConn = completer.CacheStatements
+	}
+	return sqlstore.Database{Dialect: dialect(), Engine: engine, Completer: strategy, Pool: pool}, nil
 }
 
-// busy reports SQLITE_BUSY and SQLITE_LOCKED. A driver other than ours has only the text.
-func busy(err error) bool {
-	if code := code(err); code != 0 {
-		return code == lib.SQLITE_BUSY || code == lib.SQLITE_LOCKED
-	}
-	return strings.Contains(err.Error(), "database is locked")
-}
-
-func cause(err error) sqlstore.Cause {
-	switch code(err) {
-	case lib.SQLITE_FULL, lib.SQLITE_IOERR, lib.SQLITE_NOMEM:
-		return sqlstore.Down
-	case lib.SQLITE_TOOBIG, lib.SQLITE_CONSTRAINT, lib.SQLITE_MISMATCH:
-		return sqlstore.BadValue
-	case lib.SQLITE_ERROR, lib.SQLITE_PERM, lib.SQLITE_READONLY, lib.SQLITE_CORRUPT, lib.SQLITE_NOTADB:
-		return sqlstore.BadSetup
-	}
-	return sqlstore.Unknown
-}
-
-// ended uses that BEGIN fails inside a transaction. If it works, the store rolls the new one back.
-func ended(ctx context.Context, conn *sql.Conn) bool {
+// hasEnded reports whether the transaction on conn is gone. It tries a BEGIN, which fails inside a
+// transaction. If the BEGIN works, the store rolls the new transaction back.
+func hasEnded(ctx context.Context, conn *sql.Conn) bool {
 	_, err := conn.ExecContext(ctx, "BEGIN")
 	return err == nil || !strings.Contains(err.Error(), "within a transaction")
 }

@@ -8,18 +8,20 @@ import (
 	modernc "modernc.org/sqlite"
 )
 
-// A connector makes connections that keep their statements prepared. The driver would parse each
-// one anew, which takes longer than running it.
-type connector struct{ driver.Connector }
+// A cachingConnector makes connections that keep their statements prepared. The driver would parse a
+// statement each time, which takes longer than running it.
+type cachingConnector struct{ driver.Connector }
 
-func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+func (c cachingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	inner, err := c.Connector.Connect(ctx)
 	if full, ok := inner.(driverConn); ok {
-		return &conn{full, map[string]*statement{}}, err
+		return &cachingConn{driverConn: full, statements: map[string]*statement{}}, err
 	}
 	return inner, err
 }
 
+// driverConn lists the methods of the driver's connections. A wrapper embeds it, so that database/sql
+// still finds each of them. The same goes for driverStmt and driverRows.
 type driverConn interface {
 	driver.Conn
 	driver.ConnBeginTx
@@ -33,9 +35,9 @@ type driverConn interface {
 	NewRestore(string) (*modernc.Backup, error)
 }
 
-type conn struct {
+type cachingConn struct {
 	driverConn
-	statements map[string]*statement // nil for a query that is not kept
+	statements map[string]*statement // the value is nil for a query that is not cacheable
 }
 
 type statement struct {
@@ -49,26 +51,19 @@ type driverStmt interface {
 	driver.StmtQueryContext
 }
 
-const maxStatements = 128
+const (
+	maxStatements  = 128  // in the cache of one connection
+	maxQueryLength = 8192 // in bytes; a query this long is not cached
+)
 
-// keepable leaves out a PRAGMA, which acts when it is prepared.
-var keepable = regexp.MustCompile(`(?i)^\s*(SELECT|INSERT|UPDATE|DELETE|WITH|BEGIN|COMMIT|SAVEPOINT|ROLLBACK)\b`)
+// cacheable matches the queries that may stay prepared. A PRAGMA may not, as it acts when it is prepared.
+var cacheable = regexp.MustCompile(`(?i)^\s*(SELECT|INSERT|UPDATE|DELETE|WITH|BEGIN|COMMIT|SAVEPOINT|ROLLBACK)\b`)
 
-// prepared returns the statement for a query, or nil if the driver is to take it as it is.
-func (c *conn) prepared(ctx context.Context, query string) *statement {
+// prepared returns the cached statement for a query, or nil if the query must go to the driver as it is.
+func (c *cachingConn) prepared(ctx context.Context, query string) *statement {
 	s, seen := c.statements[query]
-	if !seen && len(query) < 8192 {
-		if len(c.statements) >= maxStatements {
-			c.forget()
-		}
-		if keepable.MatchString(query) {
-			stmt, err := c.PrepareContext(ctx, query)
-			if err != nil {
-				return nil // the driver will say why
-			}
-			s = &statement{driverStmt: stmt.(driverStmt)}
-		}
-		c.statements[query] = s
+	if !seen {
+		s = c.addToCache(ctx, query)
 	}
 	if s == nil || s.reading {
 		return nil
@@ -76,30 +71,54 @@ func (c *conn) prepared(ctx context.Context, query string) *statement {
 	return s
 }
 
-func (c *conn) forget() {
+// addToCache prepares a query that is not in the cache. It returns nil if the query cannot be cached.
+func (c *cachingConn) addToCache(ctx context.Context, query string) *statement {
+	if len(query) >= maxQueryLength {
+		return nil
+	}
+	if len(c.statements) >= maxStatements {
+		c.clearCache()
+	}
+	if !cacheable.MatchString(query) {
+		c.statements[query] = nil
+		return nil
+	}
+
+	stmt, err := c.PrepareContext(ctx, query)
+	if err != nil {
+		return nil // The driver reports the error when it runs the query.
+	}
+	s := &statement{driverStmt: stmt.(driverStmt)}
+	c.statements[query] = s
+	return s
+}
+
+// clearCache closes each cached statement whose rows are not being read.
+func (c *cachingConn) clearCache() {
 	for query, s := range c.statements {
 		if s != nil && s.reading {
 			continue
 		}
-		if delete(c.statements, query); s != nil {
-			_ = s.Close() // it could only repeat the error of its last run
+		delete(c.statements, query)
+		if s != nil {
+			_ = s.Close() // It could only repeat the error of the statement's last run.
 		}
 	}
 }
 
-func (c *conn) Close() error {
-	c.forget()
+func (c *cachingConn) Close() error {
+	c.clearCache()
 	return c.driverConn.Close()
 }
 
-func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *cachingConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if s := c.prepared(ctx, query); s != nil {
 		return s.ExecContext(ctx, args)
 	}
 	return c.driverConn.ExecContext(ctx, query, args)
 }
 
-func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+func (c *cachingConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	s := c.prepared(ctx, query)
 	if s == nil {
 		return c.driverConn.QueryContext(ctx, query, args)
@@ -109,7 +128,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 		return nil, err
 	}
 	s.reading = true
-	return rows{inner.(driverRows), s}, nil
+	return rows{driverRows: inner.(driverRows), statement: s}, nil
 }
 
 type driverRows interface {
@@ -120,12 +139,13 @@ type driverRows interface {
 	driver.RowsColumnTypeScanType
 }
 
+// rows are the result of a cached statement, which can run again once they are closed.
 type rows struct {
 	driverRows
-	of *statement
+	statement *statement
 }
 
 func (r rows) Close() error {
-	r.of.reading = false
+	r.statement.reading = false
 	return r.driverRows.Close()
 }

@@ -28,4 +28,4 @@ func Binding(queue string) string {
 }
 
 // Schema returns the SQL that creates or upgrades qgen's tables. It is safe to run twice.
-func Schema() string { return sqlstore.SQLite().Schema() }
+func Schema() string { return sqlstore.SQLite().Script() }

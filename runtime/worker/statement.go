@@ -18,11 +18,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqltext"
 )
 
-// A statement is ready for the loader. Its text is kept in JavaScript, so that the statements which a
-// transaction collects take no Wasm memory. That never shrinks.
+// A statement is a query with its arguments, ready for the loader. Its text is kept in JavaScript, so
+// that the statements which a transaction buffers take no Wasm memory, which never shrinks.
 type statement struct {
 	text   js.Value // JSON with the members sql and args
-	writes bool
+	writes bool     // whether it may change the database
 }
 
 // A blob is an argument that crosses to JavaScript as an array that holds its hex. Any other
@@ -31,64 +31,101 @@ type blob []byte
 
 func (b blob) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, b), nil }
 
-// bind readies a query for JavaScript, whose numbers are floats: 42 would land in a text column as
-// 42.0, and 2^53+1 would be rounded. So an integer goes as a string, and its ? becomes (?+0).
+// bind returns the statement for a query and its arguments.
+//
+// JavaScript's numbers are floats: 42 would be stored in a text column as 42.0, and 2^53+1 would be
+// rounded. So an integer is passed as a string, and its ? becomes (?+0), which SQLite turns back into one.
 func bind(query string, args []driver.NamedValue) (statement, error) {
-	var s statement
-	values, integer := make([]any, len(args)), make([]bool, len(args)+1)
+	values := make([]any, len(args))
+	isInteger := make([]bool, len(args))
 	for i, arg := range args {
-		values[i] = arg.Value
-		switch v := arg.Value.(type) {
-		case int64:
-			values[i], integer[i+1] = strconv.FormatInt(v, 10), true
-		case bool:
-			values[i], integer[i+1] = map[bool]string{false: "0", true: "1"}[v], true
-		case []byte:
-			values[i] = nil
-			if v != nil {
-				values[i] = []blob{v}
-			}
-		case time.Time:
-			values[i] = v.Format("2006-01-02 15:04:05.999999999-07:00") // as package sqlite writes it
-		case float64:
-			if math.IsNaN(v) || math.IsInf(v, 0) {
-				return s, fmt.Errorf("worker: argument %d is not a finite number", i+1)
-			}
-		case string:
-			if !utf8.ValidString(v) {
-				return s, fmt.Errorf("worker: argument %d is not UTF-8; pass it as []byte", i+1)
-			}
+		var err error
+		values[i], isInteger[i], err = convertArg(arg.Value)
+		if err != nil {
+			return statement{}, fmt.Errorf("worker: argument %d %w", i+1, err)
 		}
 		if arg.Name != "" {
-			return s, errors.New("worker: Cloudflare has no named arguments; use ? or ?1")
+			return statement{}, errors.New("worker: Cloudflare has no named arguments; use ? or ?1")
 		}
 	}
 
-	var out strings.Builder
-	first, highest := "", 0
-	for kind, token := range (sqltext.Syntax{Brackets: true}).Tokens(query) {
-		switch word := strings.ToUpper(token); {
-		case token[0] == '?':
-			n, err := strconv.Atoi(token[1:])
-			if err != nil {
-				n = highest + 1
-			}
-			if highest = max(highest, n); n < len(integer) && integer[n] {
-				token = "(" + token + "+0)"
-			}
-		case first == "" && kind == sqltext.Word:
-			first, s.writes = word, word != "SELECT" && word != "VALUES" && word != "WITH"
-		case word == "INTO" || word == "UPDATE" || word == "DELETE":
-			s.writes = true
-		}
-		out.WriteString(token)
-	}
 	text, err := json.Marshal(struct {
 		SQL  string `json:"sql"`
 		Args []any  `json:"args"`
-	}{out.String(), values})
-	s.text = js.ValueOf(string(text))
-	return s, err
+	}{SQL: castIntegers(query, isInteger), Args: values})
+	if err != nil {
+		return statement{}, err
+	}
+	return statement{text: js.ValueOf(string(text)), writes: mayWrite(query)}, nil
+}
+
+// convertArg returns an argument as it crosses to JavaScript. The text of its error continues a sentence
+// that names the argument.
+func convertArg(arg driver.Value) (value any, isInteger bool, _ error) {
+	switch v := arg.(type) {
+	case int64:
+		return strconv.FormatInt(v, 10), true, nil
+	case bool:
+		if v {
+			return "1", true, nil
+		}
+		return "0", true, nil
+	case []byte:
+		if v == nil {
+			return nil, false, nil
+		}
+		return []blob{v}, false, nil
+	case time.Time:
+		return v.Format("2006-01-02 15:04:05.999999999-07:00"), false, nil // Package sqlite writes this format too.
+	case float64:
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return nil, false, errors.New("is not a finite number")
+		}
+	case string:
+		if !utf8.ValidString(v) {
+			return nil, false, errors.New("is not UTF-8; pass it as []byte")
+		}
+	}
+	return arg, false, nil
+}
+
+// castIntegers replaces the placeholder of each integer argument with (?+0).
+func castIntegers(query string, isInteger []bool) string {
+	var out strings.Builder
+	highest := 0
+	for _, token := range sqltext.SQLite.Tokens(query) {
+		if token[0] == '?' {
+			n, err := strconv.Atoi(token[1:])
+			if err != nil {
+				n = highest + 1 // SQLite numbers a bare ? in this way.
+			}
+			highest = max(highest, n)
+			if 1 <= n && n <= len(isInteger) && isInteger[n-1] {
+				token = "(" + token + "+0)"
+			}
+		}
+		out.WriteString(token)
+	}
+	return out.String()
+}
+
+// mayWrite reports whether a query may change the database.
+func mayWrite(query string) bool {
+	isFirstWord := true
+	for kind, token := range sqltext.SQLite.Tokens(query) {
+		if kind != sqltext.Word {
+			continue
+		}
+		word := strings.ToUpper(token)
+		if isFirstWord && word != "SELECT" && word != "VALUES" && word != "WITH" {
+			return true
+		}
+		if word == "INTO" || word == "UPDATE" || word == "DELETE" { // These can follow a WITH.
+			return true
+		}
+		isFirstWord = false
+	}
+	return false
 }
 
 // encode returns a JavaScript string with the JSON array of statements, of which there is at least one.
@@ -97,6 +134,6 @@ func encode(statements []statement) js.Value {
 	for _, s := range statements {
 		parts = append(parts, ",", s.text)
 	}
-	parts[0] = "["
+	parts[0] = "[" // in place of the first comma
 	return js.ValueOf(append(parts, "]")).Call("join", "")
 }

@@ -1,50 +1,38 @@
-// Package sqlstore is a queue and a store in an SQL database. The adapters add a [Dialect] and a
-// way to connect.
-//
-// Times are whole milliseconds since 1970 on the database's clock, so neither a session's time
-// zone nor a process's clock has any part in them.
 package sqlstore
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"math"
-	"sync"
-	"sync/atomic"
+	"fmt"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/attempts"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-// A Store implements [driver.Broker] and [driver.Store].
+// A Store implements the interfaces of package driver by passing each call to the part whose job it is.
+//
+// Each adapter embeds a Store, so every exported method here is public API. What only an adapter or a
+// tool of qgen needs is a function instead, such as [Disconnect] or [TablesOf].
 type Store struct {
-	pool      *sqlx.DB // as the application sees it
-	db, spare *sqlx.DB
-	dialect   *Dialect
-	options
-	slots      *txSlots
-	door       door
-	leaseConn  leaseConn
-	resetPools func()
-	pooled     bool
-	bell       *Bell
+	pool     *sqlx.DB // as the application sees it
+	brokerID string
 
-	version     int    // of the tables, as far as this store can use them
-	notMigrated error  // why that is not the latest; it wraps errors.ErrUnsupported
-	brokerID    string // see [Store.BrokerID]
-
-	// These are expanded once, as nearly each message needs one of them.
-	insertNewClaim, insertUnlockedClaim string
-
-	undoneAt        atomic.Pointer[time.Time] // when a group last had to go back to a savepoint
-	dropsLater      atomic.Bool               // whether a call of dropConnections is scheduled
-	fastestBegin    atomic.Int64              // see [Store.noteBegin]
-	attemptsSweptIn atomic.Int64              // an hour since 1970
-	protectedQueues sync.Map                  // the names of those that need [Dialect.ProtectedSteps]
-	sweptUpTo       sync.Map                  // by scope and queue, the updated_at of the claim that was last swept
+	db          *sqldb.DB
+	messages    *queue.Table
+	claims      *claims.Table
+	completer   completer.Completer
+	attempts    *attempts.Table
+	limits      *limits.Tables
+	deadLetters *deadletters.Table
 }
 
 var _ interface {
@@ -57,81 +45,150 @@ var _ interface {
 	driver.SharedOutbox
 } = (*Store)(nil)
 
-// An Option changes how a database is opened.
-type Option func(*options)
-
-type options struct {
-	keepSchema bool
-	rename     func(string) string
-}
-
-// WithoutMigrations checks the tables' version, and changes nothing.
-func WithoutMigrations() Option { return func(o *options) { o.keepSchema = true } }
-
-// WithQueueNames maps the spec's queue names to those in the table.
-func WithQueueNames(rename func(string) string) Option { return func(o *options) { o.rename = rename } }
-
-// A Database is what an adapter has connected to.
-type Database struct {
-	Dialect *Dialect
-	Pool    *sql.DB
-	Size    int     // the most connections that Pool has; 0 for no limit
-	Own     *sql.DB // if set, what the store's own statements use: another view of the connections of Pool
-	Spare   *sql.DB // if set, a pool for renewals alone
-	Bell    *Bell   // if set, one that the adapter rings too
-	// ResetPools, if set, closes the connections of all pools, at once or when they are given back.
-	ResetPools func()
-	// Pooled says that a pooler such as PgBouncer stands before the server.
-	Pooled bool
-}
-
-// New returns the store in db, with its tables up to date.
-func New(ctx context.Context, db Database, opts []Option) (*Store, error) {
-	dialect := *db.Dialect
-	wrap := func(pool *sql.DB) *sqlx.DB { return sqlx.NewDb(pool, dialect.Driver) }
-	own := cmp.Or(db.Own, db.Pool)
-	transactions := max(cmp.Or(db.Size, math.MaxInt32)-2, 1)
-	if dialect.SingleWriter {
-		transactions = 1
-	}
-	s := &Store{
-		pool: wrap(db.Pool), db: wrap(own), spare: wrap(cmp.Or(db.Spare, own)), dialect: &dialect,
-		slots: newTxSlots(transactions), door: door{lock: make(semaphore, 1)},
-		leaseConn:  leaseConn{dialect: &dialect, lock: make(semaphore, 1)},
-		resetPools: db.ResetPools, pooled: db.Pooled, bell: cmp.Or(db.Bell, new(Bell)),
-	}
-	s.insertNewClaim = dialect.expand(insertClaim + " {if new}")
-	s.insertUnlockedClaim = dialect.expand(intoClaims + " SELECT " + claimValues + " " + dialect.TryLockKey + " {if new}")
-	hasServer := !dialect.SingleWriter && !dialect.Collects
-	if hasServer && (db.Spare != nil || db.Size == 0 || db.Size > 2) {
-		s.leaseConn.pool = s.spare
-	}
-	s.rename = func(name string) string { return name }
-	for _, opt := range opts {
-		opt(&s.options)
-	}
-	err := s.migrate(ctx)
-	if err == nil && dialect.Locate != "" {
-		err = s.read(ctx, func(r runner) error {
-			_, err := r.first(dialect.Locate, dialect.anew(), &dialect.Qualifier)
-			return err
-		})
-	}
-	return s, err
-}
-
-// Pool returns the database, for the application's own tables. A handler with a Tx must use that.
+// Pool returns the database, for the application's own tables.
 func (s *Store) Pool() *sqlx.DB { return s.pool }
 
-// millis rounds up, so that nothing happens early.
-func millis(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }
+// Disconnect closes the lease connection of a store that is being closed, even while a Run uses it.
+func Disconnect(s *Store) { s.db.Leases().Close() }
 
-func fromMillis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
+// SendWith is like [Store.SendIn], for a kind of transaction that only the adapter knows.
+func SendWith(
+	ctx context.Context, s *Store, exec queue.ExecFunc, r driver.Route, q driver.Queue, batch []driver.Outgoing,
+) error {
+	return s.messages.SendIn(ctx, exec, r, q, batch)
+}
 
-// blob keeps an empty body from being bound as NULL.
-func blob(b []byte) []byte {
-	if b == nil {
-		return []byte{}
+// BrokerID implements [driver.Identified].
+func (s *Store) BrokerID() string {
+	return s.brokerID
+}
+
+// Send implements [driver.Sender].
+func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	return s.messages.Send(ctx, q, batch)
+}
+
+// Subscribe implements [driver.Broker].
+func (s *Store) Subscribe(_ context.Context, c driver.Consumer) (driver.Subscription, error) {
+	s.db.ReserveSlot(c.Queue.Name)
+	return s.messages.Subscribe(c), nil
+}
+
+// SendIn implements [driver.Outbox].
+func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
+	switch tx := tx.(type) {
+	case *sql.Tx:
+		return s.messages.SendIn(ctx, tx.ExecContext, r, q, batch)
+	case *sqlx.Tx:
+		return s.messages.SendIn(ctx, tx.ExecContext, r, q, batch)
 	}
-	return b
+	return fmt.Errorf("a %T is not a transaction that this store can send in; "+
+		"pass a *sql.Tx or a *sqlx.Tx, or on PostgreSQL a pgx.Tx", tx)
+}
+
+// Outbox implements [driver.Outbox].
+func (s *Store) Outbox(_ context.Context, scope string, lease time.Duration) (driver.Subscription, error) {
+	return s.messages.Outbox(scope, lease), nil
+}
+
+// OutboxFor implements [driver.SharedOutbox].
+func (s *Store) OutboxFor(_ context.Context, r driver.Route, lease time.Duration) (driver.Subscription, error) {
+	return s.messages.OutboxFor(r, lease), nil
+}
+
+// Stranded implements [driver.SharedOutbox].
+func (s *Store) Stranded(ctx context.Context, r driver.Route, age time.Duration) (int, error) {
+	return s.messages.Stranded(ctx, r, age)
+}
+
+// Lookup implements [driver.Claims].
+func (s *Store) Lookup(ctx context.Context, scope, key string) (driver.Claim, error) {
+	return s.claims.Lookup(ctx, scope, key)
+}
+
+// Acquire implements [driver.Claims].
+func (s *Store) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
+	return s.claims.Acquire(ctx, b)
+}
+
+// Renew implements [driver.Claims].
+func (s *Store) Renew(ctx context.Context, b driver.Bid) (bool, error) {
+	return s.claims.Renew(ctx, b)
+}
+
+// Release implements [driver.Claims].
+func (s *Store) Release(ctx context.Context, b driver.Bid) error {
+	return s.claims.Release(ctx, b)
+}
+
+// Sweep implements [driver.Claims].
+func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
+	return s.claims.Sweep(ctx, scope, queue, keep)
+}
+
+// Complete implements [driver.Claims].
+func (s *Store) Complete(ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error) (bool, error) {
+	if work == nil {
+		return s.claims.MarkDone(ctx, b)
+	}
+	return s.completer.Complete(ctx, b, r, work)
+}
+
+// CompleteGroup implements [driver.Grouper].
+func (s *Store) CompleteGroup(
+	ctx context.Context, bids []driver.Bid, r driver.Route, work func(int, driver.Tx) error,
+) ([]driver.Member, error) {
+	return s.completer.CompleteGroup(ctx, bids, r, work)
+}
+
+// Attempts implements [driver.AttemptLog].
+func (s *Store) Attempts(ctx context.Context, scope, queue, messageID string) (driver.Attempts, error) {
+	return s.attempts.Attempts(ctx, scope, queue, messageID)
+}
+
+// RecordAttempts implements [driver.AttemptLog].
+func (s *Store) RecordAttempts(ctx context.Context, scope, queue, messageID string, a driver.Attempts) error {
+	return s.attempts.RecordAttempts(ctx, scope, queue, messageID, a)
+}
+
+// ForgetAttempts implements [driver.AttemptLog].
+func (s *Store) ForgetAttempts(ctx context.Context, scope, queue string, messageIDs []string) error {
+	return s.attempts.ForgetAttempts(ctx, scope, queue, messageIDs)
+}
+
+// TakeSlot implements [driver.Limits].
+func (s *Store) TakeSlot(ctx context.Context, slot driver.Slot) (bool, error) {
+	return s.limits.TakeSlot(ctx, slot)
+}
+
+// KeepSlot implements [driver.Limits].
+func (s *Store) KeepSlot(ctx context.Context, slot driver.Slot) (bool, error) {
+	return s.limits.KeepSlot(ctx, slot)
+}
+
+// TakeTurn implements [driver.Limits].
+func (s *Store) TakeTurn(
+	ctx context.Context, scope, queue string, interval time.Duration,
+) (wait time.Duration, taken bool, err error) {
+	return s.limits.TakeTurn(ctx, scope, queue, interval)
+}
+
+// Bury implements [driver.DeadLetters]. It stores a dead letter.
+func (s *Store) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
+	return s.deadLetters.Add(ctx, d, from)
+}
+
+// NextAlert implements [driver.DeadLetters].
+func (s *Store) NextAlert(ctx context.Context, scope, queue string, lease time.Duration) (*driver.DeadLetter, error) {
+	return s.deadLetters.NextAlert(ctx, scope, queue, lease)
+}
+
+// Alerted implements [driver.DeadLetters].
+func (s *Store) Alerted(ctx context.Context, id string) error {
+	return s.deadLetters.Alerted(ctx, id)
+}
+
+// QueuesToAlert implements [driver.SharedOutbox].
+func (s *Store) QueuesToAlert(ctx context.Context, scope string, reason driver.Reason) ([]string, error) {
+	return s.deadLetters.QueuesToAlert(ctx, scope, reason)
 }

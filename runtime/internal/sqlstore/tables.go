@@ -4,42 +4,52 @@ import (
 	"context"
 	"time"
 
-	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-// Tables gives qgen's own tools the operations on a store's tables that package driver has no
-// interface for. They are not methods of [Store], because each adapter exports all of those.
-type Tables struct{ console Console }
+// Tables gives qgen's own tools, the packages admin and queuetest, the operations that package driver
+// has no interface for. It offers no way to run SQL: a tool that needs a new statement gets a new method
+// on the part that owns the table.
+type Tables struct {
+	Messages    *queue.Table
+	Claims      *claims.Table
+	Limits      *limits.Tables
+	DeadLetters *deadletters.Table
+
+	db *sqldb.DB
+}
 
 // TablesOf returns the tables of a database from package sqlite, postgres, mysql or worker.
 // It returns false for any other value.
 func TablesOf(adapter any) (*Tables, bool) {
-	console, ok := ConsoleOf(adapter)
-	return &Tables{console}, ok
+	embedsStore, ok := adapter.(interface{ tables() *Tables })
+	if !ok {
+		return nil, false
+	}
+	return embedsStore.tables(), true
 }
 
-// An OutboxMessage is a message that waits in the outbox.
-type OutboxMessage struct {
-	Seq      int64           // identifies the row, for [Tables.DeleteMessage]
-	Queue    driver.Queue    // has only its Name
-	Outgoing driver.Outgoing // has the delay that it was sent with, and no header
+func (s *Store) tables() *Tables {
+	return &Tables{Messages: s.messages, Claims: s.claims, Limits: s.limits, DeadLetters: s.deadLetters, db: s.db}
 }
+
+// Now returns the time on the database's clock.
+func (t *Tables) Now(ctx context.Context) (time.Time, error) { return t.db.Now(ctx) }
+
+// An OutboxMessage is a message that waits in the outbox.
+type OutboxMessage = queue.OutboxMessage
 
 // OutboxMessages returns the messages in the outbox of a scope, due or not, in the order in which
 // they were sent. It does not lease them.
 func (t *Tables) OutboxMessages(ctx context.Context, scope string) ([]OutboxMessage, error) {
-	const query = `SELECT seq, queue, id, body, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
-	columns := func(m *OutboxMessage) []any {
-		return []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &m.Outgoing.Delay}
-	}
-	messages, err := Select(ctx, t.console, columns, query, Outbox+scope)
-	for i := range messages {
-		messages[i].Outgoing.Delay *= time.Millisecond // The table holds milliseconds.
-	}
-	return messages, err
+	return t.Messages.ListOutbox(ctx, scope)
 }
 
 // DeleteMessage deletes a message that [Tables.OutboxMessages] has returned.
 func (t *Tables) DeleteMessage(ctx context.Context, seq int64) error {
-	return t.console.Commit(ctx, Statement{Query: `DELETE FROM qgen_messages WHERE seq = ?`, Args: []any{seq}})
+	return t.Messages.Delete(ctx, seq)
 }

@@ -8,10 +8,15 @@ import (
 )
 
 var (
-	postgres = sqltext.Syntax{DollarQuotes: true}
-	mysql    = sqltext.Syntax{Backslashes: true, HashComments: true}
-	sqlite   = sqltext.Syntax{Brackets: true}
+	postgres = sqltext.PostgreSQL
+	mysql    = withBackslashes(sqltext.MySQL)
+	sqlite   = sqltext.SQLite
 )
+
+func withBackslashes(syntax sqltext.Syntax) sqltext.Syntax {
+	syntax.Backslashes = true
+	return syntax
+}
 
 // What ends a transaction is tested on the servers, in package faults.
 func TestWhatChangesASession(t *testing.T) {

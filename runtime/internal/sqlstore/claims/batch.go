@@ -1,0 +1,172 @@
+package claims
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// MarkAllDoneIn makes the unclaimed keys of bids done in a transaction, and returns the indexes of
+// those bids. It marks the member of each other bid as lost. There must be at least one bid, and all
+// must have the same scope and queue, and different keys.
+func (t *Table) MarkAllDoneIn(r sqldb.Runner, bids []driver.Bid, members []driver.Member) (won []int, _ error) {
+	batch := &Batch{
+		runner:  r,
+		table:   t.dialect.TableByKey,
+		bids:    make([]*driver.Bid, len(bids)),
+		members: make(map[string]*driver.Member, len(bids)),
+	}
+	for i := range bids {
+		batch.bids[i] = &bids[i]
+		batch.members[bids[i].Key] = &members[i]
+	}
+	// Every batch takes its keys in the same order, so that no two can deadlock over them.
+	slices.SortFunc(batch.bids, func(a, b *driver.Bid) int { return cmp.Compare(a.Key, b.Key) })
+
+	if err := t.dialect.InsertBatch(batch); err != nil {
+		return nil, err
+	}
+	won = make([]int, 0, len(members))
+	for i, m := range members {
+		if !m.Lost {
+			won = append(won, i)
+		}
+	}
+	return won, nil
+}
+
+// DeleteAllIn deletes the claims on keys in a transaction. There must be at least one key.
+func (t *Table) DeleteAllIn(r sqldb.Runner, scope string, keys []string) error {
+	query := t.dialect.DeleteByKey + whereKeyIn + sqldb.Placeholders(len(keys))
+	args := append([]any{scope}, sqldb.Args(keys)...)
+	return r.Exec(query, r.WithFreshPlan(args...)...)
+}
+
+// A Batch is a set of bids whose keys are being claimed together.
+type Batch struct {
+	runner  sqldb.Runner
+	table   string                    // see [Dialect.TableByKey]
+	bids    []*driver.Bid             // those that are still being worked on, sorted by key
+	members map[string]*driver.Member // the results, by key
+}
+
+// A BatchInserter inserts a done claim for each unclaimed key of a batch, in the order of the keys.
+// It marks the other bids as lost, with the claim that they lost to if the transaction can see it.
+type BatchInserter func(*Batch) error
+
+const (
+	insertBatchInto = `INSERT INTO qgen_processed_messages
+		(state, token, lease_until, updated_at, scope, queue, idempotency_key, fingerprint, message_id)`
+	// doneValues are the values of the first four columns of insertBatchInto.
+	doneValues = `'done', '', {now}, {now}`
+)
+
+// InsertEach is the [BatchInserter] for a database in which a statement costs no round trip.
+func InsertEach(batch *Batch) error {
+	var now int64
+	if _, err := batch.runner.First("SELECT {now}", nil, &now); err != nil {
+		return err
+	}
+
+	const query = insertBatchInto + " VALUES ('done', '', ?, ?, ?, ?, ?, ?, ?) {if new}"
+	for _, b := range batch.bids {
+		won, err := batch.runner.Change(query, now, now, b.Scope, b.Queue, b.Key, b.Fingerprint, b.MessageID)
+		if err != nil {
+			return err
+		}
+		batch.members[b.Key].Lost = !won
+	}
+	return batch.lookUpLost()
+}
+
+// InsertFromArrays is the [BatchInserter] for PostgreSQL. One statement takes an array for each
+// column, and returns the keys that were new.
+func InsertFromArrays(batch *Batch) error {
+	var keys, fingerprints, messageIDs textArray
+	for _, b := range batch.bids {
+		batch.members[b.Key].Lost = true // until the statement returns its key
+		keys.add(b.Key)
+		fingerprints.add(b.Fingerprint)
+		messageIDs.add(b.MessageID)
+	}
+
+	const query = insertBatchInto + " SELECT " + doneValues + `, ?, ?, *
+		FROM unnest(?::text[], ?::text[], ?::text[]) ON CONFLICT DO NOTHING RETURNING idempotency_key`
+	first := batch.bids[0]
+	args := []any{first.Scope, first.Queue, keys.literal(), fingerprints.literal(), messageIDs.literal()}
+	var key string
+	err := batch.runner.Each(query, args, []any{&key}, func() { batch.members[key].Lost = false })
+	if err != nil {
+		return err
+	}
+	return batch.lookUpLost()
+}
+
+// LookUpThenInsert is the [BatchInserter] for a database that cannot say which rows of an INSERT were new.
+func LookUpThenInsert(batch *Batch) error {
+	if err := batch.lookUp(); err != nil {
+		return err
+	}
+	batch.bids = slices.DeleteFunc(batch.bids, batch.hasLost)
+	if len(batch.bids) == 0 {
+		return nil
+	}
+
+	const row = "(" + doneValues + ", ?, ?, ?, ?, ?)"
+	args := make([]any, 0, 5*len(batch.bids))
+	for _, b := range batch.bids {
+		args = append(args, b.Scope, b.Queue, b.Key, b.Fingerprint, b.MessageID)
+	}
+	err := batch.runner.Exec(insertBatchInto+" VALUES "+sqldb.Rows(row, len(batch.bids)), args...)
+	if batch.runner.Dialect.Errors.IsDuplicate(err) {
+		return InsertEach(batch) // Another transaction has claimed one of the keys since the lookup.
+	}
+	return err
+}
+
+func (batch *Batch) hasLost(b *driver.Bid) bool { return batch.members[b.Key].Lost }
+
+// lookUpLost reads the claims that the lost bids have lost to.
+func (batch *Batch) lookUpLost() error {
+	batch.bids = slices.DeleteFunc(batch.bids, func(b *driver.Bid) bool { return !batch.hasLost(b) })
+	return batch.lookUp()
+}
+
+// lookUp marks as lost each bid whose key has a claim that the transaction can see.
+func (batch *Batch) lookUp() error {
+	if len(batch.bids) == 0 {
+		return nil
+	}
+	query := "SELECT " + rowColumns + ", idempotency_key FROM " + batch.table +
+		whereKeyIn + sqldb.Placeholders(len(batch.bids))
+	args := []any{batch.bids[0].Scope}
+	for _, b := range batch.bids {
+		args = append(args, b.Key)
+	}
+
+	var found row
+	var key string
+	return batch.runner.Each(query, batch.runner.WithFreshPlan(args...), append(found.dest(), &key), func() {
+		*batch.members[key] = driver.Member{Lost: true, Claim: found.claim()}
+	})
+}
+
+// A textArray builds the literal of a PostgreSQL array. Every driver can pass that, as it is a string.
+// Each element is stored with a comma before it.
+type textArray []byte
+
+func (a *textArray) add(element string) {
+	*a = append(*a, ',', '"')
+	for i := range len(element) {
+		if element[i] == '"' || element[i] == '\\' {
+			*a = append(*a, '\\')
+		}
+		*a = append(*a, element[i])
+	}
+	*a = append(*a, '"')
+}
+
+// literal returns the array, which must have at least one element.
+func (a textArray) literal() string { return "{" + string(a[1:]) + "}" }

@@ -1,0 +1,70 @@
+package claims
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// Details are what an operator is shown of a claim.
+type Details struct {
+	State     driver.State
+	Since     time.Time     // when the claim got that state
+	Lease     time.Duration // what is left of a running claim's lease
+	Queue     string
+	MessageID string
+}
+
+// Details returns the claim on a key. Its State is Unclaimed if there is none.
+func (t *Table) Details(ctx context.Context, scope, key string) (Details, error) {
+	const query = `SELECT state, updated_at, lease_until - {now}, queue, message_id
+		FROM qgen_processed_messages` + whereKey
+	var d Details
+	var found row
+	err := t.db.Read(ctx, func(r sqldb.Runner) error {
+		dest := []any{&found.state, sqldb.ScanTime(&d.Since), &found.leaseMillis, &d.Queue, &d.MessageID}
+		_, err := r.First(query, []any{scope, key}, dest...)
+		return err
+	})
+	if err != nil {
+		return Details{}, err
+	}
+	claim := found.claim()
+	d.State = claim.State
+	d.Lease = claim.Lease
+	return d, nil
+}
+
+// Scopes returns the scopes that have claims, in order.
+func (t *Table) Scopes(ctx context.Context) ([]string, error) { return t.distinct(ctx, "scope") }
+
+// Queues returns the queues that have claims, in order.
+func (t *Table) Queues(ctx context.Context) ([]string, error) { return t.distinct(ctx, "queue") }
+
+// distinct returns the distinct values of a column that starts an index. It makes one lookup in the
+// index for each value, whereas SELECT DISTINCT would read millions of claims.
+func (t *Table) distinct(ctx context.Context, column string) ([]string, error) {
+	const format = `SELECT %[1]s FROM qgen_processed_messages WHERE %[1]s %[2]s ? ORDER BY %[1]s LIMIT 1`
+	query := fmt.Sprintf(format, column, ">=") // The first value may be the empty string.
+	last := ""
+	var values []string
+	for {
+		next, err := sqldb.SelectStrings(ctx, t.db, query, last)
+		if err != nil || len(next) == 0 {
+			return values, err
+		}
+		last = next[0]
+		values = append(values, last)
+		query = fmt.Sprintf(format, column, ">")
+	}
+}
+
+// RecentMessageIDs returns the message ids of a queue's 20 latest claims in a scope.
+func (t *Table) RecentMessageIDs(ctx context.Context, scope, queue string) ([]string, error) {
+	const query = `SELECT message_id FROM qgen_processed_messages
+		WHERE queue = ? AND scope = ? ORDER BY updated_at DESC LIMIT 20`
+	return sqldb.SelectStrings(ctx, t.db, query, queue, scope)
+}

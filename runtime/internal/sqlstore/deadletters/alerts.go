@@ -1,0 +1,58 @@
+package deadletters
+
+import (
+	"context"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// NextAlert implements [driver.DeadLetters].
+func (t *Table) NextAlert(ctx context.Context, scope, queue string, lease time.Duration) (*driver.DeadLetter, error) {
+	const postpone = `UPDATE qgen_dead_letters SET alert_at = {now} + ? WHERE id = ? AND alert_at <= {now}`
+	for {
+		letter, err := t.firstDueAlert(ctx, scope, queue)
+		if err != nil || letter == nil {
+			return nil, err
+		}
+		leased, err := t.db.Change(ctx, sqldb.Normal, postpone, sqldb.Millis(lease), letter.ID)
+		if err != nil {
+			return nil, err
+		}
+		if leased {
+			return letter, nil
+		}
+		// Another process has taken this alert, so try the next.
+	}
+}
+
+// firstDueAlert returns the letter whose alert has been due for longest, or nil.
+func (t *Table) firstDueAlert(ctx context.Context, scope, queue string) (*driver.DeadLetter, error) {
+	const query = `SELECT id, message_id, idempotency_key, body, attempts, reason, last_error, sent_at, failed_at
+		FROM qgen_dead_letters WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
+	d := driver.DeadLetter{Scope: scope, Queue: queue}
+	var found bool
+	err := t.db.Read(ctx, func(r sqldb.Runner) (err error) {
+		found, err = r.First(query, []any{scope, queue},
+			&d.ID, &d.MessageID, &d.Key, &d.Body, &d.Attempts, &d.Reason, &d.LastError,
+			sqldb.ScanTime(&d.SentAt), sqldb.ScanTime(&d.FailedAt))
+		return err
+	})
+	if err != nil || !found {
+		return nil, err
+	}
+	return &d, nil
+}
+
+// Alerted implements [driver.DeadLetters].
+func (t *Table) Alerted(ctx context.Context, id string) error {
+	_, err := t.db.Change(ctx, sqldb.Urgent, `UPDATE qgen_dead_letters SET alert_at = NULL WHERE id = ?`, id)
+	return err
+}
+
+// QueuesToAlert implements [driver.SharedOutbox].
+func (t *Table) QueuesToAlert(ctx context.Context, scope string, reason driver.Reason) ([]string, error) {
+	const query = `SELECT DISTINCT queue FROM qgen_dead_letters WHERE scope = ? AND alert_at <= {now} AND reason = ?`
+	return sqldb.SelectStrings(ctx, t.db, query, scope, string(reason))
+}

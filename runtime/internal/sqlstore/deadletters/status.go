@@ -1,0 +1,41 @@
+package deadletters
+
+import (
+	"context"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// A Count counts the open letters of a queue that have one reason, and would be redriven to one lane.
+type Count struct {
+	Queue, Lane string
+	Reason      driver.Reason
+	Open        int
+}
+
+// CountOpen counts the open letters.
+func (t *Table) CountOpen(ctx context.Context) ([]Count, error) {
+	const query = `SELECT queue, lane, reason, COUNT(*) FROM qgen_dead_letters
+		WHERE open_as IS NOT NULL GROUP BY queue, lane, reason`
+	columns := func(c *Count) []any { return []any{&c.Queue, &c.Lane, &c.Reason, &c.Open} }
+	return sqldb.Select(ctx, t.db, columns, query)
+}
+
+// Locations returns where the open and closed letters came from. The location with the most recent
+// letter comes last.
+func (t *Table) Locations(ctx context.Context) ([]queue.Location, error) {
+	const query = `SELECT queue, lane FROM qgen_dead_letters GROUP BY queue, lane ORDER BY MAX(failed_at)`
+	columns := func(l *queue.Location) []any { return []any{&l.Queue, &l.Lane} }
+	return sqldb.Select(ctx, t.db, columns, query)
+}
+
+// A ScopedQueue is a queue in one scope.
+type ScopedQueue struct{ Queue, Scope string }
+
+// Queues returns each queue that has an open or a closed letter.
+func (t *Table) Queues(ctx context.Context) ([]ScopedQueue, error) {
+	columns := func(q *ScopedQueue) []any { return []any{&q.Queue, &q.Scope} }
+	return sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, scope FROM qgen_dead_letters`)
+}

@@ -1,0 +1,25 @@
+// Package sqlstore is a broker and a store in an SQL database. The adapters sqlite, postgres, mysql and
+// worker each describe their database with a [Database], and get a [Store].
+//
+// This package only puts the parts together. Each part is a package below it, with one job:
+//
+//	sqldb        connections, transactions, retries and errors; it knows no table
+//	schema       migrations                                 qgen_migrations
+//	queue        sending, fetching, settling, the outbox    qgen_messages, qgen_queues
+//	claims       which keys are running or done             qgen_processed_messages
+//	attempts     how the deliveries of a message ended      qgen_attempts
+//	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
+//	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
+//	handlertx    the Tx that a handler is given
+//	completer    commits a handler's work with its claim
+//
+// A part imports only parts that stand above it in this list. Only the part that owns a table defines
+// statements that write to it. A part whose SQL differs between databases has a small Dialect of its own.
+//
+// A new feature with a new table, such as schedules, is a new part: write a package like limits, add a
+// migration, create the part in [New], and pass its methods on in store.go. A feature that changes how
+// messages are fetched belongs in queue, and one that changes how keys are claimed belongs in claims.
+//
+// Times are whole milliseconds since 1970 on the database's clock, so neither a session's time zone nor
+// a process's clock has any part in them.
+package sqlstore

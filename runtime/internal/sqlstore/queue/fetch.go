@@ -1,0 +1,151 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// A subscription reads one lane. It implements [driver.Subscription] and [driver.Poller].
+type subscription struct {
+	db       *sqldb.DB
+	dialect  *Dialect
+	notifier *Notifier
+
+	lane        string
+	filter      string // a further condition for its messages, which starts with AND; or empty
+	leaseMillis int64
+
+	lastFetchFull atomic.Bool               // whether the last fetch reached its limit, so more is likely due
+	lastLease     atomic.Pointer[time.Time] // when it last tried to lease messages
+}
+
+// Subscribe returns a subscription to one of the store's own queues.
+func (t *Table) Subscribe(c driver.Consumer) driver.Subscription {
+	return t.subscribe(t.Lane(driver.Route{}, c.Queue.Name), "", c.Lease)
+}
+
+func (t *Table) subscribe(lane, filter string, lease time.Duration) *subscription {
+	return &subscription{
+		db:          t.db,
+		dialect:     &t.config.Dialect,
+		notifier:    t.config.Notifier,
+		lane:        lane,
+		filter:      filter,
+		leaseMillis: sqldb.Millis(lease),
+	}
+}
+
+func (s *subscription) Close() error { return nil }
+
+// pauseAfterLostRace is how long a fetch waits when other consumers have taken the messages that it saw.
+const pauseAfterLostRace = 5 * time.Millisecond
+
+func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
+	expectMessages := s.lastFetchFull.Load()
+	for {
+		// Watch before reading the table, so that a send between the read and the wait is not missed.
+		notified, poll := s.notifier.Watch(s.lane, s.dialect.Poll)
+		msgs, pause, err := s.tryFetch(ctx, limit, poll, expectMessages || s.isWriteCheckDue())
+		if len(msgs) > 0 || err != nil {
+			return msgs, err
+		}
+
+		select {
+		case <-notified:
+			expectMessages = true
+		case <-time.After(pause):
+			expectMessages = false
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// tryFetch leases the messages that are due. If there are none, it returns how long to wait, which is
+// at most poll. Unless skipRead is set, it reads first, so that an idle consumer takes no lock.
+func (s *subscription) tryFetch(
+	ctx context.Context, limit int, poll time.Duration, skipRead bool,
+) (msgs []*driver.Message, pause time.Duration, err error) {
+	if !skipRead {
+		untilDue, err := s.untilDue(ctx, poll)
+		if err != nil || untilDue > 0 {
+			return nil, untilDue, err
+		}
+		pause = pauseAfterLostRace
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, 0, err
+	}
+
+	msgs, err = s.lease(ctx, limit)
+	s.lastFetchFull.Store(len(msgs) == limit)
+	return msgs, pause, err
+}
+
+// isWriteCheckDue reports whether it is time for the write that [Dialect.WriteCheck] asks for.
+func (s *subscription) isWriteCheckDue() bool {
+	if s.dialect.WriteCheck == 0 {
+		return false
+	}
+	last := s.lastLease.Load()
+	return last == nil || time.Since(*last) > s.dialect.WriteCheck
+}
+
+// untilDue returns the time until the next message is due, but at most poll.
+func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
+	const query = `SELECT due_at - {now} FROM qgen_messages WHERE lane = ?{filter} ORDER BY due_at LIMIT 1`
+	millis := sqldb.Millis(poll)
+	err := s.db.Read(ctx, func(r sqldb.Runner) error {
+		_, err := r.First(s.filtered(query), r.WithFreshPlan(s.lane), &millis)
+		return err
+	})
+	return min(sqldb.FromMillis(millis), poll), err
+}
+
+// maxPollBytes bounds the total size of the bodies that Poll returns, unless it returns only one.
+// A Worker holds several copies of each body, and has little memory.
+const maxPollBytes = 1 << 20
+
+// Poll implements [driver.Poller].
+func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, error) {
+	const query = "SELECT LENGTH(body) FROM qgen_messages" + WhereDue
+	var fitting int
+	err := s.db.Read(ctx, func(r sqldb.Runner) error {
+		var size, total int
+		fitting = 0
+		return r.Each(s.filtered(query), r.WithFreshPlan(s.lane, limit), []any{&size}, func() {
+			total += size
+			if fitting == 0 || total <= maxPollBytes {
+				fitting++
+			}
+		})
+	})
+	if err != nil || fitting == 0 {
+		return nil, err
+	}
+	return s.lease(ctx, fitting)
+}
+
+// lease leases up to limit due messages, and returns them in the order in which they were sent.
+func (s *subscription) lease(ctx context.Context, limit int) ([]*driver.Message, error) {
+	if s.dialect.LeaseGrace > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = sqldb.WithGrace(ctx, s.dialect.LeaseGrace)
+		defer cancel()
+	}
+	s.lastLease.Store(new(time.Now()))
+
+	msgs, err := s.dialect.Lease.lease(ctx, s, rand.Text(), limit)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(msgs, func(a, b *driver.Message) int { return cmp.Compare(receiptOf(a).seq, receiptOf(b).seq) })
+	return msgs, nil
+}

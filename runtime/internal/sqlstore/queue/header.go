@@ -1,0 +1,62 @@
+package queue
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// brokerHeader is the member of a message's header that names the broker to which it must be relayed.
+// It comes first in the header's JSON, so that a relay can select its messages with LIKE.
+//
+// A lane for each broker would be simpler, but programs of the first release would not read it.
+const brokerHeader = "qgen-broker"
+
+// brokerPrefix returns how the header of a message for the given broker starts.
+func brokerPrefix(broker string) string {
+	return `{"` + brokerHeader + `":"` + sqldb.Hash(broker)[:16] + `"`
+}
+
+// isForBroker returns the condition for the messages that a broker's relay takes: those that name
+// this broker, and those that name none.
+func isForBroker(broker string) string {
+	const namesNoBroker = `header IS NULL OR header NOT LIKE '{"` + brokerHeader + `":%'`
+	return `(` + namesNoBroker + ` OR header LIKE '` + brokerPrefix(broker) + `%')`
+}
+
+// EncodeHeader returns the value of the column header for a message that takes the given route.
+// That is a string of JSON, or nil if there is nothing to store.
+func EncodeHeader(route driver.Route, header map[string]string) any {
+	var text string
+	if len(header) > 0 {
+		encoded, _ := json.Marshal(header) // A map of strings can always be encoded.
+		text = string(encoded)
+	}
+
+	hasBroker := route.Relay && route.Broker != ""
+	switch {
+	case hasBroker && text != "":
+		return brokerPrefix(route.Broker) + "," + strings.TrimPrefix(text, "{")
+	case hasBroker:
+		return brokerPrefix(route.Broker) + "}"
+	case text != "":
+		return text
+	}
+	return nil
+}
+
+// decodeHeader returns the header that a message was sent with, or nil if it had none.
+func decodeHeader(text []byte) map[string]string {
+	if len(text) == 0 {
+		return nil
+	}
+	var header map[string]string
+	_ = json.Unmarshal(text, &header) // A broken header loses a trace, and must not hold up the message.
+	delete(header, brokerHeader)
+	if len(header) == 0 {
+		return nil
+	}
+	return header
+}

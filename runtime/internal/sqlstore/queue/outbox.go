@@ -1,0 +1,58 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// Outbox returns a subscription to all messages in the outbox of a scope.
+func (t *Table) Outbox(scope string, lease time.Duration) driver.Subscription {
+	return t.subscribe(outboxPrefix+scope, "", lease)
+}
+
+// OutboxFor returns a subscription to the messages in the outbox of the route's scope that are for
+// the route's broker, or that name no broker.
+func (t *Table) OutboxFor(route driver.Route, lease time.Duration) driver.Subscription {
+	return t.subscribe(outboxPrefix+route.Scope, " AND "+isForBroker(route.Broker), lease)
+}
+
+// Stranded implements [driver.SharedOutbox].
+func (t *Table) Stranded(ctx context.Context, route driver.Route, age time.Duration) (int, error) {
+	query := `SELECT COUNT(*) FROM qgen_messages WHERE lane = ? AND due_at < {now} - ? AND NOT ` +
+		isForBroker(route.Broker)
+	var count int
+	err := t.db.Read(ctx, func(r sqldb.Runner) error {
+		_, err := r.First(query, r.WithFreshPlan(outboxPrefix+route.Scope, sqldb.Millis(age)), &count)
+		return err
+	})
+	return count, err
+}
+
+// An OutboxMessage is a message that waits in the outbox.
+type OutboxMessage struct {
+	Seq      int64           // identifies the row, for [Table.Delete]
+	Queue    driver.Queue    // has only its Name
+	Outgoing driver.Outgoing // has the delay that it was sent with, and no header
+}
+
+// ListOutbox returns the messages in the outbox of a scope, due or not, in the order in which they
+// were sent. It does not lease them.
+func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, error) {
+	const query = `SELECT seq, queue, id, body, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
+	columns := func(m *OutboxMessage) []any {
+		return []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &m.Outgoing.Delay}
+	}
+	messages, err := sqldb.Select(ctx, t.db, columns, query, outboxPrefix+scope)
+	for i := range messages {
+		messages[i].Outgoing.Delay *= time.Millisecond // The table holds milliseconds.
+	}
+	return messages, err
+}
+
+// Delete deletes a message, whether or not it is leased.
+func (t *Table) Delete(ctx context.Context, seq int64) error {
+	return t.db.ExecAll(ctx, sqldb.Statement{Query: `DELETE FROM qgen_messages WHERE seq = ?`, Args: []any{seq}})
+}

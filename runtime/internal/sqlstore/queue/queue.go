@@ -1,0 +1,91 @@
+// Package queue keeps messages in a table: those of the store's own queues, and those in the outbox,
+// which wait to be relayed to another broker. It owns the tables qgen_messages and qgen_queues.
+//
+// The column lane says who reads a message. It holds the queue's name in this database, or "outbox:"
+// and a scope for a message in the outbox.
+//
+// A message is due once its due_at has passed. A fetch leases it: that moves due_at to the end of the
+// lease and sets a new receipt. Only the holder of the receipt can extend or settle the message.
+package queue
+
+import (
+	"strings"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// A Dialect holds what differs between databases for the table of messages.
+type Dialect struct {
+	// Lease is the way in which due messages are leased: [UpdateReturning] or [SelectThenUpdate].
+	Lease Leaser
+	// Update and Delete start a statement on messages that are chosen by seq.
+	Update, Delete string
+	// Notify, if set, wraps an INSERT of messages (%s) so that it announces their lane (?) to other processes.
+	Notify string
+
+	// Poll is how often an idle consumer checks for messages from other processes.
+	Poll time.Duration
+	// WriteCheck, if set, is how often an idle consumer tries to lease messages without having seen one.
+	// After a failover, reads from the former primary keep working, and only a write shows the change.
+	WriteCheck time.Duration
+	// LeaseGrace, if set, is how long a request for a lease may go on after its context has ended. If it
+	// were cut short, a server could lease messages that no consumer hears of.
+	LeaseGrace time.Duration
+}
+
+// The usual values of [Dialect.WriteCheck] and [Dialect.LeaseGrace] for a database on another machine.
+const (
+	RemoteWriteCheck = 5 * time.Second
+	RemoteLeaseGrace = time.Second
+)
+
+// Config is what a [Table] is made from.
+type Config struct {
+	Dialect Dialect
+	// Rename maps a queue's name in the spec to its name in this database.
+	Rename func(queue string) string
+	// Notifier wakes idle consumers.
+	Notifier *Notifier
+	// Qualifier goes before the table's name in a send.
+	Qualifier string
+	// RecordsRoutes says that the table qgen_queues can be used. Version 1 does not have it.
+	RecordsRoutes bool
+}
+
+// A Table is the table of messages. It is safe for concurrent use.
+type Table struct {
+	db     *sqldb.DB
+	config Config
+}
+
+// New returns the table of messages in db.
+func New(db *sqldb.DB, config Config) *Table { return &Table{db: db, config: config} }
+
+// outboxPrefix starts the lane of each scope's outbox. No queue's name has a colon.
+const outboxPrefix = "outbox:"
+
+// Lane returns the lane of a message that is sent to a queue by the given route.
+func (t *Table) Lane(route driver.Route, queue string) string {
+	if route.Relay {
+		return outboxPrefix + route.Scope
+	}
+	return t.config.Rename(queue)
+}
+
+// OutboxScope reports whether lane is that of an outbox, and if so returns its scope.
+func OutboxScope(lane string) (scope string, isOutbox bool) {
+	return strings.CutPrefix(lane, outboxPrefix)
+}
+
+// IsOutbox reports whether lane is that of an outbox.
+func IsOutbox(lane string) bool { return strings.HasPrefix(lane, outboxPrefix) }
+
+// Notify wakes this process's idle consumers of the given lanes. Call it after a transaction that has
+// sent messages has committed.
+func (t *Table) Notify(lanes ...string) {
+	for _, lane := range lanes {
+		t.config.Notifier.Notify(lane)
+	}
+}

@@ -1,0 +1,78 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+func (s *subscription) Extend(ctx context.Context, msgs []*driver.Message) error {
+	return s.db.Write(ctx, sqldb.Urgent, func(r sqldb.Runner) error {
+		return execOnLeased(r, msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.leaseMillis, s.leaseMillis)
+	})
+}
+
+// An outcome is a settlement without its message. Messages with the same outcome share a statement.
+type outcome struct {
+	action    driver.Action
+	delay     time.Duration
+	lastError string
+}
+
+func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
+	byOutcome := map[outcome][]*driver.Message{}
+	for _, each := range settlements {
+		o := outcome{action: each.Action, delay: each.Delay, lastError: each.Error}
+		byOutcome[o] = append(byOutcome[o], each.Message)
+	}
+	if acks := byOutcome[outcome{action: driver.Ack}]; len(acks) < len(settlements) {
+		defer s.notifier.Notify(s.lane) // A message may now be due sooner than an idle consumer expects.
+	}
+
+	// The write is urgent, because the lease of a message that is being settled is no longer extended.
+	return s.db.Write(ctx, sqldb.Urgent, func(r sqldb.Runner) error {
+		for o, msgs := range byOutcome {
+			if err := s.settleAll(r, msgs, o); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *subscription) settleAll(r sqldb.Runner, msgs []*driver.Message, o outcome) error {
+	const endLease = " SET receipt = NULL, due_at = {now} + ?, "
+	switch o.action {
+	case driver.Ack:
+		return execOnLeased(r, msgs, s.dialect.Delete)
+	case driver.Retry:
+		return execOnLeased(r, msgs, s.dialect.Update+endLease+"last_error = ?", sqldb.Millis(o.delay), o.lastError)
+	case driver.HandBack:
+		return execOnLeased(r, msgs, s.dialect.Update+endLease+"attempts = attempts - 1", sqldb.Millis(o.delay))
+	}
+	return nil
+}
+
+// execOnLeased runs a statement, which has no WHERE clause, on the rows of msgs. It skips each message
+// that has been fetched again since, as that has a new receipt.
+func execOnLeased(r sqldb.Runner, msgs []*driver.Message, statement string, args ...any) error {
+	seqsByToken := map[string][]any{}
+	for _, m := range msgs {
+		receipt := receiptOf(m)
+		seqsByToken[receipt.token] = append(seqsByToken[receipt.token], receipt.seq)
+	}
+
+	for token, all := range seqsByToken {
+		for seqs := range slices.Chunk(all, r.Dialect.MaxList()) {
+			query := statement + " WHERE receipt = ? AND seq IN " + sqldb.Placeholders(len(seqs))
+			allArgs := slices.Concat(args, []any{token}, seqs)
+			if err := r.Exec(query, r.WithFreshPlan(allArgs...)...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,37 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// A Location is a queue's name in the spec, with a lane that its messages are sent to.
+type Location struct{ Queue, Lane string }
+
+// Locations returns each location that has a message.
+func (t *Table) Locations(ctx context.Context) ([]Location, error) {
+	columns := func(l *Location) []any { return []any{&l.Queue, &l.Lane} }
+	return sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, lane FROM qgen_messages`)
+}
+
+// A Count counts the messages of one queue in one lane.
+type Count struct {
+	Queue, Lane string
+	Total       int
+	Due         int
+	Leased      int       // whose lease has not ended
+	Oldest      time.Time // when the oldest was sent
+}
+
+// Count counts the messages of each queue in each lane. It reads the whole table.
+func (t *Table) Count(ctx context.Context) ([]Count, error) {
+	const query = `SELECT queue, lane, COUNT(*), COUNT(CASE WHEN due_at <= {now} THEN 1 END),
+			COUNT(CASE WHEN due_at > {now} THEN receipt END), MIN(sent_at)
+		FROM qgen_messages GROUP BY queue, lane`
+	columns := func(c *Count) []any {
+		return []any{&c.Queue, &c.Lane, &c.Total, &c.Due, &c.Leased, sqldb.ScanTime(&c.Oldest)}
+	}
+	return sqldb.Select(ctx, t.db, columns, query)
+}

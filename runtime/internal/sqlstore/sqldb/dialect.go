@@ -1,0 +1,59 @@
+package sqldb
+
+import (
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// A Dialect holds the SQL and the errors that every part of the store needs to know.
+//
+// The store's statements are written once for all databases: with ? for each argument, {now} for
+// the time, and {if new} at the end of an INSERT that must skip a row whose key exists.
+type Dialect struct {
+	// Driver is the name by which sqlx knows the database's style of placeholders.
+	Driver string
+	// Now is an expression for the database's time, in milliseconds since 1970.
+	Now string
+	// IfNew replaces {if new}. A database that has no such clause sets [Errors.Duplicate] instead.
+	IfNew string
+	// Upsert ends an INSERT, so that the assignments after it apply to the row whose {key} exists.
+	Upsert string
+	// MaxArgs is how many arguments the list or the rows of one statement may have, or 0 if the
+	// database accepts thousands. It must not be less than [ShortList].
+	MaxArgs int
+	// FreshPlan, if set, is a first argument that makes the driver plan a statement again. A table can
+	// grow a thousandfold in seconds, and a plan that was cached before then would scan it.
+	FreshPlan any
+
+	Errors Errors
+}
+
+const (
+	// ShortList is the length of a list of arguments that every database accepts. It leaves room for
+	// a few more arguments within the 100 that Cloudflare allows.
+	ShortList = 90
+	// longList is the length of a list of arguments for a database without [Dialect.MaxArgs].
+	longList = 500
+)
+
+// MaxList returns how many arguments the list of an IN may have.
+func (d *Dialect) MaxList() int {
+	if d.MaxArgs > 0 {
+		return d.MaxArgs
+	}
+	return longList
+}
+
+// Expand turns one of the store's statements into the database's own SQL.
+func (d *Dialect) Expand(query string) string {
+	if !strings.ContainsAny(query, "{?") {
+		return query
+	}
+	query = strings.ReplaceAll(query, "{now}", d.Now)
+	query = strings.Replace(query, "{if new}", d.IfNew, 1)
+	return sqlx.Rebind(sqlx.BindType(d.Driver), query)
+}
+
+// OrUpdate returns [Dialect.Upsert] for a table whose key has the given columns.
+func (d *Dialect) OrUpdate(key string) string { return strings.Replace(d.Upsert, "{key}", key, 1) }
