@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"database/sql"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +24,9 @@ var (
 		Empty: testserver.MySQL, Open: mysql.Open, Schema: mysql.Schema(),
 		Connect: func(dsn string) (*sql.DB, error) { return sql.Open("mysql", dsn+"&multiStatements=true") },
 	}
-	open, ok, wantError = adapter.MustOpen, storetest.OK, storetest.WantError
+	open      = adapter.MustOpen
+	ok        = storetest.OK
+	wantError = storetest.WantError
 )
 
 func TestConformance(t *testing.T) {
@@ -37,7 +40,9 @@ func TestConformance(t *testing.T) {
 func TestConformanceOnOwnPoolWithOtherSettings(t *testing.T) {
 	testserver.Need(t, "MYSQL")
 	drivertest.Run(t, func(t *testing.T) drivertest.Pair {
-		pool, err := adapter.Connect(testserver.MySQL(t) + "&clientFoundRows=true&interpolateParams=true&charset=latin1&time_zone=%27-08%3A00%27&loc=Asia%2FTokyo")
+		const settings = "&clientFoundRows=true&interpolateParams=true&charset=latin1" +
+			"&time_zone=%27-08%3A00%27&loc=Asia%2FTokyo"
+		pool, err := adapter.Connect(testserver.MySQL(t) + settings)
 		ok(t, err)
 		t.Cleanup(func() { ok(t, pool.Close()) })
 		pool.SetMaxOpenConns(4)
@@ -65,7 +70,8 @@ func TestOwnServer(t *testing.T) {
 		server.DSN + "?autocommit=0":                            "autocommit is off",
 	} {
 		_, err := mysql.Open(t.Context(), dsn)
-		if wantError(t, err, cause); strings.Contains(err.Error(), "sesame") {
+		wantError(t, err, cause)
+		if strings.Contains(err.Error(), "sesame") {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}
@@ -74,7 +80,8 @@ func TestOwnServer(t *testing.T) {
 }
 
 func TestNothingCommitsAfterASwallowedDeadlock(t *testing.T) {
-	ctx, db := t.Context(), open(t, testserver.MySQL(t))
+	ctx := t.Context()
+	db := open(t, testserver.MySQL(t))
 	db.Pool().MustExecContext(ctx, "CREATE TABLE accounts (id INT PRIMARY KEY, n INT)")
 	db.Pool().MustExecContext(ctx, "CREATE TABLE effects (label TEXT)")
 	db.Pool().MustExecContext(ctx, "INSERT INTO accounts VALUES (0, 0), (1, 0)")
@@ -100,13 +107,15 @@ func TestNothingCommitsAfterASwallowedDeadlock(t *testing.T) {
 	var effects, claims []string
 	ok(t, db.Pool().SelectContext(ctx, &effects, "SELECT label FROM effects"))
 	ok(t, db.Pool().SelectContext(ctx, &claims, "SELECT idempotency_key FROM qgen_processed_messages"))
-	if err := errors.Join(results[:]...); !errors.Is(err, driver.ErrRolledBack) || len(effects) != 1 || len(claims) != 1 || effects[0] != claims[0] {
+	err := errors.Join(results[:]...)
+	if !errors.Is(err, driver.ErrRolledBack) || len(effects) != 1 || !slices.Equal(effects, claims) {
 		t.Errorf("got %v, the effects %q and the claims %q", err, effects, claims)
 	}
 }
 
 func TestStatementsThatCommitAreRefused(t *testing.T) {
-	ctx, db := t.Context(), open(t, testserver.MySQL(t))
+	ctx := t.Context()
+	db := open(t, testserver.MySQL(t))
 	_, err := db.Complete(ctx, driver.Bid{Key: "k"}, driver.Route{}, func(tx driver.Tx) error {
 		for _, query := range []string{"CREATE TABLE t (n INT)", "truncate t", "LOCK TABLES t WRITE"} {
 			_, err := tx.ExecContext(ctx, query)
@@ -122,7 +131,8 @@ func TestStatementsThatCommitAreRefused(t *testing.T) {
 func TestAGroupSharesNoSnapshot(t *testing.T) {
 	dsn := testserver.MySQL(t)
 	var variable, value string
-	ok(t, open(t, dsn).Pool().QueryRow("SHOW VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')").Scan(&variable, &value))
+	const query = "SHOW VARIABLES WHERE Variable_name IN ('transaction_isolation', 'tx_isolation')"
+	ok(t, open(t, dsn).Pool().QueryRow(query).Scan(&variable, &value))
 	for i, tc := range []struct {
 		isolation, query string
 		unfit            bool
@@ -132,7 +142,8 @@ func TestAGroupSharesNoSnapshot(t *testing.T) {
 		{"READ-COMMITTED", "SELECT 1 FROM qgen_migrations", false},
 	} {
 		db := open(t, dsn+"&"+variable+"=%27"+tc.isolation+"%27")
-		members, err := db.CompleteGroup(t.Context(), []driver.Bid{{Key: string(rune('a' + i))}}, driver.Route{}, func(_ int, tx driver.Tx) error {
+		bids := []driver.Bid{{Key: string(rune('a' + i))}}
+		members, err := db.CompleteGroup(t.Context(), bids, driver.Route{}, func(_ int, tx driver.Tx) error {
 			return tx.GetContext(t.Context(), new(int), tc.query)
 		})
 		ok(t, err)

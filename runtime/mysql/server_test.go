@@ -26,15 +26,19 @@ func writeCertificate(t *testing.T) (certFile, keyFile string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	ok(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
+		Subject:               pkix.Name{CommonName: "test"},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().Add(time.Hour),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	ok(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	ok(t, err)
 	dir := t.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	ok(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
 	ok(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	return certFile, keyFile
@@ -73,7 +77,8 @@ func TestServerSettings(t *testing.T) {
 	})
 
 	t.Run("a prepared transaction is reported", func(t *testing.T) {
-		ctx, db := t.Context(), open(t, server.DSN)
+		ctx := t.Context()
+		db := open(t, server.DSN)
 		var version string
 		ok(t, db.Pool().GetContext(ctx, &version, "SELECT VERSION()"))
 		if !strings.Contains(version, "MariaDB") {

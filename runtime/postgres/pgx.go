@@ -71,10 +71,11 @@ func (d DBTX) CopyFrom(
 // Query is [pgx.Conn.Query].
 func (d DBTX) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
 	r := new(rows)
-	r.result.cursor, r.result.err = d.open(ctx, []string{query}, func(ctx context.Context, conn *pgx.Conn) (_ closeFunc, err error) {
+	start := func(ctx context.Context, conn *pgx.Conn) (_ closeFunc, err error) {
 		r.Rows, err = conn.Query(ctx, query, args...)
 		return r.closeInner, err
-	})
+	}
+	r.result.cursor, r.result.err = d.open(ctx, []string{query}, start)
 	return r, r.result.err
 }
 

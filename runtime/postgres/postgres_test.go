@@ -32,7 +32,9 @@ var (
 		Empty: testserver.Postgres, Open: postgres.Open, Schema: postgres.Schema(),
 		Connect: func(dsn string) (*sql.DB, error) { return sql.Open("pgx", dsn) },
 	}
-	open, ok, wantError = adapter.MustOpen, storetest.OK, storetest.WantError
+	open      = adapter.MustOpen
+	ok        = storetest.OK
+	wantError = storetest.WantError
 )
 
 func pair(db *postgres.DB) drivertest.Pair {
@@ -89,7 +91,8 @@ func TestOwnServer(t *testing.T) {
 		"postgres://qgen:open/sesame@127.0.0.1/postgres":       "parse",
 	} {
 		_, err := postgres.Open(t.Context(), dsn)
-		if wantError(t, err, cause); strings.Contains(err.Error(), "sesame") {
+		wantError(t, err, cause)
+		if strings.Contains(err.Error(), "sesame") {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}
@@ -112,7 +115,8 @@ func TestSqlcInAHandlerAndInTheApplicationsTransaction(t *testing.T) {
 	cfg := runtime.Config{Broker: db, Store: db}
 	for order, outcome := range map[int64]error{1: errors.New("rolled back"), 10: nil} {
 		err := pgx.BeginFunc(ctx, db.PgxPool(), func(tx pgx.Tx) error {
-			ok(t, payments.NewPaymentsProducer(cfg.Sender(tx)).SendChargeRequested(ctx, payments.ChargeRequested{OrderID: order, Amount: 1}))
+			producer := payments.NewPaymentsProducer(cfg.Sender(tx))
+			ok(t, producer.SendChargeRequested(ctx, payments.ChargeRequested{OrderID: order, Amount: 1}))
 			return outcome
 		})
 		if !errors.Is(err, outcome) {
@@ -127,7 +131,9 @@ func TestSqlcInAHandlerAndInTheApplicationsTransaction(t *testing.T) {
 			q := sqlcdb.New(postgres.Pgx(tx))
 			err := q.Charge(ctx, sqlcdb.ChargeParams{OrderID: msg.OrderID, Tags: []string{"a", "b"}})
 			_, copyErr := q.CopyCharges(ctx, []int64{11, 12})
-			q.ChargeEach(ctx, []int64{13, 14}).QueryRow(func(_ int, _ int64, rowErr error) { err = errors.Join(err, rowErr) })
+			q.ChargeEach(ctx, []int64{13, 14}).QueryRow(func(_ int, _ int64, rowErr error) {
+				err = errors.Join(err, rowErr)
+			})
 			tags, tagsErr := q.Tags(ctx, msg.OrderID)
 			_, noRow := q.Tags(ctx, -1)
 			orders, ordersErr := q.Orders(ctx)
@@ -139,22 +145,24 @@ func TestSqlcInAHandlerAndInTheApplicationsTransaction(t *testing.T) {
 			if d.Attempt == 1 {
 				return errors.New("planned failure")
 			}
-			kept, seen = q, fmt.Sprint(tags, orders, maps, errors.Is(noRow, pgx.ErrNoRows))
+			kept = q
+			seen = fmt.Sprint(tags, orders, maps, errors.Is(noRow, pgx.ErrNoRows))
 			stop()
-			_, err = postgres.Pgx(tx).Query(ctx, "SELECT 1") // left open
+			_, err = postgres.Pgx(tx).Query(ctx, "SELECT 1") // The handler leaves these rows open.
 			return err
 		}))))
 
 	orders, err := sqlcdb.New(db.PgxPool()).Orders(t.Context())
-	if got := fmt.Sprint(seen, orders, err); got != "[a b] [10 11 12 13 14] [map[order_id:10]] true[10 11 12 13 14] <nil>" {
-		t.Errorf("got %s", got)
-	}
+	ok(t, err)
+	storetest.Equal(t, seen, "[a b] [10 11 12 13 14] [map[order_id:10]] true")
+	storetest.Equal(t, orders, []int64{10, 11, 12, 13, 14})
 	_, err = kept.Tags(t.Context(), 10)
 	wantError(t, err, "transaction is over")
 }
 
 func TestSwallowedErrorCommitsNothing(t *testing.T) {
-	ctx, db := t.Context(), sqlcDatabase(t)
+	ctx := t.Context()
+	db := sqlcDatabase(t)
 	won, err := db.Complete(ctx, driver.Bid{Key: "k"}, driver.Route{}, func(tx driver.Tx) error {
 		_, err := postgres.Pgx(tx).Exec(ctx, "COMMIT")
 		wantError(t, err, "cannot run COMMIT")
@@ -163,7 +171,8 @@ func TestSwallowedErrorCommitsNothing(t *testing.T) {
 		}
 		return nil
 	})
-	if wantError(t, err, "duplicate key"); won || !errors.Is(err, driver.ErrRolledBack) {
+	wantError(t, err, "duplicate key")
+	if won || !errors.Is(err, driver.ErrRolledBack) {
 		t.Errorf("got %v, %v", won, err)
 	}
 }

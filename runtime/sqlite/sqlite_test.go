@@ -14,13 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/drivertest"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 	"github.com/qgen-go/qgen/runtime/wire"
-	"go.uber.org/goleak"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -30,7 +31,9 @@ var (
 		Empty: tempFile, Open: sqlite.Open, Schema: sqlite.Schema(),
 		Connect: func(path string) (*sql.DB, error) { return sql.Open("sqlite", path) },
 	}
-	open, ok, wantError = adapter.MustOpen, storetest.OK, storetest.WantError
+	open      = adapter.MustOpen
+	ok        = storetest.OK
+	wantError = storetest.WantError
 )
 
 func tempFile(t testing.TB) string { return filepath.Join(t.TempDir(), "test.db") }
@@ -71,18 +74,24 @@ func TestConformanceOnOwnPoolOfOne(t *testing.T) {
 var bid = driver.Bid{Key: "k", Queue: "q", MessageID: "id", Token: "t", Lease: time.Hour}
 
 func TestNothingOfAGroupCommitsAfterSQLiteEndsIt(t *testing.T) {
-	ctx, db := t.Context(), open(t, tempFile(t))
+	ctx := t.Context()
+	db := open(t, tempFile(t))
 	db.Pool().MustExecContext(ctx, "CREATE TABLE t (n UNIQUE); INSERT INTO t VALUES (0)")
 	bids := []driver.Bid{{Key: "a"}, {Key: "b"}}
 	members, err := db.CompleteGroup(ctx, bids, driver.Route{}, func(i int, tx driver.Tx) error {
 		_, _ = tx.ExecContext(ctx, "INSERT OR ROLLBACK INTO t VALUES (?)", i)
 		return nil
 	})
-	storetest.Equal(t, []any{err != nil, errors.Is(members[0].Err, driver.ErrRolledBack), count(t, db, "t"), count(t, db, "qgen_processed_messages")}, []any{true, true, 1, 0})
+	if err == nil || !errors.Is(members[0].Err, driver.ErrRolledBack) {
+		t.Errorf("the group ended with %v, and its first member with %v", err, members[0].Err)
+	}
+	storetest.Equal(t, count(t, db, "t"), 1)
+	storetest.Equal(t, count(t, db, "qgen_processed_messages"), 0)
 }
 
-func TestAKeptStatementCanRunInsideItselfAndOutlastItsTable(t *testing.T) {
-	ctx, db := t.Context(), open(t, tempFile(t))
+func TestACachedStatementCanRunInsideItselfAndOutlastItsTable(t *testing.T) {
+	ctx := t.Context()
+	db := open(t, tempFile(t))
 	conn, err := db.Pool().Connx(ctx)
 	ok(t, err)
 	defer func() { ok(t, conn.Close()) }()
@@ -92,13 +101,15 @@ func TestAKeptStatementCanRunInsideItselfAndOutlastItsTable(t *testing.T) {
 	rows, err := conn.QueryContext(ctx, query)
 	ok(t, err)
 	var got []int
-	for n := 0; rows.Next() && len(got) < 9; {
+	for rows.Next() && len(got) < 9 {
+		var n int
 		var inner []int
-		for i := range 200 { // more than are kept
+		for i := range 200 { // These are more statements than the cache holds.
 			ok(t, conn.GetContext(ctx, new(int), fmt.Sprint("SELECT ", i)))
 		}
 		ok(t, errors.Join(conn.SelectContext(ctx, &inner, query), rows.Scan(&n)))
-		got = append(append(got, n), inner...)
+		got = append(got, n)
+		got = append(got, inner...)
 	}
 	ok(t, rows.Err())
 	storetest.Equal(t, got, []int{1, 1, 2, 2, 1, 2})
@@ -113,7 +124,10 @@ func TestAKeptStatementCanRunInsideItselfAndOutlastItsTable(t *testing.T) {
 func TestNothingCommitsAfterSQLiteEndsTheTransaction(t *testing.T) {
 	const rollsBack = "INSERT OR ROLLBACK INTO t VALUES (1) RETURNING n"
 	for name, end := range map[string]func(context.Context, driver.Tx) error{
-		"exec":  func(ctx context.Context, tx driver.Tx) error { _, err := tx.ExecContext(ctx, rollsBack); return err },
+		"exec": func(ctx context.Context, tx driver.Tx) error {
+			_, err := tx.ExecContext(ctx, rollsBack)
+			return err
+		},
 		"query": func(ctx context.Context, tx driver.Tx) error { return tx.GetContext(ctx, new(int), rollsBack) },
 		"prepared": func(ctx context.Context, tx driver.Tx) error {
 			stmt, err := tx.PreparexContext(ctx, rollsBack)
@@ -126,7 +140,8 @@ func TestNothingCommitsAfterSQLiteEndsTheTransaction(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			ctx, db := t.Context(), open(t, tempFile(t))
+			ctx := t.Context()
+			db := open(t, tempFile(t))
 			db.Pool().MustExecContext(ctx, "CREATE TABLE t (n UNIQUE); CREATE TABLE big (b)")
 			_, err := db.Complete(ctx, bid, driver.Route{}, func(tx driver.Tx) error {
 				stmt, err := tx.PrepareContext(ctx, "INSERT INTO t VALUES (?)")
@@ -143,7 +158,9 @@ func TestNothingCommitsAfterSQLiteEndsTheTransaction(t *testing.T) {
 				}
 				return nil
 			})
-			if rows, claims := count(t, db, "t"), count(t, db, "qgen_processed_messages"); !errors.Is(err, driver.ErrRolledBack) || rows+claims > 0 {
+			rows := count(t, db, "t")
+			claims := count(t, db, "qgen_processed_messages")
+			if !errors.Is(err, driver.ErrRolledBack) || rows+claims > 0 {
 				t.Errorf("got %v, %d rows and %d claims", err, rows, claims)
 			}
 		})
@@ -163,12 +180,14 @@ func TestSendOutsideTheHandlersTxFailsAtOnce(t *testing.T) {
 	defer stop()
 	ok(t, runtime.Send(ctx, db, queue, message, empty{}, nil))
 	var sendErr error
-	ok(t, runtime.Run(ctx, runtime.Config{Broker: db, Store: db}, runtime.NewConsumer(queue, runtime.Settings{Timeout: time.Minute, MaxBatchSize: 1},
-		runtime.Transactional(message, func(ctx context.Context, _ runtime.Tx, _ empty, _ runtime.Delivery) error {
-			sendErr = runtime.Send(ctx, db, queue, message, empty{}, nil)
-			stop()
-			return nil
-		}))))
+	handle := func(ctx context.Context, _ runtime.Tx, _ empty, _ runtime.Delivery) error {
+		sendErr = runtime.Send(ctx, db, queue, message, empty{}, nil)
+		stop()
+		return nil
+	}
+	settings := runtime.Settings{Timeout: time.Minute, MaxBatchSize: 1}
+	consumer := runtime.NewConsumer(queue, settings, runtime.Transactional(message, handle))
+	ok(t, runtime.Run(ctx, runtime.Config{Broker: db, Store: db}, consumer))
 	wantError(t, sendErr, "make the producer from the handler's tx")
 }
 
@@ -184,7 +203,9 @@ func TestOwnPoolKeepsItsSettings(t *testing.T) {
 	if timeout != 1234 {
 		t.Errorf("busy_timeout is %d", timeout)
 	}
-	wantError(t, runtime.Send(t.Context(), runtime.Config{Broker: db, Store: db}.Sender(pool), queue, message, empty{}, nil), "a *sql.DB is not a transaction")
+
+	sender := runtime.Config{Broker: db, Store: db}.Sender(pool)
+	wantError(t, runtime.Send(t.Context(), sender, queue, message, empty{}, nil), "a *sql.DB is not a transaction")
 }
 
 func TestQueueNames(t *testing.T) {
@@ -257,7 +278,7 @@ func TestRenewalsPassTheHandlersOfTwoProcesses(t *testing.T) {
 		renewals.Wait()
 		waitedFor += handled.Load() - before
 	}
-	if t.Logf("%d rounds waited for %d handlers", rounds, waitedFor); waitedFor > 3*rounds {
-		t.Fail()
+	if waitedFor > 3*rounds {
+		t.Errorf("%d rounds waited for %d handlers", rounds, waitedFor)
 	}
 }

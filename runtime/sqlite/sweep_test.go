@@ -34,9 +34,10 @@ func TestAStepOfTheSweepReadsOnlyItsOwnClaims(t *testing.T) {
 		ALTER TABLE qgen_processed_messages RENAME COLUMN state TO stored_state;
 		ALTER TABLE qgen_processed_messages ADD COLUMN state TEXT AS (counted(stored_state));
 		WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 5000)
-		INSERT INTO qgen_processed_messages SELECT '', n, 'q', IIF(n < 2000, 'running', 'done'), '', 0, '', '', n FROM numbers`)
+		INSERT INTO qgen_processed_messages
+		SELECT '', n, 'q', IIF(n < 2000, 'running', 'done'), '', 0, '', '', n FROM numbers`)
 
-	_, err = db.Sweep(ctx, "", "q", time.Hour) // passes over the running claims
+	_, err = db.Sweep(ctx, "", "q", time.Hour) // The first call passes over the running claims.
 	ok(t, err)
 	rowsRead.Store(0)
 	swept, err := db.Sweep(ctx, "", "q", time.Hour)

@@ -8,10 +8,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// Backlog measures a send, a fetch and an ack of ten messages: on an empty queue, and then on the
-// same connections and their plans with a million delayed messages in it.
+// Backlog measures a send, a fetch and an ack of ten messages: first on an empty queue, and then with a
+// million delayed messages in it. Both use the same connections, with any plans that those have cached.
 func Backlog(b *testing.B, db DB) {
-	ctx, queue := b.Context(), driver.Queue{Name: "q"}
+	ctx := b.Context()
+	queue := driver.Queue{Name: "q"}
 	sub, err := db.Subscribe(ctx, driver.Consumer{Queue: queue, Lease: time.Minute})
 	OK(b, err)
 	batch := func(n int, delay time.Duration) (batch []driver.Outgoing) {
@@ -20,6 +21,7 @@ func Backlog(b *testing.B, db DB) {
 		}
 		return batch
 	}
+
 	for _, delayed := range []int{0, 1_000_000} {
 		for range delayed / 1000 {
 			OK(b, db.Send(ctx, queue, batch(1000, driver.MaxDelay)))

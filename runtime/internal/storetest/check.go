@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 // OK ends the test after an error.
@@ -24,7 +25,7 @@ func Equal(t testing.TB, got, want any) {
 	}
 }
 
-// WantError ends the test unless err holds text.
+// WantError ends the test unless the text of err contains text.
 func WantError(t testing.TB, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {
@@ -32,7 +33,21 @@ func WantError(t testing.TB, err error, text string) {
 	}
 }
 
-// Build compiles a program, without the race detector that the test may have.
+// Eventually polls until a condition holds. It is for what has no event to wait for, such as the work of
+// another process. After three minutes it ends the test.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(3 * time.Minute)
+	tick := time.Tick(20 * time.Millisecond)
+	for !holds() {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until", what)
+		}
+		<-tick
+	}
+}
+
+// Build compiles a program and returns its path. The program has no race detector, even if the test does.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "program.exe")

@@ -1,5 +1,5 @@
-// Package storetest holds the tests that qgen's own adapters share beyond package drivertest:
-// those of their tables, and of their servers.
+// Package storetest holds what the tests of qgen's own adapters share beyond package drivertest: tests
+// of migrations and outages, benchmarks, and a few helpers for assertions.
 package storetest
 
 import (
@@ -30,13 +30,13 @@ type DB interface {
 
 // An Adapter is an SQL adapter under test.
 type Adapter[T DB] struct {
-	Empty   func(testing.TB) (dsn string)
+	Empty   func(testing.TB) (dsn string) // creates an empty database
 	Open    func(context.Context, string, ...sqlstore.Option) (T, error)
-	Connect func(dsn string) (*sql.DB, error) // without the adapter, for scripts of several statements
-	Schema  string
+	Connect func(dsn string) (*sql.DB, error) // bypasses the adapter, and accepts scripts
+	Schema  string                            // what the adapter's function Schema returns
 }
 
-// MustOpen opens a database until the end of the test.
+// MustOpen opens a database, and closes it at the end of the test.
 func (a Adapter[T]) MustOpen(t testing.TB, dsn string, opts ...sqlstore.Option) T {
 	t.Helper()
 	db, err := a.Open(t.Context(), dsn, opts...)
@@ -45,7 +45,7 @@ func (a Adapter[T]) MustOpen(t testing.TB, dsn string, opts ...sqlstore.Option) 
 	return db
 }
 
-func (a Adapter[T]) script(t *testing.T, dsn, script string) {
+func (a Adapter[T]) runScript(t *testing.T, dsn, script string) {
 	t.Helper()
 	pool, err := a.Connect(dsn)
 	OK(t, err)
@@ -56,7 +56,7 @@ func (a Adapter[T]) script(t *testing.T, dsn, script string) {
 
 // Tables tests migrations, and that the database of each released version still works.
 func Tables[T DB](t *testing.T, a Adapter[T]) {
-	t.Run("16 open an empty database at once", func(t *testing.T) {
+	t.Run("16 callers open an empty database at once", func(t *testing.T) {
 		dsn := a.Empty(t)
 		var wg sync.WaitGroup
 		for range 16 {
@@ -77,16 +77,16 @@ func Tables[T DB](t *testing.T, a Adapter[T]) {
 		dsn := a.Empty(t)
 		_, err := a.Open(t.Context(), dsn, sqlstore.WithoutMigrations())
 		WantError(t, err, "apply the SQL that Schema returns")
-		a.script(t, dsn, a.Schema+a.Schema)
+		a.runScript(t, dsn, a.Schema+a.Schema)
 		a.MustOpen(t, dsn, sqlstore.WithoutMigrations())
-		a.script(t, dsn, "INSERT INTO qgen_migrations VALUES (98, 1, 0)")
-		a.MustOpen(t, dsn) // a rollback to this program still works
-		a.script(t, dsn, "INSERT INTO qgen_migrations VALUES (99, 99, 0)")
+		a.runScript(t, dsn, "INSERT INTO qgen_migrations VALUES (98, 1, 0)")
+		a.MustOpen(t, dsn) // A rollback to this program still works.
+		a.runScript(t, dsn, "INSERT INTO qgen_migrations VALUES (99, 99, 0)")
 		_, err = a.Open(t.Context(), dsn)
 		WantError(t, err, "upgrade github.com/qgen-go/qgen")
 	})
 
-	fixtures, _ := filepath.Glob("testdata/version*.sql") // the pattern is valid
+	fixtures, _ := filepath.Glob("testdata/version*.sql") // It fails only for an invalid pattern.
 	if len(fixtures) == 0 {
 		t.Error("testdata has no dump of a released version")
 	}
@@ -95,8 +95,8 @@ func Tables[T DB](t *testing.T, a Adapter[T]) {
 			dsn := a.Empty(t)
 			dump, err := os.ReadFile(fixture)
 			OK(t, err)
-			a.script(t, dsn, string(dump))
-			resume(t, a.MustOpen(t, dsn))
+			a.runScript(t, dsn, string(dump))
+			consumeFixture(t, a.MustOpen(t, dsn))
 		})
 	}
 }
@@ -105,35 +105,41 @@ func Tables[T DB](t *testing.T, a Adapter[T]) {
 type Handler func(context.Context, runtime.Tx, payments.ChargeRequested, runtime.Delivery) error
 
 // HandleChargeRequested calls h.
-func (h Handler) HandleChargeRequested(ctx context.Context, tx runtime.Tx, msg payments.ChargeRequested, d runtime.Delivery) error {
+func (h Handler) HandleChargeRequested(
+	ctx context.Context, tx runtime.Tx, msg payments.ChargeRequested, d runtime.Delivery,
+) error {
 	return h(ctx, tx, msg, d)
 }
 
-// resume consumes a fixture. Each holds the done claim of order 1, a duplicate of it, a conflict
-// with it, order 2 under a lapsed lease, and a dead letter whose alert is due.
-func resume(t *testing.T, db DB) {
+// consumeFixture consumes the messages in the dump of a released version. Each dump holds the done claim
+// of order 1, a duplicate of that order, a conflict with it, order 2 under an expired lease, and a dead
+// letter whose alert is due.
+func consumeFixture(t *testing.T, db DB) {
+	want := []string{`conflict {"order_id":1,"amount":2}`, "invalid poison", "payments:2 leased"}
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
+
 	var mu sync.Mutex
 	var events []string
-	note := func(event string) error {
+	record := func(event string) {
 		mu.Lock()
 		defer mu.Unlock()
-		if events = append(events, event); len(events) == 3 {
+		events = append(events, event)
+		if len(events) == len(want) {
 			stop()
 		}
+	}
+	handle := func(_ context.Context, _ runtime.Tx, _ payments.ChargeRequested, d runtime.Delivery) error {
+		record(d.Key + " " + d.ID)
 		return nil
 	}
-	OK(t, runtime.Run(ctx, runtime.Config{
-		Broker: db, Store: db, Workers: 1,
-		OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error {
-			return note(string(d.Reason) + " " + string(d.Body))
-		},
-	}, payments.NewPaymentsConsumer(Handler(func(_ context.Context, _ runtime.Tx, _ payments.ChargeRequested, d runtime.Delivery) error {
-		return note(d.Key + " " + d.ID)
-	}))))
-	slices.Sort(events)
-	if want := []string{`conflict {"order_id":1,"amount":2}`, "invalid poison", "payments:2 leased"}; !slices.Equal(events, want) {
-		t.Errorf("got %q, want %q", events, want)
+	cfg := runtime.Config{Broker: db, Store: db, Workers: 1}
+	cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error {
+		record(string(d.Reason) + " " + string(d.Body))
+		return nil
 	}
+	OK(t, runtime.Run(ctx, cfg, payments.NewPaymentsConsumer(Handler(handle))))
+
+	slices.Sort(events)
+	Equal(t, events, want)
 }
