@@ -146,19 +146,19 @@ func (t *Table) Release(ctx context.Context, b driver.Bid) error {
 	return err
 }
 
-// claimAlone is claim as a write of its own.
+// claimAlone calls claim outside any handler's transaction.
 func (t *Table) claimAlone(ctx context.Context, b driver.Bid, state string) (bool, error) {
-	args := bidArgs(b, state)
 	var won bool
 	err := t.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) (err error) {
-		won, err = t.claim(r, b, args)
+		won, err = t.claim(r, b, state)
 		return err
 	})
 	return won && err == nil, err
 }
 
-// claim writes the claim that args describe if the bid wins. See [driver.Bid.Replaces] for when it does.
-func (t *Table) claim(r sqldb.Runner, b driver.Bid, args []any) (won bool, _ error) {
+// claim gives the key the given state if the bid wins. See [driver.Bid.Replaces] for when it does.
+func (t *Table) claim(r sqldb.Runner, b driver.Bid, state string) (won bool, _ error) {
+	args := bidArgs(b, state)
 	switch b.Replaces {
 	case "":
 		return insertNew(r, t.insertIfNew, args)

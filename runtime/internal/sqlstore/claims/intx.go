@@ -13,7 +13,7 @@ import (
 // lose at once if they have [driver.Bid.NoWait].
 func (t *Table) MarkDoneIn(r sqldb.Runner, tx *sqldb.Tx, b driver.Bid) (won bool, _ error) {
 	if b.Replaces != "" {
-		return t.claim(r, b, bidArgs(b, done))
+		return t.claim(r, b, done)
 	}
 	insert := t.InsertDone(tx, b)
 	return insertNew(r, insert.Query, insert.Args)

@@ -58,10 +58,16 @@ type Config struct {
 type Table struct {
 	db     *sqldb.DB
 	config Config
+
+	insertOne string // the statement that inserts one message, which is what most sends do
 }
 
 // New returns the table of messages in db.
-func New(db *sqldb.DB, config Config) *Table { return &Table{db: db, config: config} }
+func New(db *sqldb.DB, config Config) *Table {
+	t := &Table{db: db, config: config}
+	t.insertOne = t.insertStatement(1)
+	return t
+}
 
 // outboxPrefix starts the lane of each scope's outbox. No queue's name has a colon.
 const outboxPrefix = "outbox:"

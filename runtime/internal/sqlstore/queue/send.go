@@ -72,7 +72,12 @@ func (t *Table) Insert(
 		if t.config.Dialect.Notify != "" {
 			args = append(args, lane)
 		}
-		if _, err := exec(ctx, t.insertStatement(len(chunk)), args...); err != nil {
+
+		query := t.insertOne
+		if len(chunk) > 1 {
+			query = t.insertStatement(len(chunk))
+		}
+		if _, err := exec(ctx, query, args...); err != nil {
 			return err
 		}
 	}
