@@ -4,192 +4,200 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The server stores a stream and its consumer's position apart, and after a crash they can disagree.
-// Versions before 2.14 then leave confirmed messages undelivered, and tell no client. A new consumer
-// starts from what the stream holds.
+// The server stores a stream and its consumer's position separately, and after a crash the two can disagree.
+// Versions before 2.14 then leave confirmed messages undelivered, and tell no client. So each subscription
+// audits its consumer: it compares it with the stream, and recreates it if they disagree. A new consumer starts
+// from what the stream holds.
 
 const (
 	auditEvery = 5 * time.Second
-	// auditPatience is the pause after a request that is not permitted or gets no answer.
-	auditPatience = 5 * time.Minute
-	// starvedAfter is the number of empty pulls after which a waiting message is a symptom.
+	// auditBackoff is the pause after an audit whose request was not permitted or got no answer.
+	auditBackoff = 5 * time.Minute
+	// starvedAfter is the number of empty pulls after which a message that still waits counts as a mismatch.
 	starvedAfter = 3
 )
 
-// A symptom says why a message will not be delivered. Its numbers tell a lasting state from an ack
-// or a delivery that is on its way.
-type symptom string
+// A mismatch describes how a stream and its consumer disagree, and is empty if they agree. Its text includes
+// sequence numbers, so an ack or a delivery that is merely on its way does not give the same text twice.
+type mismatch string
 
-type auditor struct {
-	sync.Mutex
-	due            time.Time
-	nextListing    time.Time // when delayed messages are next checked
-	reconnects     uint64
-	seen, repaired symptom
+// auditState is what a subscription remembers from one audit to the next. Only the Fetch that is running uses it.
+type auditState struct {
+	due              time.Time // when the next audit runs
+	nextDelayedCheck time.Time // when the delayed messages are next listed
+	reconnects       uint64    // the connection's count of reconnects at the last audit
+	seen             mismatch  // what the last audit found
+	repaired         mismatch  // what the consumer was last recreated for
 }
 
-type remedy int
+// An auditAction is what an audit does about the mismatch that it has found.
+type auditAction int
 
 const (
-	none remedy = iota
-	lookAgain
-	remake
-	// giveUp follows a remake that has not helped. More would keep all messages at their first attempt.
+	doNothing auditAction = iota
+	checkAgain
+	recreate
+	// giveUp follows when recreating the consumer has not helped. Recreating it again and again would keep all
+	// messages at their first attempt.
 	giveUp
 )
 
-// decide acts on a symptom that it is given twice in a row.
-func (a *auditor) decide(found symptom) remedy {
+// decide records what an audit has found. It asks for a repair only when it gets the same mismatch twice in a row.
+func (a *auditState) decide(found mismatch) auditAction {
 	before := a.seen
-	switch a.seen = found; {
-	case found == "":
+	a.seen = found
+
+	switch found {
+	case "":
 		a.repaired = ""
-		return none
-	case found != before:
-		return lookAgain
-	case found == a.repaired:
-		return giveUp
+		return doNothing
+	case before:
+		if found == a.repaired {
+			return giveUp
+		}
+		return recreate
 	}
-	return remake
+	return checkAgain
 }
 
-// audit looks for a symptom if it is time to, and tells the log of a repair in an error.
-func (s *subscription) audit(ctx context.Context, emptyPulls int) (err error) {
-	a := &s.auditor
-	a.Lock()
-	defer a.Unlock()
-	if reconnects := s.epoch().reconnects; reconnects != a.reconnects {
-		a.reconnects, a.repaired = reconnects, ""
-	} else if time.Now().Before(a.due) {
+// auditIfDue runs an audit if it is time for one, or if the client has reconnected since the last.
+// It also returns an error after a successful repair, so that the runtime logs the repair.
+func (s *subscription) auditIfDue(ctx context.Context, emptyPulls int) error {
+	if reconnects := s.conn.reconnects(); reconnects != s.audits.reconnects {
+		s.audits.reconnects = reconnects
+		s.audits.repaired = ""
+	} else if time.Now().Before(s.audits.due) {
 		return nil
 	}
-	pause := auditEvery // counted from the end, so that messages flow between audits that fail
-	defer func() { a.due = time.Now().Add(pause) }()
 
-	consumer, err := s.restore(ctx)
+	// Each pause is counted from the end of the audit, so that messages flow between audits that fail slowly.
+	consumer, err := s.ensureConsumer(ctx)
 	if err != nil {
+		s.audits.due = time.Now().Add(auditEvery)
 		return err
 	}
-	defer func() {
-		if isAny(err, nats.ErrPermissionViolation, errNoAnswer) {
-			pause = auditPatience
-		}
-	}()
-	name := s.stream.Load().name
-	found, err := s.examine(ctx, consumer, emptyPulls)
-	if err != nil {
-		return fmt.Errorf("check the stream %s: %w", name, err)
+	pause, err := s.audit(ctx, consumer, emptyPulls)
+	if isAny(err, nats.ErrPermissionViolation, errNoAnswer) {
+		pause = auditBackoff
 	}
-	problem := fmt.Sprintf("the stream %s and its consumer disagree, as after a crash or a backup of the server: %s",
-		name, found)
-	switch a.decide(found) {
-	case lookAgain:
-		pause = pullWait
-	case giveUp:
-		return misconfigured("%s; a new consumer has not helped", problem)
-	case remake:
-		if err := s.remake(ctx); err != nil {
-			return fmt.Errorf("%s; the consumer %s must be recreated: %w", problem, durable, err)
-		}
-		a.repaired = found
-		return errors.New(problem +
-			"; the consumer was recreated, so all that the stream holds is delivered again, from attempt 1")
-	}
-	return s.rescheduleOverdue(ctx)
-}
-
-func (s *subscription) remake(ctx context.Context) error {
-	// A shutdown must not leave it half done.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*requestTimeout)
-	defer cancel()
-	name := s.stream.Load().name
-	deletion := request{subject: apiPrefix + "CONSUMER.DELETE." + name}
-	err := s.broker.link.do(ctx, deletion, func(ctx context.Context) error {
-		return s.broker.js.DeleteConsumer(ctx, name, durable)
-	})
-	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return fmt.Errorf("CONSUMER.DELETE: %w", err)
-	}
-	_, err = s.restore(ctx)
+	s.audits.due = time.Now().Add(pause)
 	return err
 }
 
-// listSubjects reads the stream, with the number of its messages on each subject that fits filter.
-func (s *subscription) listSubjects(
-	ctx context.Context, filter string,
-) (jetstream.Stream, *jetstream.StreamInfo, error) {
+// audit repairs the consumer and the delayed messages where they need it, and returns the pause until the next audit.
+func (s *subscription) audit(
+	ctx context.Context, consumer *jetstream.ConsumerInfo, emptyPulls int,
+) (pause time.Duration, err error) {
 	name := s.stream.Load().name
-	stream, err := s.broker.findStream(ctx, name)
+	found, err := s.findMismatch(ctx, consumer, emptyPulls)
 	if err != nil {
-		return nil, nil, err
+		return auditEvery, fmt.Errorf("check the stream %s: %w", name, err)
 	}
-	info, err := ask(ctx, s.broker.link, "STREAM.INFO."+name, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		return stream.Info(ctx, jetstream.WithSubjectFilter(filter))
-	})
-	return stream, info, err
+	problem := fmt.Sprintf("the stream %s and its consumer disagree, as after a crash or a backup of the server: %s",
+		name, found)
+
+	switch s.audits.decide(found) {
+	case checkAgain:
+		return pullWait, s.rescheduleOverdue(ctx)
+	case giveUp:
+		return auditEvery, misconfigured("%s; a new consumer has not helped", problem)
+	case recreate:
+		if err := s.recreateConsumer(ctx); err != nil {
+			return auditEvery, fmt.Errorf("%s; the consumer %s must be recreated: %w", problem, consumerName, err)
+		}
+		s.audits.repaired = found
+		return auditEvery, errors.New(problem +
+			"; the consumer was recreated, so all that the stream holds is delivered again, from attempt 1")
+	}
+	return auditEvery, s.rescheduleOverdue(ctx)
 }
 
-// readMessage calls get, which reads one message of stream.
-func (s *subscription) readMessage(
-	ctx context.Context, stream jetstream.Stream, get func(context.Context) (*jetstream.RawStreamMsg, error),
-) (*jetstream.RawStreamMsg, error) {
-	operation := "STREAM.MSG.GET."
-	if stream.CachedInfo().Config.AllowDirect {
-		operation = "DIRECT.GET."
+func (s *subscription) recreateConsumer(ctx context.Context) error {
+	// A shutdown must not stop this between the deletion and the creation.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*requestTimeout)
+	defer cancel()
+
+	err := s.api.deleteConsumer(ctx, s.stream.Load().name)
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return fmt.Errorf("CONSUMER.DELETE: %w", err)
 	}
-	return ask(ctx, s.broker.link, operation+s.stream.Load().name, get)
+	_, err = s.ensureConsumer(ctx)
+	return err
 }
 
-// examine compares the stream with what the consumer was a moment ago.
-func (s *subscription) examine(ctx context.Context, c *jetstream.ConsumerInfo, emptyPulls int) (symptom, error) {
-	subject := s.stream.Load().subject
-	stream, info, err := s.listSubjects(ctx, subject) // delayed messages are in the stream too, on other subjects
+// findMismatch reads the stream, and compares it with the consumer's state, which was read just before.
+func (s *subscription) findMismatch(
+	ctx context.Context, consumer *jetstream.ConsumerInfo, emptyPulls int,
+) (mismatch, error) {
+	// Only the queue's own subject counts. Delayed messages are in the stream too, on other subjects.
+	known := s.stream.Load()
+	stream, info, err := s.api.countBySubject(ctx, known.name, known.subject)
 	if err != nil {
 		return "", err
 	}
-	state, stored := info.State, info.State.Subjects[subject]
-	firstBetween := func(from, to uint64, what string) (symptom, error) {
-		if stored == 0 || from > to {
-			return "", nil
+	state := info.State
+	stored := state.Subjects[known.subject]
+
+	// The stream has forgotten its latest sequence numbers, and will give them to new messages.
+	if position := max(consumer.Delivered.Stream, consumer.AckFloor.Stream); position > state.LastSeq {
+		return mismatchf("the consumer is at number %d, past the end of the stream", position), nil
+	}
+	if stored == 0 {
+		return "", nil
+	}
+
+	// The stream has given out a sequence number twice, or has forgotten that it removed an acked message.
+	skipped, err := s.firstMessageIn(ctx, stream, state.FirstSeq, consumer.AckFloor.Stream)
+	if err != nil {
+		return "", err
+	}
+	if skipped != nil {
+		return mismatchf("message %d is still in the stream, and the consumer has passed it", skipped.Sequence), nil
+	}
+
+	// The consumer has forgotten acks. Version 2.9 then ends a pull for each removed message whose ack it awaits.
+	if emptyPulls >= starvedAfter && !consumer.Paused {
+		starved, err := s.firstMessageIn(ctx, stream, consumer.Delivered.Stream+1, state.LastSeq)
+		if err != nil {
+			return "", err
 		}
-		m, err := s.readMessage(ctx, stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
-		})
-		switch {
-		case err == nil && m.Sequence <= to:
-			return symptom(fmt.Sprintf("message %d %s", m.Sequence, what)), nil
-		case err == nil || errors.Is(err, jetstream.ErrMsgNotFound):
-			return "", nil
-		default:
-			return "", fmt.Errorf("STREAM.MSG.GET: %w", err)
+		if starved != nil {
+			return mismatchf("message %d waits, and pulls come back empty", starved.Sequence), nil
 		}
 	}
 
-	// The stream has forgotten its latest numbers, and will give them to new messages.
-	if at := max(c.Delivered.Stream, c.AckFloor.Stream); at > state.LastSeq {
-		return symptom(fmt.Sprintf("the consumer is at number %d, past the end of the stream", at)), nil
-	}
-	// It has done so, or has forgotten that it removed an acked message.
-	if found, err := firstBetween(state.FirstSeq, c.AckFloor.Stream, "is still in the stream, and the consumer has passed it"); found != "" || err != nil {
-		return found, err
-	}
-	// The consumer has forgotten acks. Version 2.9 ends a pull for each removed message that it awaits.
-	if emptyPulls >= starvedAfter && !c.Paused {
-		if found, err := firstBetween(c.Delivered.Stream+1, state.LastSeq, "waits, and pulls come back empty"); found != "" || err != nil {
-			return found, err
-		}
-	}
-	// A message that backs off keeps the ack floor below those that were passed. Only a stream that
-	// stands still gives this symptom twice.
-	if known := c.NumPending + uint64(c.NumAckPending); stored > known {
-		return symptom(fmt.Sprintf("there are %d messages up to number %d, and the consumer knows of %d", stored, state.LastSeq, known)), nil
+	// A message that backs off keeps the ack floor low, which hides skipped messages from the check above. They
+	// still show in the counts, but the text is the same twice only while the stream is idle.
+	if expected := consumer.NumPending + uint64(consumer.NumAckPending); stored > expected {
+		return mismatchf("there are %d messages up to number %d, and the consumer knows of %d",
+			stored, state.LastSeq, expected), nil
 	}
 	return "", nil
+}
+
+func mismatchf(format string, args ...any) mismatch { return mismatch(fmt.Sprintf(format, args...)) }
+
+// firstMessageIn returns the queue's first message with a sequence number from first to last, or nil.
+func (s *subscription) firstMessageIn(
+	ctx context.Context, stream jetstream.Stream, first, last uint64,
+) (*jetstream.RawStreamMsg, error) {
+	if first > last {
+		return nil, nil
+	}
+	msg, err := s.api.message(ctx, stream, first, jetstream.WithGetMsgSubject(s.stream.Load().subject))
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("STREAM.MSG.GET: %w", err)
+	case msg.Sequence > last:
+		return nil, nil
+	}
+	return msg, nil
 }

@@ -2,22 +2,31 @@ package jetstream
 
 import "testing"
 
+// AuditEvery lets the tests in package jetstream_test wait for an audit.
 const AuditEvery = auditEvery
 
-func TestOnlyALastingSymptomIsRepairedAndOnlyOnce(t *testing.T) {
-	var a auditor
+func TestOnlyALastingMismatchIsRepairedAndOnlyOnce(t *testing.T) {
+	var a auditState
 	for i, step := range []struct {
-		found symptom
-		want  remedy
+		found mismatch
+		want  auditAction
 	}{
-		{"a", lookAgain}, {"", none}, {"a", lookAgain}, {"b", lookAgain}, {"b", remake}, {"b", giveUp}, {"b", giveUp},
-		{"", none}, {"b", lookAgain}, {"b", remake},
+		{"a", checkAgain},
+		{"", doNothing},
+		{"a", checkAgain},
+		{"b", checkAgain},
+		{"b", recreate},
+		{"b", giveUp},
+		{"b", giveUp},
+		{"", doNothing},
+		{"b", checkAgain},
+		{"b", recreate},
 	} {
 		got := a.decide(step.found)
 		if got != step.want {
 			t.Fatalf("step %d: got %v, want %v", i, got, step.want)
 		}
-		if got == remake {
+		if got == recreate {
 			a.repaired = step.found
 		}
 	}

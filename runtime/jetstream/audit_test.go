@@ -20,22 +20,22 @@ import (
 	"github.com/qgen-go/qgen/runtime/jetstream"
 )
 
-// A crash is a server whose files a test can set back, as a kill at the wrong moment does.
-type crash struct {
-	*testing.T
-	server     *testserver.Server
-	conn       *nats.Conn
-	client     js.JetStream
-	broker     *jetstream.Broker
-	sub        driver.Subscription
-	complaints []string
+// A crashFixture has a server whose files a test can roll back, as a kill at the wrong moment does.
+type crashFixture struct {
+	t           *testing.T
+	server      *testserver.Server
+	conn        *nats.Conn
+	client      js.JetStream
+	broker      *jetstream.Broker
+	sub         driver.Subscription
+	fetchErrors []string
 }
 
 var orders = driver.Queue{Name: "orders"}
 
-func newCrash(t *testing.T, lease time.Duration) *crash {
+func newCrashFixture(t *testing.T, lease time.Duration) *crashFixture {
 	t.Parallel()
-	c := &crash{T: t, server: testserver.StartNATS(t)}
+	c := &crashFixture{t: t, server: testserver.StartNATS(t)}
 	var err error
 	c.conn, err = nats.Connect(c.server.DSN, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
 	ok(t, err)
@@ -52,49 +52,64 @@ func newCrash(t *testing.T, lease time.Duration) *crash {
 var consumerFile = filepath.Join("obs", "qgen", "o.dat")
 
 // restart lets edit change the stream's folder while the server is down.
-func (c *crash) restart(edit func(stream string) error) {
+func (c *crashFixture) restart(edit func(stream string) error) {
 	stream := filepath.Join(c.server.Dir(), "jetstream", "$G", "streams", "qgen-orders")
-	storetest.Eventually(c, "the consumer's file is current", func() bool { // which a stop of version 2.9 does not wait for
-		data, _ := os.ReadFile(filepath.Join(stream, consumerFile))
-		var fields [5]uint64 // after two bytes: the ack floor and the last delivery, as two numbers each; those pending
-		for i, r := 0, bytes.NewReader(data[min(2, len(data)):]); i < len(fields); i++ {
-			fields[i], _ = binary.ReadUvarint(r)
-		}
+	// Version 2.9 does not write the consumer's file when it stops, so wait until it has.
+	storetest.Eventually(c.t, "the consumer's file is current", func() bool {
+		lastDelivery, pending := readConsumerFile(filepath.Join(stream, consumerFile))
 		info := c.consumer()
-		return fields[2] == info.Delivered.Consumer && fields[4] == uint64(info.NumAckPending)
+		return lastDelivery == info.Delivered.Consumer && pending == uint64(info.NumAckPending)
 	})
 	c.reconnect(func() {
 		c.server.Stop()
-		ok(c, edit(stream))
+		ok(c.t, edit(stream))
 		c.server.Start()
 	})
 }
 
-func (c *crash) reconnect(cut func()) {
-	before := c.conn.Stats().Reconnects
-	cut()
-	storetest.Eventually(c, "the client is back", func() bool { return c.conn.Stats().Reconnects > before && c.conn.IsConnected() })
+// readConsumerFile returns zeros for what the file does not hold yet.
+func readConsumerFile(path string) (lastDelivery, pending uint64) {
+	data, _ := os.ReadFile(path)
+	// Two bytes of header are followed by the ack floor and the last delivery, as two numbers each, and then by
+	// the count of pending messages.
+	reader := bytes.NewReader(data[min(2, len(data)):])
+	var fields [5]uint64
+	for i := range fields {
+		fields[i], _ = binary.ReadUvarint(reader)
+	}
+	return fields[2], fields[4]
 }
 
-func forgetNumbers(stream string) error { return os.RemoveAll(filepath.Join(stream, "msgs")) }
+// reconnect calls disconnect, and waits until the client has reconnected.
+func (c *crashFixture) reconnect(disconnect func()) {
+	before := c.conn.Stats().Reconnects
+	disconnect()
+	storetest.Eventually(c.t, "the client is back", func() bool {
+		return c.conn.Stats().Reconnects > before && c.conn.IsConnected()
+	})
+}
 
-func (c *crash) send(prefix string, n int) {
+// deleteMessageFiles makes a stream forget its messages and its latest sequence numbers.
+func deleteMessageFiles(stream string) error { return os.RemoveAll(filepath.Join(stream, "msgs")) }
+
+func (c *crashFixture) send(prefix string, n int) {
 	for i := range n {
-		ok(c, c.broker.Send(c.Context(), orders, []driver.Outgoing{{Body: fmt.Append(nil, prefix, i)}}))
+		ok(c.t, c.broker.Send(c.t.Context(), orders, []driver.Outgoing{{Body: fmt.Append(nil, prefix, i)}}))
 	}
 }
 
-// receive fetches until it has the n messages of a send, in their order. It leaves others alone.
-func (c *crash) receive(prefix string, n int) []*driver.Message {
-	ctx, cancel := context.WithTimeout(c.Context(), time.Minute)
+// receive fetches until it has the n messages that send has sent with prefix, and returns them in order.
+// It does not settle the other messages that it fetches.
+func (c *crashFixture) receive(prefix string, n int) []*driver.Message {
+	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
 	byBody := map[string]*driver.Message{}
 	for len(byBody) < n {
 		msgs, err := c.sub.Fetch(ctx, driver.MaxBatchCount)
 		if ctx.Err() != nil {
-			c.Fatalf("%d of %d messages came; errors: %q", len(byBody), n, c.complaints)
+			c.t.Fatalf("%d of %d messages came; errors: %q", len(byBody), n, c.fetchErrors)
 		} else if err != nil {
-			c.complaints = append(c.complaints, err.Error())
+			c.fetchErrors = append(c.fetchErrors, err.Error())
 		}
 		for _, m := range msgs {
 			if strings.HasPrefix(string(m.Body), prefix) {
@@ -104,45 +119,49 @@ func (c *crash) receive(prefix string, n int) []*driver.Message {
 	}
 	msgs := make([]*driver.Message, n)
 	for i := range msgs {
-		if msgs[i] = byBody[fmt.Sprint(prefix, i)]; msgs[i] == nil {
-			c.Fatalf("another came in the place of %s%d; errors: %q", prefix, i, c.complaints)
+		msgs[i] = byBody[fmt.Sprint(prefix, i)]
+		if msgs[i] == nil {
+			c.t.Fatalf("another came in the place of %s%d; errors: %q", prefix, i, c.fetchErrors)
 		}
 	}
 	return msgs
 }
 
-func (c *crash) settle(action driver.Action, delay time.Duration, msgs ...*driver.Message) {
+func (c *crashFixture) settle(action driver.Action, delay time.Duration, msgs ...*driver.Message) {
 	for _, m := range msgs {
-		ok(c, c.sub.Settle(c.Context(), []driver.Settlement{{Message: m, Action: action, Delay: delay}}))
+		ok(c.t, c.sub.Settle(c.t.Context(), []driver.Settlement{{Message: m, Action: action, Delay: delay}}))
 	}
 }
 
-func (c *crash) consumer() *js.ConsumerInfo {
-	consumer, err := c.client.Consumer(c.Context(), "qgen-orders", "qgen")
-	ok(c, err)
+func (c *crashFixture) consumer() *js.ConsumerInfo {
+	consumer, err := c.client.Consumer(c.t.Context(), "qgen-orders", "qgen")
+	ok(c.t, err)
 	return consumer.CachedInfo()
 }
 
-func (c *crash) said(text string) bool { return strings.Contains(fmt.Sprint(c.complaints), text) }
+// reported reports whether an error of Fetch has held text.
+func (c *crashFixture) reported(text string) bool {
+	return strings.Contains(fmt.Sprint(c.fetchErrors), text)
+}
 
 func TestAStreamThatHasForgottenItsNumbersLosesNoNewMessage(t *testing.T) {
-	for symptom, sent := range map[string]int{"past the end": 2, "has passed it": 8} {
-		t.Run(symptom, func(t *testing.T) {
-			c := newCrash(t, 10*time.Second)
+	for mismatch, sent := range map[string]int{"past the end": 2, "has passed it": 8} {
+		t.Run(mismatch, func(t *testing.T) {
+			c := newCrashFixture(t, 10*time.Second)
 			edited := c.consumer().Config
 			edited.Description = "set by an operator"
 			_, err := c.client.UpdateConsumer(t.Context(), "qgen-orders", edited)
 			ok(t, err)
-			for round := range 2 { // the same crash can come again
+			for round := range 2 { // The same crash can happen again.
 				c.send("old", 5)
 				c.settle(driver.Ack, 0, c.receive("old", 5)...)
-				c.restart(forgetNumbers)
-				skips := c.consumer().Delivered.Stream > 0 // a server from 2.14 on repairs itself
-				c.complaints = nil
+				c.restart(deleteMessageFiles)
+				skips := c.consumer().Delivered.Stream > 0 // A server from 2.14 on repairs itself.
+				c.fetchErrors = nil
 				c.send("new", sent)
 				c.settle(driver.Ack, 0, c.receive("new", sent)...)
-				if c.said("was recreated") != skips || skips && round == 0 && !c.said(symptom) {
-					t.Errorf("the server skips: %v; errors: %q", skips, c.complaints)
+				if c.reported("was recreated") != skips || skips && round == 0 && !c.reported(mismatch) {
+					t.Errorf("the server skips: %v; errors: %q", skips, c.fetchErrors)
 				}
 			}
 			if got := c.consumer().Config; got.Description != edited.Description {
@@ -152,15 +171,16 @@ func TestAStreamThatHasForgottenItsNumbersLosesNoNewMessage(t *testing.T) {
 	}
 }
 
-func TestAMessageThatBacksOffHidesNoneThatWasPassed(t *testing.T) {
-	c, backup := newCrash(t, 10*time.Second), t.TempDir()
+func TestAMessageThatBacksOffHidesNoSkippedMessage(t *testing.T) {
+	c := newCrashFixture(t, 10*time.Second)
+	backup := t.TempDir()
 	c.send("failing", 1)
 	c.settle(driver.Retry, time.Hour, c.receive("failing", 1)...)
 	c.restart(func(stream string) error { return os.CopyFS(backup, os.DirFS(filepath.Join(stream, "msgs"))) })
 	c.send("old", 5)
 	c.settle(driver.Ack, 0, c.receive("old", 5)...)
 	c.restart(func(stream string) error {
-		ok(t, forgetNumbers(stream))
+		ok(t, deleteMessageFiles(stream))
 		return os.CopyFS(filepath.Join(stream, "msgs"), os.DirFS(backup))
 	})
 	c.send("new", 8)
@@ -168,14 +188,14 @@ func TestAMessageThatBacksOffHidesNoneThatWasPassed(t *testing.T) {
 }
 
 func TestAnAckFromBeforeACrashRemovesNoNewMessage(t *testing.T) {
-	c := newCrash(t, time.Second)
+	c := newCrashFixture(t, time.Second)
 	c.send("old", 1)
 	old := c.receive("old", 1)
-	c.restart(forgetNumbers)
+	c.restart(deleteMessageFiles)
 	c.send("new", 1)
 	c.receive("new", 1)
 	c.settle(driver.Ack, 0, old...)
-	c.send("later", 1) // the server takes acks in order
+	c.send("later", 1) // The server reads acks in order, so it has read the old one after this one.
 	c.settle(driver.Ack, 0, c.receive("later", 1)...)
 
 	stream, err := c.client.Stream(t.Context(), "qgen-orders")
@@ -186,7 +206,7 @@ func TestAnAckFromBeforeACrashRemovesNoNewMessage(t *testing.T) {
 }
 
 func TestAConsumerThatHasForgottenAcksStarvesNoMessage(t *testing.T) {
-	c := newCrash(t, time.Second)
+	c := newCrashFixture(t, time.Second)
 	c.send("old", 100)
 	c.receive("old", 100)
 	var awaitingAll []byte
@@ -194,24 +214,25 @@ func TestAConsumerThatHasForgottenAcksStarvesNoMessage(t *testing.T) {
 		awaitingAll, err = os.ReadFile(filepath.Join(stream, consumerFile))
 		return err
 	})
-	c.settle(driver.Ack, 0, c.receive("old", 100)[1:]...) // the server notices what is gone from the start of a stream
+	// The first message stays, because the server notices when messages are gone from the start of a stream.
+	c.settle(driver.Ack, 0, c.receive("old", 100)[1:]...)
 	c.restart(func(stream string) error {
 		return os.WriteFile(filepath.Join(stream, consumerFile), awaitingAll, 0o600)
 	})
 
-	c.settle(driver.Retry, time.Hour, c.receive("old", 1)...) // now all are due
+	c.settle(driver.Retry, time.Hour, c.receive("old", 1)...) // Now all the forgotten messages are due.
 	c.send("new", 1)
 	c.receive("new", 1)
 }
 
-func TestASoundConsumerKeepsItsAttemptsAndSettlementsOverAReconnect(t *testing.T) {
-	c := newCrash(t, time.Hour)
-	// A delayed message stays behind the consumer's position, on a server that takes one.
+func TestAHealthyConsumerKeepsItsAttemptsAndSettlementsOverAReconnect(t *testing.T) {
+	c := newCrashFixture(t, time.Hour)
+	// On a server that accepts delays, a delayed message stays behind the consumer's position.
 	_ = c.broker.Send(t.Context(), orders, []driver.Outgoing{{Body: []byte("delayed"), Delay: time.Hour}})
 	c.send("m", 3)
 	msgs := c.receive("m", 3)
 	c.reconnect(func() { ok(t, c.conn.ForceReconnect()) })
-	// On a server that can, the consumer is paused while a message waits and pulls come back empty.
+	// On a server that can pause a consumer, a message waits meanwhile, and pulls come back empty.
 	pause, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	_, _ = c.client.PauseConsumer(pause, "qgen-orders", "qgen", time.Now().Add(2*jetstream.AuditEvery))
@@ -220,7 +241,9 @@ func TestASoundConsumerKeepsItsAttemptsAndSettlementsOverAReconnect(t *testing.T
 	c.settle(driver.Ack, 0, msgs[2])
 
 	again := c.receive("m", 2)
-	if info := c.consumer(); again[0].Attempt != 2 || again[1].Attempt != 1 || info.NumAckPending != 2 || c.said("disagree") {
-		t.Errorf("attempts %d and %d; %d await an ack; errors: %q", again[0].Attempt, again[1].Attempt, info.NumAckPending, c.complaints)
+	pending := c.consumer().NumAckPending
+	if again[0].Attempt != 2 || again[1].Attempt != 1 || pending != 2 || c.reported("disagree") {
+		t.Errorf("attempts %d and %d; %d await an ack; errors: %q",
+			again[0].Attempt, again[1].Attempt, pending, c.fetchErrors)
 	}
 }

@@ -27,13 +27,13 @@ func TestDelayedMessagesOutlastFullStorage(t *testing.T) {
 	_, err := client.CreateStream(ctx, js.StreamConfig{Name: "filler"})
 	ok(t, err)
 
-	const delay = 5 * time.Second // the storage must be full by then
+	const delay = 5 * time.Second // The storage must be full by then.
 	trace := map[string]string{"traceparent": "x"}
 	ok(t, broker.Send(ctx, orders, []driver.Outgoing{
 		{Body: []byte("a"), Delay: delay, Header: trace}, {Body: []byte("b"), Delay: delay, Header: trace},
 		{Body: []byte("not due"), Delay: time.Hour},
 	}))
-	_, err = client.PublishMsg(ctx, &nats.Msg{ // as the first release sends it, without a time in its subject
+	_, err = client.PublishMsg(ctx, &nats.Msg{ // The first release sends this, without a time in its subject.
 		Subject: "qgen.orders.later.OLD", Data: []byte("c"), Header: nats.Header{"traceparent": {"x"}},
 	}, js.WithScheduleAt(time.Now().Add(delay)), js.WithScheduleTarget("qgen.orders"))
 	ok(t, err)
@@ -51,7 +51,7 @@ func TestDelayedMessagesOutlastFullStorage(t *testing.T) {
 	for _, sub := range subs {
 		go func() {
 			for ctx.Err() == nil {
-				msgs, _ := sub.Fetch(ctx, 10) // if errors last, nothing arrives
+				msgs, _ := sub.Fetch(ctx, 10) // If errors last, nothing arrives, and the test fails below.
 				for _, m := range msgs {
 					arrived <- m
 				}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -20,7 +21,7 @@ var (
 	errSilent = fmt.Errorf("%w: the connection has gone silent", errNotConnected)
 )
 
-// Codes of the server's errors for which package jetstream has no name. See errors.json in its source.
+// These are codes of the server's errors for which nats.go has no constant. See errors.json in the server's source.
 const (
 	codeAccountFull      = 10002
 	codeNoPeers          = 10005
@@ -38,7 +39,7 @@ const (
 // statusBadRequest is the class of the server's errors that blame the request.
 const statusBadRequest = 400
 
-// mark prepares an error to leave this package: it names the package, and tells the runtime its kind.
+// mark prepares an error to leave this package. It adds the package's name, and the kind that the runtime acts on.
 func mark(err error) error {
 	if err == nil {
 		return nil
@@ -46,7 +47,7 @@ func mark(err error) error {
 	return driver.Mark(fmt.Errorf("jetstream: %w", err), kindOf(err))
 }
 
-// kindOf returns the error of package driver that describes err. It is nil if the caller has cancelled.
+// kindOf returns the kind of failure that err is, as an error of package driver. It is nil if the caller has cancelled.
 func kindOf(err error) error {
 	switch {
 	case isAny(err, driver.ErrRejected, nats.ErrMaxPayload, nats.ErrBadHeaderMsg):
@@ -57,18 +58,18 @@ func kindOf(err error) error {
 	case errors.Is(err, context.Canceled):
 		return nil
 	}
-	if refusal := refusalIn(err); refusal != nil {
-		return kindOfRefusal(refusal)
+	if apiErr := asAPIError(err); apiErr != nil {
+		return kindOfAPIError(apiErr)
 	}
 	return driver.ErrUnavailable
 }
 
-func kindOfRefusal(refusal *jetstream.APIError) error {
-	switch refusal.ErrorCode {
+func kindOfAPIError(apiErr *jetstream.APIError) error {
+	switch apiErr.ErrorCode {
 	case jetstream.JSErrCodeStreamMessageExceedsMaximum, codeHeaderTooLarge:
 		return driver.ErrRejected
-	case codeStoreFailed: // only the text tells a message that is too large from a stream that is full
-		if strings.HasSuffix(refusal.Description, " large") {
+	case codeStoreFailed: // Only the text tells a message that is too large from a stream that is full.
+		if strings.HasSuffix(apiErr.Description, " large") {
 			return driver.ErrRejected
 		}
 		return driver.ErrUnavailable
@@ -78,16 +79,16 @@ func kindOfRefusal(refusal *jetstream.APIError) error {
 		codeNoAccount, codeInvalidConfig, codeNotClustered:
 		return driver.ErrMisconfigured
 	}
-	if refusal.Code == statusBadRequest {
+	if apiErr.Code == statusBadRequest {
 		return driver.ErrMisconfigured
 	}
 	return driver.ErrUnavailable
 }
 
-// refusalIn returns the server's own error within err, or nil.
-func refusalIn(err error) *jetstream.APIError {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal
+// asAPIError returns the server's own error within err, or nil.
+func asAPIError(err error) *jetstream.APIError {
+	if apiErr, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return apiErr
 	}
 	if named, ok := errors.AsType[jetstream.JetStreamError](err); ok {
 		return named.APIError()
@@ -96,17 +97,12 @@ func refusalIn(err error) *jetstream.APIError {
 }
 
 func hasCode(err error, code jetstream.ErrorCode) bool {
-	refusal := refusalIn(err)
-	return refusal != nil && refusal.ErrorCode == code
+	apiErr := asAPIError(err)
+	return apiErr != nil && apiErr.ErrorCode == code
 }
 
 func isAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
 // rejected returns an error that one message causes.

@@ -48,14 +48,23 @@ func TestAServerThatIsDownIsNotConnected(t *testing.T) {
 		want(func(ctx context.Context) error {
 			return sub.Settle(ctx, []driver.Settlement{{Message: msgs[0], Action: driver.Ack}})
 		})
-		want(func(context.Context) error { _, err := sub.Fetch(t.Context(), 1); return err })
+		want(func(context.Context) error {
+			_, err := sub.Fetch(t.Context(), 1)
+			return err
+		})
 		want(func(ctx context.Context) error {
 			_, err := broker.Subscribe(ctx, driver.Consumer{Queue: unused})
 			return err
 		})
-		want(func(ctx context.Context) error { _, err := jetstream.Open(ctx, server.url("")); return err })
+		want(func(ctx context.Context) error {
+			_, err := jetstream.Open(ctx, server.url(""))
+			return err
+		})
 		storetest.Eventually(t, "the other client notices", func() bool { return !conn.IsConnected() })
-		want(func(ctx context.Context) error { _, err := jetstream.New(ctx, conn); return err })
+		want(func(ctx context.Context) error {
+			_, err := jetstream.New(ctx, conn)
+			return err
+		})
 		server.start()
 	}
 	conn.Close()
@@ -74,7 +83,8 @@ func TestAnApplicationsConnectionCarriesASendOverAReconnect(t *testing.T) {
 func TestAMessageThatCanNeverBeStoredIsRejected(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, withJetStream+"max_payload: 100000")
-	broker, client := openAt(t, server.url("")), clientAt(t, server.url(""))
+	broker := openAt(t, server.url(""))
+	client := clientAt(t, server.url(""))
 	checker, isChecker := any(broker).(driver.Checker)
 	if !isChecker {
 		t.Fatal("the broker is not a driver.Checker")
@@ -97,7 +107,7 @@ func TestAMessageThatCanNeverBeStoredIsRejected(t *testing.T) {
 	accepts(driver.Outgoing{ID: id, Header: trace, Body: make([]byte, 100_000-headers)})
 	tooLarge := driver.Outgoing{ID: id, Header: trace, Body: make([]byte, 100_001-headers)}
 	refuses(tooLarge, "max_payload is 100000")
-	tooLarge.ID = "" // the outbox will add one
+	tooLarge.ID = "" // The outbox will add an id.
 	wantKind(t, checker.Check(orders, []driver.Outgoing{tooLarge}), driver.ErrRejected, "max_payload")
 	refuses(driver.Outgoing{ID: id, Header: map[string]string{"a: b": "c"}}, `"a: b"`)
 	refuses(driver.Outgoing{ID: id, Header: map[string]string{"a": strings.Repeat("b", 70_000)}}, "bytes of headers")
@@ -110,7 +120,8 @@ func TestAMessageThatCanNeverBeStoredIsRejected(t *testing.T) {
 	accepts(driver.Outgoing{ID: id, Header: trace, Body: make([]byte, 1000-headers)})
 	editStream(t, client, "qgen-orders", func(c *js.StreamConfig) { c.MaxMsgSize = -1 })
 	accepts(tooLarge)
-	storetest.Equal(t, streamInfo(t, client, "qgen-orders").State.Msgs, uint64(3)) // none of a refused batch
+	// No message of a refused batch was stored.
+	storetest.Equal(t, streamInfo(t, client, "qgen-orders").State.Msgs, uint64(3))
 }
 
 func TestAHandBackThatIsTooLargeToCopyLeavesTheOthersAlone(t *testing.T) {
@@ -148,7 +159,7 @@ func TestAHandBackKeepsTheIDAndALargeAttempt(t *testing.T) {
 	storetest.Equal(t, []any{after.ID, after.Attempt}, []any{before[0].ID, 70_001})
 }
 
-func TestWhatIsFullIsAnOutage(t *testing.T) {
+func TestFullStorageIsAnOutage(t *testing.T) {
 	for name, tc := range map[string]struct {
 		config, user, text string
 		limit              func(*js.StreamConfig)
@@ -200,7 +211,7 @@ func TestAServerThatCannotBeUsedIsMisconfigured(t *testing.T) {
 	wantKind(t, err, driver.ErrMisconfigured, "invalid stream name")
 }
 
-// leastPermissions are the subjects that docs/jetstream.md lists, without those for the marker and the repairs.
+// leastPermissions are the subjects that docs/jetstream.md lists, without those for the server's id and for repairs.
 var leastPermissions = []string{
 	"$JS.API.INFO", "$JS.API.STREAM.INFO.qgen-orders", "$JS.API.STREAM.CREATE.qgen-orders", "qgen.orders",
 	"$JS.API.CONSUMER.INFO.qgen-orders.qgen", "$JS.API.CONSUMER.CREATE.qgen-orders.qgen.>",

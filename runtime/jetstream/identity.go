@@ -16,19 +16,23 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qgen-go/qgen/runtime/internal/brokerid"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
+// An outbox row names the broker that it is for, so each server and account needs an id. Nothing that the server
+// itself offers is the same on each node and after each restart. So qgen keeps the id in the description of an empty
+// stream, the id stream.
+
 const (
-	// markerName is the empty stream whose description is the server's id. Nothing that the server itself offers
-	// is the same on each node and after each restart. The stream of every queue starts with "qgen-".
-	markerName = "qgen_server"
-	// spareStreams is how many streams an account must have left for the marker to take one.
+	// idStreamName cannot be the name of a queue's stream, as each of those starts with "qgen-".
+	idStreamName = "qgen_server"
+	// spareStreams is how many streams an account must have left for the id stream to be created.
 	spareStreams = 10
-	// electionTime is how long the marker is waited for while it has no leader.
+	// electionTime is how long the id stream is waited for while it has no leader.
 	electionTime = 10 * time.Second
 )
 
-// BrokerID implements [driver.Identified].
+// BrokerID implements [driver.Identified]. It is empty if the server has no id; see [WithServerID].
 func (b *Broker) BrokerID() string {
 	if b.serverID == "" {
 		return ""
@@ -36,59 +40,65 @@ func (b *Broker) BrokerID() string {
 	return brokerid.New("jetstream", b.serverID, b.rename)
 }
 
-// A marker records when the marker stream was last seen.
-type marker struct {
+// idStreamCheck records when the broker last made sure that the id stream exists.
+type idStreamCheck struct {
 	mu         sync.Mutex
-	seen       time.Time
-	reconnects uint64
+	at         time.Time
+	reconnects uint64 // the connection's count of reconnects at that time
 }
 
-// identify reads the server's id, and gives it one if it has none. A server that refuses leaves the id empty.
-func (b *Broker) identify(ctx context.Context, account *jetstream.AccountInfo) error {
-	reconnects := b.link.reconnects()
+// loadServerID reads the server's id, and gives the server one if it has none. If the server refuses, the id stays
+// empty, which is no error.
+func (b *Broker) loadServerID(ctx context.Context, account *jetstream.AccountInfo) error {
+	reconnects := b.conn.reconnects()
 	deadline := time.Now().Add(electionTime)
-	inCluster := b.link.conn.ConnectedClusterName() != ""
+	inCluster := b.conn.inCluster()
 	for {
-		id, err := b.readOrCreateMarker(ctx, firstID(b.link.conn), hasSpareStreams(account))
+		id, err := b.readOrCreateID(ctx, initialID(b.conn.nats), hasSpareStreams(account))
+		electing := hasCode(err, codeNoLeader) || inCluster && errors.Is(err, errNoAnswer)
 		switch {
 		case err == nil && id != "":
 			b.serverID = id
-			b.marker = &marker{seen: time.Now(), reconnects: reconnects}
+			b.idCheck = &idStreamCheck{at: time.Now(), reconnects: reconnects}
 			return nil
 		case err != nil && ctx.Err() != nil, errors.Is(err, errNotConnected):
-			return fmt.Errorf("the stream %s: %w", markerName, err)
-		case (hasCode(err, codeNoLeader) || inCluster && errors.Is(err, errNoAnswer)) && time.Now().Before(deadline):
-			sleep(ctx, pingEvery)
+			return fmt.Errorf("the stream %s: %w", idStreamName, err)
+		case electing && time.Now().Before(deadline):
+			wait.Sleep(ctx, pingEvery)
 		default:
 			return nil
 		}
 	}
 }
 
-// restoreMarker creates the marker again, with the known id, if the server has lost it. It looks at most once
-// in auditEvery, unless there is a sign that the server was wiped. A failure harms no message, and is ignored.
-func (b *Broker) restoreMarker(ctx context.Context, streamIsMissing bool) {
-	m := b.marker
-	if m == nil || !m.mu.TryLock() {
+// restoreIDStream recreates the id stream, with the known id, if the server has lost it. It checks at most once in
+// auditEvery, unless a reconnect or a queue's missing stream suggests that the server was wiped. A failure harms no
+// message, and is ignored.
+func (b *Broker) restoreIDStream(ctx context.Context, streamWasMissing bool) {
+	last := b.idCheck
+	if last == nil || !last.mu.TryLock() {
 		return
 	}
-	defer m.mu.Unlock()
-	reconnects := b.link.reconnects()
-	if !streamIsMissing && reconnects == m.reconnects && time.Since(m.seen) < auditEvery {
+	defer last.mu.Unlock()
+	reconnects := b.conn.reconnects()
+	if !streamWasMissing && reconnects == last.reconnects && time.Since(last.at) < auditEvery {
 		return
 	}
-	// A marker that has no leader must not hold up the queues.
+
+	// An id stream that has no leader must not hold up the queues.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = b.readOrCreateMarker(ctx, b.serverID, true)
-	m.seen, m.reconnects = time.Now(), reconnects
+	_, _ = b.readOrCreateID(ctx, b.serverID, true)
+	last.at = time.Now()
+	last.reconnects = reconnects
 }
 
-// readOrCreateMarker returns the id in the marker. If several processes create it at once, all get the first one's.
-func (b *Broker) readOrCreateMarker(ctx context.Context, id string, mayCreate bool) (string, error) {
-	found, err := b.findStream(ctx, markerName)
+// readOrCreateID returns the id in the id stream. If that is missing and mayCreate is set, it is created with the
+// given id. If several processes create it at once, they all get the id of the first.
+func (b *Broker) readOrCreateID(ctx context.Context, id string, mayCreate bool) (string, error) {
+	found, err := b.api.findStream(ctx, idStreamName)
 	if errors.Is(err, jetstream.ErrStreamNotFound) && mayCreate {
-		found, err = b.createMarker(ctx, id)
+		found, err = b.createIDStream(ctx, id)
 	}
 	if err != nil {
 		return "", err
@@ -96,17 +106,18 @@ func (b *Broker) readOrCreateMarker(ctx context.Context, id string, mayCreate bo
 	return found.CachedInfo().Config.Description, nil
 }
 
-func (b *Broker) createMarker(ctx context.Context, id string) (jetstream.Stream, error) {
-	config := jetstream.StreamConfig{Name: markerName, Description: id, MaxMsgs: 1, Replicas: b.replicas}
-	if b.link.conn.ConnectedClusterName() != "" {
-		config.Replicas = max(b.replicas, 3) // so that the id can be read while a node is down
+// createIDStream creates the id stream, and adapts its settings to what the account requires and allows.
+func (b *Broker) createIDStream(ctx context.Context, id string) (jetstream.Stream, error) {
+	config := jetstream.StreamConfig{Name: idStreamName, Description: id, MaxMsgs: 1, Replicas: b.replicas}
+	if b.conn.inCluster() {
+		config.Replicas = max(b.replicas, 3) // The id can then be read while a node is down.
 	}
 	for {
-		created, err := b.createStream(ctx, config)
+		created, err := b.api.createStream(ctx, config)
 		switch {
 		case hasCode(err, codeMaxBytesRequired) && config.MaxBytes == 0:
 			config.MaxBytes = 1024
-		case refusalIn(err) != nil && config.Replicas > b.replicas:
+		case asAPIError(err) != nil && config.Replicas > b.replicas:
 			config.Replicas = b.replicas
 		default:
 			return created, err
@@ -114,7 +125,7 @@ func (b *Broker) createMarker(ctx context.Context, id string) (jetstream.Stream,
 	}
 }
 
-// hasSpareStreams reports whether the marker can be created without taking a place that a queue may need.
+// hasSpareStreams reports whether the id stream can be created without taking a place that a queue may need.
 func hasSpareStreams(account *jetstream.AccountInfo) bool {
 	isTight := func(tier jetstream.Tier) bool {
 		return tier.Limits.MaxStreams > 0 && tier.Limits.MaxStreams-tier.Streams < spareStreams
@@ -127,16 +138,16 @@ func hasSpareStreams(account *jetstream.AccountInfo) bool {
 	return !isTight(account.Tier)
 }
 
-// firstID returns the id for a server that has none. It is not random, so that a server that is wiped and comes
+// initialID returns the id for a server that has none. It is not random, so that a server that is wiped and comes
 // back at the same address gets the same one, and the outbox rows that were meant for it still reach it.
-func firstID(conn *nats.Conn) string {
+func initialID(conn *nats.Conn) string {
 	address := conn.ConnectedAddr()
 	if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsLoopback() {
-		host, _ := os.Hostname() // without it, the port alone tells servers apart
+		host, _ := os.Hostname() // If this fails, the port alone tells servers apart.
 		address = fmt.Sprintf("%s:%d", host, parsed.Port())
 	}
 	name := conn.ConnectedServerName()
-	if name == conn.ConnectedServerId() { // it was given no name, and makes up a new one at each start
+	if name == conn.ConnectedServerId() { // The server was given no name, and makes up a new one at each start.
 		name = ""
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", address, name, conn.ConnectedDomain(), accountOf(conn)))
@@ -150,11 +161,13 @@ func accountOf(conn *nats.Conn) string {
 		return account
 	}
 	if u, err := url.Parse(conn.ConnectedUrl()); err == nil {
-		if _, hasPassword := u.User.Password(); hasPassword { // a name without one is a secret token
+		if _, hasPassword := u.User.Password(); hasPassword { // A name without a password is a secret token.
 			return u.User.Username()
 		}
 	}
-	switch opts := &conn.Opts; {
+
+	opts := &conn.Opts
+	switch {
 	case opts.User != "":
 		return opts.User
 	case opts.Nkey != "":
@@ -163,7 +176,7 @@ func accountOf(conn *nats.Conn) string {
 		user, _ := opts.UserInfo()
 		return user
 	case opts.UserJWT != nil:
-		jwt, _ := opts.UserJWT() // it has just worked, to connect
+		jwt, _ := opts.UserJWT() // The same call has just succeeded, when the client connected.
 		return jwt
 	case opts.TLSCertCB != nil:
 		certificate, _ := opts.TLSCertCB()

@@ -25,8 +25,8 @@ func idAt(t *testing.T, url string, opts ...jetstream.Option) string {
 	return id
 }
 
-// oneIDAt opens a broker on each URL at once, and returns the id that all must get.
-func oneIDAt(t *testing.T, urls ...string) string {
+// sharedIDAt opens a broker on each URL at once, checks that all get the same id, and returns it.
+func sharedIDAt(t *testing.T, urls ...string) string {
 	t.Helper()
 	ids := make([]string, len(urls))
 	var wg sync.WaitGroup
@@ -43,7 +43,7 @@ func oneIDAt(t *testing.T, urls ...string) string {
 func TestTheIDIsTheSameByEachRouteAndAfterARestart(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartNATS(t)
-	id := oneIDAt(t, server.DSN, server.Proxy().DSN, server.Proxy().DSN, server.Proxy().DSN)
+	id := sharedIDAt(t, server.DSN, server.Proxy().DSN, server.Proxy().DSN, server.Proxy().DSN)
 	if strings.Contains(id, testserver.Password) {
 		t.Errorf("the id shows the password: %s", id)
 	}
@@ -64,7 +64,7 @@ func TestTheIDIsTheSameOnEachNodeOfACluster(t *testing.T) {
 	for _, node := range nodes {
 		storetest.Eventually(t, "the cluster can place a stream on all nodes", func() bool {
 			broker, err := jetstream.Open(t.Context(), node.url(""),
-				jetstream.WithServerID("creates no marker"), jetstream.WithReplicas(3))
+				jetstream.WithServerID("creates no id stream"), jetstream.WithReplicas(3))
 			if err == nil {
 				err = errors.Join(broker.Send(t.Context(), orders, []driver.Outgoing{{}}), broker.Close())
 			}
@@ -74,7 +74,7 @@ func TestTheIDIsTheSameOnEachNodeOfACluster(t *testing.T) {
 			return err == nil
 		})
 	}
-	oneIDAt(t, nodes[0].url(""), nodes[1].url(""), nodes[2].url(""))
+	sharedIDAt(t, nodes[0].url(""), nodes[1].url(""), nodes[2].url(""))
 	storetest.Equal(t, streamInfo(t, clientAt(t, nodes[0].url("")), "qgen_server").Config.Replicas, 3)
 }
 
@@ -111,7 +111,7 @@ func TestTheIDOutlastsTheServersData(t *testing.T) {
 	storetest.Equal(t, idAt(t, server.url(""), jetstream.WithServerID("moved")), running.BrokerID())
 }
 
-func TestWithoutAMarkerTheIDIsEmptyAndQueuesWork(t *testing.T) {
+func TestWithoutAnIDStreamTheIDIsEmptyAndQueuesWork(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *server{
 		"no permission to read it": func(t *testing.T) *server { return startWithPermissions(t, leastPermissions) },
 		"no permission to create it": func(t *testing.T) *server {

@@ -3,6 +3,15 @@
 //
 // The queue payments is the subject qgen.payments, kept in the work-queue stream qgen-payments and
 // read by the durable consumer qgen. Any NATS client can publish a JSON body to that subject.
+//
+// The package's files have these jobs:
+//
+//   - send.go, publish.go and delayed.go send messages.
+//   - subscription.go, pull.go and window.go fetch them, and message.go converts them.
+//   - settle.go, handback.go and epoch.go extend and settle deliveries.
+//   - streams.go and settings.go create and check streams and consumers. audit.go repairs a consumer after a crash.
+//   - connection.go and api.go make requests, and errors.go says what kind of failure an error is.
+//   - identity.go gives the server the id that outbox rows name.
 package jetstream
 
 import (
@@ -21,17 +30,20 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 )
 
-// A Broker is the Broker of a runtime.Config, and a producer's sender.
+// A Broker sends and fetches messages through JetStream. Use it as the Broker of a runtime.Config, and as
+// the sender of a generated producer. It is safe for concurrent use.
 type Broker struct {
-	link      link
-	js        jetstream.JetStream
+	conn      connection
+	ownsConn  bool // whether Close closes the connection
+	api       api
 	publisher *publisher
-	marker    *marker // nil unless the server's id was read from one
-	owned     bool
-	rename    func(string) string
-	replicas  int
-	serverID  string
-	streams   sync.Map // those that have been checked: the queue's name to *stream
+
+	rename   func(string) string
+	replicas int
+
+	serverID string
+	idCheck  *idStreamCheck // nil unless serverID was read from the id stream
+	streams  sync.Map       // from a queue's name to the *stream that was last read for it
 }
 
 var (
@@ -44,7 +56,7 @@ var (
 type Option func(*Broker)
 
 // WithQueueNames maps each queue's name in the spec to its name on this server, such as
-// payments-staging. No key changes with it.
+// payments-staging. Keys still use the name in the spec.
 func WithQueueNames(rename func(queue string) string) Option {
 	return func(b *Broker) { b.rename = rename }
 }
@@ -57,14 +69,17 @@ func WithReplicas(n int) Option { return func(b *Broker) { b.replicas = n } }
 // created or read. Give the same id to each process that uses these queues.
 func WithServerID(id string) Option { return func(b *Broker) { b.serverID = id } }
 
-// Open connects to the servers in url, which commas separate, and reconnects for ever.
-// For TLS files or credentials, connect with package nats and use [New].
+// Open connects to the servers in url, a list that is separated by commas, and reconnects whenever the
+// connection is lost. For TLS files or credentials, connect with package nats and use [New].
 func Open(ctx context.Context, url string, opts ...Option) (*Broker, error) {
-	conn, err := nats.Connect(url, nats.Name("qgen"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
+	conn, err := nats.Connect(url,
+		nats.Name("qgen"),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250*time.Millisecond),
 		// The default handler would repeat, on standard error, what the runtime logs.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-		// A send fails while the server is away, rather than wait in memory.
+		// A send fails while the server is unreachable, and does not wait in memory.
 		nats.ReconnectBufSize(-1))
 	if err != nil {
 		hidden := secret.Hide(fmt.Errorf("jetstream: not connected to %s: %w", url, err), url)
@@ -75,11 +90,11 @@ func Open(ctx context.Context, url string, opts ...Option) (*Broker, error) {
 		conn.Close()
 		return nil, err
 	}
-	b.owned = true
+	b.ownsConn = true
 	return b, nil
 }
 
-// kindOfConnectError tells wrong credentials, certificates and URLs from a server that is away.
+// kindOfConnectError tells wrong credentials, certificates and URLs from a server that is unreachable.
 func kindOfConnectError(err error) error {
 	_, badAddress := errors.AsType[*net.AddrError](err)
 	if badAddress {
@@ -95,34 +110,41 @@ func kindOfConnectError(err error) error {
 	return driver.ErrUnavailable
 }
 
-// New uses the application's own connection, which should have nats.MaxReconnects(-1).
+// New returns a broker on the application's own connection, which should have nats.MaxReconnects(-1).
 func New(ctx context.Context, conn *nats.Conn, opts ...Option) (*Broker, error) {
 	if conn == nil {
 		return nil, mark(misconfigured("%w", nats.ErrInvalidConnection))
 	}
-	// The link decides when a request is given up, so the library's own timeout is put out of the way.
+	// connection.do decides when a request is given up, so the library's own timeout is set too high to matter.
 	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Hour))
 	if err != nil {
 		return nil, mark(err)
 	}
-	b := &Broker{link: link{conn}, js: js, rename: func(name string) string { return name }, replicas: 1}
-	b.publisher = newPublisher(b.link)
+
+	c := connection{nats: conn}
+	b := &Broker{
+		conn:      c,
+		api:       api{conn: c, js: js},
+		publisher: newPublisher(c),
+		rename:    func(name string) string { return name },
+		replicas:  1,
+	}
 	for _, opt := range opts {
 		opt(b)
 	}
 
 	// A connection that is made with nats.RetryOnFailedConnect may not be up yet.
 	if deadline, ok := ctx.Deadline(); ok {
-		if err := b.link.awaitConnection(ctx, time.Until(deadline)); err != nil {
+		if err := b.conn.awaitConnected(ctx, time.Until(deadline)); err != nil {
 			return nil, mark(err)
 		}
 	}
-	account, err := ask(ctx, b.link, "INFO", js.AccountInfo)
+	account, err := b.api.accountInfo(ctx)
 	if err != nil {
 		return nil, mark(err)
 	}
 	if b.serverID == "" {
-		if err := b.identify(ctx, account); err != nil {
+		if err := b.loadServerID(ctx, account); err != nil {
 			return nil, mark(err)
 		}
 	}
@@ -132,8 +154,8 @@ func New(ctx context.Context, conn *nats.Conn, opts ...Option) (*Broker, error) 
 // Close closes a connection from [Open]. It leaves open the one that was passed to [New].
 func (b *Broker) Close() error {
 	b.publisher.close()
-	if b.owned {
-		b.link.conn.Close()
+	if b.ownsConn {
+		b.conn.nats.Close()
 	}
 	return nil
 }

@@ -22,14 +22,18 @@ import (
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-var ok, wantError = storetest.OK, storetest.WantError
+var (
+	ok        = storetest.OK
+	wantError = storetest.WantError
+)
 
 var stores = map[string]func(*testing.T) storetest.DB{
 	"sqlite": func(t *testing.T) storetest.DB {
 		return storetest.Adapter[*sqlite.DB]{Open: sqlite.Open}.MustOpen(t, filepath.Join(t.TempDir(), "test.db"))
 	},
 	"postgres": func(t *testing.T) storetest.DB {
-		return storetest.Adapter[*postgres.DB]{Open: postgres.Open}.MustOpen(t, testserver.Postgres(t)+"&pool_max_conns=6")
+		dsn := testserver.Postgres(t) + "&pool_max_conns=6"
+		return storetest.Adapter[*postgres.DB]{Open: postgres.Open}.MustOpen(t, dsn)
 	},
 	"mysql": func(t *testing.T) storetest.DB {
 		return storetest.Adapter[*mysql.DB]{Open: mysql.Open}.MustOpen(t, testserver.MySQL(t))
@@ -39,7 +43,8 @@ var stores = map[string]func(*testing.T) storetest.DB{
 // open returns a broker, the prefix of its queues' names, and a plain client of the same server.
 func open(t *testing.T) (*jetstream.Broker, string, js.JetStream) {
 	url, prefix := testserver.NATS(t)
-	broker, err := jetstream.Open(t.Context(), url, jetstream.WithQueueNames(func(queue string) string { return prefix + queue }))
+	addPrefix := jetstream.WithQueueNames(func(queue string) string { return prefix + queue })
+	broker, err := jetstream.Open(t.Context(), url, addPrefix)
 	ok(t, err)
 	t.Cleanup(func() { ok(t, broker.Close()) })
 	conn, err := nats.Connect(url)
@@ -66,7 +71,8 @@ func TestConformance(t *testing.T) {
 func TestPlainClientAndDeletedStream(t *testing.T) {
 	broker, prefix, client := open(t)
 	ctx, stop := context.WithTimeout(t.Context(), 2*time.Minute)
-	deliveries, done := make(chan runtime.Delivery, 2), make(chan error)
+	deliveries := make(chan runtime.Delivery, 2)
+	done := make(chan error)
 	cfg := runtime.Config{Broker: broker, Store: stores["sqlite"](t)}
 	go func() {
 		done <- runtime.Run(ctx, cfg, payments.NewPaymentsConsumer(storetest.Handler(
@@ -75,12 +81,18 @@ func TestPlainClientAndDeletedStream(t *testing.T) {
 				return nil
 			})))
 	}()
-	defer func() { stop(); ok(t, <-done) }()
+	defer func() {
+		stop()
+		ok(t, <-done)
+	}()
 
 	ids := map[string]bool{}
 	for _, order := range []string{"9007199254740992", "9007199254740993"} {
 		stream := "qgen-" + prefix + "payments"
-		storetest.Eventually(t, "the consumer exists", func() bool { _, err := client.Consumer(ctx, stream, "qgen"); return err == nil })
+		storetest.Eventually(t, "the consumer exists", func() bool {
+			_, err := client.Consumer(ctx, stream, "qgen")
+			return err == nil
+		})
 		ok(t, client.Conn().Publish("qgen."+prefix+"payments", []byte(`{"amount": 1, "order_id": `+order+`}`)))
 		select {
 		case d := <-deliveries:
@@ -91,19 +103,23 @@ func TestPlainClientAndDeletedStream(t *testing.T) {
 		case <-ctx.Done():
 			t.Fatal("nothing arrived")
 		}
-		storetest.Eventually(t, "it is acked", func() bool { s, err := client.Stream(ctx, stream); return err == nil && s.CachedInfo().State.Msgs == 0 })
+		storetest.Eventually(t, "it is acked", func() bool {
+			s, err := client.Stream(ctx, stream)
+			return err == nil && s.CachedInfo().State.Msgs == 0
+		})
 		ok(t, client.DeleteStream(ctx, stream))
 	}
 }
 
-func TestWhatDiffersIsRefusedAndLeftAlone(t *testing.T) {
+func TestWrongSettingsAreRefusedAndLeftAlone(t *testing.T) {
 	ctx := t.Context()
 	broker, prefix, client := open(t)
 	want := func(name string) driver.Consumer {
 		return driver.Consumer{Queue: driver.Queue{Name: name, Retention: 2 * time.Hour}, Lease: time.Minute}
 	}
 	create := func(name string, config js.StreamConfig) js.Stream {
-		config.Name, config.Subjects = "qgen-"+prefix+name, []string{"qgen." + prefix + name}
+		config.Name = "qgen-" + prefix + name
+		config.Subjects = []string{"qgen." + prefix + name}
 		stream, err := client.CreateStream(ctx, config)
 		ok(t, err)
 		return stream
@@ -119,7 +135,8 @@ func TestWhatDiffersIsRefusedAndLeftAlone(t *testing.T) {
 		t.Errorf("got %+v, %v", info, err)
 	}
 
-	consumer, err := create("b", js.StreamConfig{Retention: js.WorkQueuePolicy}).CreateConsumer(ctx, js.ConsumerConfig{Durable: "qgen", MaxDeliver: 3})
+	workQueue := create("b", js.StreamConfig{Retention: js.WorkQueuePolicy})
+	consumer, err := workQueue.CreateConsumer(ctx, js.ConsumerConfig{Durable: "qgen", MaxDeliver: 3})
 	ok(t, err)
 	_, err = broker.Subscribe(ctx, want("b"))
 	for _, text := range []string{"max deliver (3)", "max ack pending (1000)", "ack wait (30s)"} {
@@ -131,10 +148,11 @@ func TestWhatDiffersIsRefusedAndLeftAlone(t *testing.T) {
 	wantError(t, broker.Send(ctx, want("b").Queue, []driver.Outgoing{{Delay: time.Second}}), "runtime.Delay(1s)")
 }
 
-func TestOwnServer(t *testing.T) {
+func TestAWrongPasswordAndAnOutageOfTheServer(t *testing.T) {
 	server := testserver.StartNATS(t)
 	_, err := jetstream.Open(t.Context(), strings.Replace(server.DSN, "open-", "wrong-", 1))
-	if wantError(t, err, "Authorization Violation"); strings.Contains(err.Error(), "sesame") {
+	wantError(t, err, "Authorization Violation")
+	if strings.Contains(err.Error(), "sesame") {
 		t.Errorf("the error shows the password: %v", err)
 	}
 	broker, err := jetstream.Open(t.Context(), server.DSN)

@@ -16,7 +16,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/jetstream"
 )
 
-// run runs until the test ends.
+// run runs the consumers and the outbox relay until the test ends.
 func run(t *testing.T, cfg runtime.Config, consumers ...runtime.Consumer) {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	done := make(chan error)
@@ -102,7 +102,8 @@ func TestServicesThatShareAnOutboxRelayOnlyTheirOwnRows(t *testing.T) {
 func TestABodyPastMaxPayloadIsRefusedInATransaction(t *testing.T) {
 	t.Parallel()
 	broker := openAt(t, startServer(t, withJetStream+"max_payload: 10000").url(""))
-	db, large := stores["sqlite"](t), strings.Repeat("x", 10_000) // it would fit without the header for its id
+	db := stores["sqlite"](t)
+	large := strings.Repeat("x", 10_000) // This would fit without the header for its id.
 	wantKind(t, sendInTx(t, db, broker, large), driver.ErrRejected, "max_payload")
 
 	result := make(chan error, 1)
@@ -118,14 +119,16 @@ func TestABodyPastMaxPayloadIsRefusedInATransaction(t *testing.T) {
 func TestARowPastMaxPayloadBecomesADeadLetterAndOthersFlow(t *testing.T) {
 	t.Parallel()
 	broker := openAt(t, startServer(t, withJetStream+"max_payload: 10000").url(""))
-	db, large := stores["sqlite"](t), strings.Repeat("x", 20_000)
+	db := stores["sqlite"](t)
+	large := strings.Repeat("x", 20_000)
 	ok(t, sendInTx(t, db, releasedBroker{broker}, "before", large, "after"))
 
 	alerts := make(chan runtime.DeadLetter, 10)
-	run(t, runtime.Config{Broker: broker, Store: db, OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error {
+	alert := func(_ context.Context, d runtime.DeadLetter) error {
 		alerts <- d
 		return nil
-	}})
+	}
+	run(t, runtime.Config{Broker: broker, Store: db, OnDeadLetter: alert})
 	letter := receive(t, alerts)
 	storetest.Equal(t, fmt.Sprint(letter.Reason, " ", letter.Queue, " ", string(letter.Body) == large),
 		"undeliverable charges true")
@@ -138,7 +141,8 @@ func TestRowsWithARaisedRetentionDrain(t *testing.T) {
 	t.Parallel()
 	broker, _, _ := open(t)
 	db := stores["sqlite"](t)
-	sub := subscribe(t, broker, driver.Queue{Name: "charges", Retention: time.Hour}, time.Hour) // the spec says more
+	// The stream gets a shorter max age than the retention in the spec, which the outbox row carries.
+	sub := subscribe(t, broker, driver.Queue{Name: "charges", Retention: time.Hour}, time.Hour)
 	ok(t, sendInTx(t, db, broker, "row"))
 	run(t, runtime.Config{Broker: broker, Store: db})
 	storetest.Equal(t, string(fetch(t, sub, 1)[0].Body), "row")

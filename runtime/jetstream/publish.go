@@ -11,40 +11,42 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
-// A publisher sends batches to streams, and waits for their confirmations. That of package jetstream gives each
-// message a fixed time, which a slow link exceeds.
+// A publisher sends batches to streams, and waits for their confirmations. The publisher in nats.go is not used,
+// because it gives each message a fixed time, which a slow link exceeds.
 type publisher struct {
-	link   link
-	prefix string // of the subjects on which confirmations arrive
+	conn   connection
+	prefix string // A confirmation arrives on this subject, followed by the number of its message.
 
 	mu      sync.Mutex
 	inbox   *nats.Subscription
-	next    uint64
-	waiting map[uint64]waiter
+	next    uint64 // the number for the next message
+	waiting map[uint64]unconfirmed
 }
 
-// A waiter is a message of a batch that is not confirmed yet.
-type waiter struct {
-	index   int
-	answers chan<- answer
+// An unconfirmed is a published message whose result has not arrived.
+type unconfirmed struct {
+	index   int // in its batch
+	results chan<- publishResult
 }
 
-type answer struct {
-	index int
+type publishResult struct {
+	index int // of the message in its batch
 	err   error
 }
 
-func newPublisher(l link) *publisher {
-	return &publisher{link: l, prefix: l.conn.NewInbox() + ".", waiting: map[uint64]waiter{}}
+func newPublisher(conn connection) *publisher {
+	return &publisher{conn: conn, prefix: conn.nats.NewInbox() + ".", waiting: map[uint64]unconfirmed{}}
 }
 
 func (p *publisher) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.inbox != nil {
-		_ = p.inbox.Unsubscribe() // it fails only if the connection is closed
+		_ = p.inbox.Unsubscribe() // This fails only if the connection is closed.
 		p.inbox = nil
 	}
 }
@@ -52,16 +54,18 @@ func (p *publisher) close() {
 // publish returns an error for each message, which is nil if a stream has confirmed it.
 func (p *publisher) publish(ctx context.Context, msgs []*nats.Msg) []error {
 	errs := p.publishOnce(ctx, msgs)
-	// No stream listens for a moment while a cluster elects a leader. Such a message was not stored.
+	// No stream listens for a moment while a cluster elects a leader. A message that met no stream was not stored,
+	// so it is safe to publish it again.
 	for range 2 {
 		var again []*nats.Msg
 		var indexes []int
 		for i, err := range errs {
 			if errors.Is(err, jetstream.ErrNoStreamResponse) {
-				again, indexes = append(again, msgs[i]), append(indexes, i)
+				again = append(again, msgs[i])
+				indexes = append(indexes, i)
 			}
 		}
-		if len(again) == 0 || !sleep(ctx, jetstream.DefaultPubRetryWait) {
+		if len(again) == 0 || !wait.Sleep(ctx, jetstream.DefaultPubRetryWait) {
 			break
 		}
 		for i, err := range p.publishOnce(ctx, again) {
@@ -79,32 +83,11 @@ func (p *publisher) publishOnce(ctx context.Context, msgs []*nats.Msg) []error {
 	for _, msg := range msgs {
 		r.bytes += len(msg.Data)
 	}
-	errs, answered := make([]error, len(msgs)), make([]bool, len(msgs))
-	failure := p.link.do(ctx, r, func(ctx context.Context) error {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		answers := make(chan answer, len(msgs))
-		first, err := p.expect(len(msgs), answers)
-		if err != nil {
-			return err
-		}
-		defer p.forget(first, len(msgs))
-		for i, msg := range msgs {
-			msg.Reply = p.prefix + strconv.FormatUint(first+uint64(i), 10)
-			if err := p.link.conn.PublishMsg(msg); err != nil {
-				p.answer(first+uint64(i), p.link.explain(err))
-			}
-		}
-		for range msgs {
-			select {
-			case a := <-answers:
-				errs[a.index], answered[a.index] = a.err, true
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
+
+	errs := make([]error, len(msgs))
+	answered := make([]bool, len(msgs))
+	failure := p.conn.do(ctx, r, func(ctx context.Context) error {
+		return p.publishAndWait(ctx, msgs, errs, answered)
 	})
 	for i := range msgs {
 		if !answered[i] {
@@ -114,24 +97,59 @@ func (p *publisher) publishOnce(ctx context.Context, msgs []*nats.Msg) []error {
 	return errs
 }
 
-// expect reserves n consecutive numbers for reply subjects, and returns the first.
-func (p *publisher) expect(n int, answers chan<- answer) (first uint64, err error) {
+// publishAndWait publishes msgs, and fills in errs and answered for each result that arrives before ctx ends.
+func (p *publisher) publishAndWait(ctx context.Context, msgs []*nats.Msg, errs []error, answered []bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	results := make(chan publishResult, len(msgs))
+	first, err := p.register(len(msgs), results)
+	if err != nil {
+		return err
+	}
+	defer p.unregister(first, len(msgs))
+
+	for i, msg := range msgs {
+		number := first + uint64(i)
+		msg.Reply = p.prefix + strconv.FormatUint(number, 10)
+		if err := p.conn.nats.PublishMsg(msg); err != nil {
+			p.report(number, p.conn.translate(err))
+		}
+	}
+
+	for range msgs {
+		select {
+		case result := <-results:
+			errs[result.index] = result.err
+			answered[result.index] = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// register reserves n consecutive numbers for reply subjects, and returns the first.
+func (p *publisher) register(n int, results chan<- publishResult) (first uint64, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.inbox == nil {
-		if p.inbox, err = p.link.conn.Subscribe(p.prefix+"*", p.receive); err != nil {
+		inbox, err := p.conn.nats.Subscribe(p.prefix+"*", p.receive)
+		if err != nil {
 			return 0, err
 		}
+		p.inbox = inbox
 	}
+
 	first = p.next
 	for i := range n {
-		p.waiting[p.next] = waiter{i, answers}
+		p.waiting[p.next] = unconfirmed{index: i, results: results}
 		p.next++
 	}
 	return first, nil
 }
 
-func (p *publisher) forget(first uint64, n int) {
+func (p *publisher) unregister(first uint64, n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i := range uint64(n) {
@@ -141,22 +159,22 @@ func (p *publisher) forget(first uint64, n int) {
 
 func (p *publisher) receive(reply *nats.Msg) {
 	if number, err := strconv.ParseUint(strings.TrimPrefix(reply.Subject, p.prefix), 10, 64); err == nil {
-		p.answer(number, confirmation(reply))
+		p.report(number, confirmationError(reply))
 	}
 }
 
-// answer passes on the first result for a message. It never blocks, as the channel has room for the whole batch.
-func (p *publisher) answer(number uint64, err error) {
+// report passes on the first result for a message. It never blocks, as the channel has room for the whole batch.
+func (p *publisher) report(number uint64, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if w, ok := p.waiting[number]; ok {
+	if msg, ok := p.waiting[number]; ok {
 		delete(p.waiting, number)
-		w.answers <- answer{w.index, err}
+		msg.results <- publishResult{index: msg.index, err: err}
 	}
 }
 
-// confirmation returns nil if reply says that a stream has stored the message.
-func confirmation(reply *nats.Msg) error {
+// confirmationError returns nil if reply says that a stream has stored the message.
+func confirmationError(reply *nats.Msg) error {
 	if len(reply.Data) == 0 && reply.Header.Get(headerStatus) == statusNoResponders {
 		return jetstream.ErrNoStreamResponse
 	}
@@ -164,7 +182,8 @@ func confirmation(reply *nats.Msg) error {
 		Stream string              `json:"stream"`
 		Error  *jetstream.APIError `json:"error"`
 	}
-	switch err := json.Unmarshal(reply.Data, &ack); {
+	err := json.Unmarshal(reply.Data, &ack)
+	switch {
 	case ack.Error != nil:
 		return ack.Error
 	case err != nil || ack.Stream == "":

@@ -16,34 +16,35 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
 // pullWait is the longest that the server holds a pull for which it has no message.
 const pullWait = time.Second
 
-// pullExpiry returns a random time below pullWait. On 2.9, a redelivery that is due just as a pull expires is counted
-// and not sent. Leases and delays are mostly whole seconds, so pulls of a whole second would often meet one.
+// pullExpiry returns a random time below pullWait. On version 2.9, a redelivery that is due just as a pull expires is
+// counted but not sent. Leases and delays are mostly whole seconds, so that would often happen to one-second pulls.
 func pullExpiry() time.Duration { return pullWait*6/10 + rand.N(pullWait*3/10) }
 
 // A puller asks the server for messages, and holds them until they are fetched.
 //
-// The server counts a delivery when it sends the message, so none may be dropped here. The pulls of package jetstream
-// stop listening after a fixed time. These all share one inbox, which stays open as long as the subscription, so a
-// message is kept however late it comes.
+// The server counts a delivery when it sends the message, so none may be dropped here. The pulls of nats.go stop
+// listening after a fixed time. The pulls of a puller all share one inbox, which stays open as long as the
+// subscription, so a message is kept however late it comes.
 type puller struct {
-	link    link
-	subject string // to which pulls are sent
-	prefix  string // of the inbox; the number of a pull follows
+	conn    connection
+	subject string // the subject to which pulls are sent
+	prefix  string // A pull's reply subject is this, followed by the pull's number.
 	inbox   *nats.Subscription
 	extend  func(context.Context, []*driver.Message) error
-	changed chan struct{} // signals that a message has arrived
+	arrival chan struct{} // signals that a message has arrived
 
-	mu       sync.Mutex
-	latest   *pull
-	window   window
-	arrived  []*driver.Message
-	extender *time.Timer // set while arrived may have messages
-	closed   bool
+	mu          sync.Mutex
+	latest      *pull
+	window      window
+	buffer      []*driver.Message // messages that have arrived and are not fetched yet
+	extendTimer *time.Timer       // set while the buffer may have messages
+	closed      bool
 }
 
 // A pull is one request for messages. The puller's lock guards the fields that change.
@@ -51,21 +52,28 @@ type pull struct {
 	number  int
 	request pullRequest
 	epoch   epoch
-	ackWait time.Duration
+	ackWait time.Duration // the length of a lease
 	sent    time.Time
 
-	count, bytes int // of what has arrived
+	count        int // how many messages have arrived
+	bytes        int // their total size
 	stopWatching func()
 	done         chan struct{} // closed when the pull has ended
 	err          error
 }
 
-// A pullRequest is the body of a pull, in the server's words.
+// A pullRequest is the JSON body of a pull.
 type pullRequest struct {
-	Batch    int           `json:"batch"`
-	Expires  time.Duration `json:"expires"`
-	NoWait   bool          `json:"no_wait,omitempty"` // with Expires: wait for the first message, and not for more
-	MaxBytes int           `json:"max_bytes,omitempty"`
+	Batch   int           `json:"batch"`
+	Expires time.Duration `json:"expires"`
+	// NoWait, together with Expires, makes the server wait for the first message, but not for more.
+	NoWait   bool `json:"no_wait,omitempty"`
+	MaxBytes int  `json:"max_bytes,omitempty"`
+}
+
+// isFull reports whether all that the pull asked for has arrived.
+func (p *pull) isFull() bool {
+	return p.count >= p.request.Batch || p.request.MaxBytes > 0 && p.bytes >= p.request.MaxBytes
 }
 
 func (p *pull) ended() bool {
@@ -77,21 +85,25 @@ func (p *pull) ended() bool {
 	}
 }
 
-func newPuller(l link, stream string, extend func(context.Context, []*driver.Message) error) (*puller, error) {
+func newPuller(conn connection, stream string, extend func(context.Context, []*driver.Message) error) (*puller, error) {
 	p := &puller{
-		link: l, subject: apiPrefix + "CONSUMER.MSG.NEXT." + stream + "." + durable, prefix: l.conn.NewInbox() + ".",
-		extend: extend, changed: make(chan struct{}, 1), window: window{bytes: firstWindow},
+		conn:    conn,
+		subject: apiPrefix + "CONSUMER.MSG.NEXT." + stream + "." + consumerName,
+		prefix:  conn.nats.NewInbox() + ".",
+		extend:  extend,
+		arrival: make(chan struct{}, 1),
+		window:  window{bytes: firstWindow},
 	}
-	inbox, err := l.conn.Subscribe(p.prefix+"*", p.receive)
+	inbox, err := conn.nats.Subscribe(p.prefix+"*", p.receive)
 	if err != nil {
-		return nil, l.explain(err)
+		return nil, conn.translate(err)
 	}
 	p.inbox = inbox
 	return p, inbox.SetPendingLimits(-1, -1)
 }
 
-// open returns the pull that the server may still be answering, or nil.
-func (p *puller) open() *pull {
+// inFlight returns the pull that the server may still be answering, or nil.
+func (p *puller) inFlight() *pull {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.latest == nil || p.latest.ended() {
@@ -102,17 +114,17 @@ func (p *puller) open() *pull {
 
 // start sends a pull for at most limit messages.
 func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch) (*pull, error) {
-	if err := p.link.connected(); err != nil {
+	if err := p.conn.checkConnected(); err != nil {
 		return nil, err
 	}
-	// On 2.9, a redelivery that does not fit max_bytes loses an attempt, and sets the consumer's position back.
-	canLimitBytes := p.link.atLeast(2, 12)
+	// On version 2.9, a redelivery that does not fit max_bytes loses an attempt, and sets the consumer's position back.
+	canLimitBytes := p.conn.serverAtLeast(2, 12)
 
 	p.mu.Lock()
 	next := &pull{epoch: e, ackWait: c.AckWait, sent: time.Now(), done: make(chan struct{})}
 	next.request.Batch = p.window.count(limit, meanSize)
 	next.request.Expires = atMost(pullExpiry(), c.MaxRequestExpires)
-	if next.request.Batch > 1 { // a single message is taken whatever its size
+	if next.request.Batch > 1 { // A single message is taken whatever its size.
 		next.request.NoWait = true
 		if canLimitBytes {
 			next.request.MaxBytes = atMost(p.window.bytes, c.MaxRequestMaxBytes)
@@ -122,35 +134,30 @@ func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch
 		next.number = p.latest.number + 1
 	}
 	// The pull outlives the Fetch that starts it, so it is watched without that call's context.
-	watched, stop := p.link.watch(context.Background(), request{
-		subject: p.subject, bytes: max(p.window.size, meanSize), hold: pullWait, timeout: pullWait,
+	watched, stop := p.conn.watch(context.Background(), request{
+		subject:    p.subject,
+		bytes:      max(p.window.messageSize, meanSize),
+		serverWait: pullWait,
+		timeout:    pullWait,
 	})
 	next.stopWatching = stop
 	p.latest = next
 	p.mu.Unlock()
 
-	context.AfterFunc(watched, func() {
-		err := context.Cause(watched)
-		if errors.Is(err, errNoAnswer) { // a server can drop a pull that expires, and a new leader knows of none
-			err = nil
-		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.end(next, err)
-	})
+	context.AfterFunc(watched, func() { p.abandon(next, context.Cause(watched)) })
 	body, err := json.Marshal(next.request)
 	if err == nil {
-		err = p.link.conn.PublishRequest(p.subject, p.prefix+strconv.Itoa(next.number), body)
+		err = p.conn.nats.PublishRequest(p.subject, p.prefix+strconv.Itoa(next.number), body)
 	}
 	if err != nil {
 		stop()
 		<-next.done
-		return nil, p.link.explain(err)
+		return nil, p.conn.translate(err)
 	}
 	return next, nil
 }
 
-// atMost applies a limit of the consumer's, for which 0 means none.
+// atMost applies a limit of the server's, for which 0 means none.
 func atMost[T int | time.Duration](value, limit T) T {
 	if limit > 0 {
 		return min(value, limit)
@@ -158,18 +165,30 @@ func atMost[T int | time.Duration](value, limit T) T {
 	return value
 }
 
-// end is called with the lock held. Only the first call for a pull counts.
-func (p *puller) end(ended *pull, err error) {
-	if ended.ended() {
-		return
+// abandon ends a pull to which no answer can be expected.
+func (p *puller) abandon(current *pull, cause error) {
+	// Silence is no failure: a server can drop a pull that expires, and a new leader knows of no earlier pull.
+	if errors.Is(cause, errNoAnswer) {
+		cause = nil
 	}
-	p.window.record(ended.count, ended.bytes, time.Since(ended.sent), min(ended.ackWait/4, time.Second))
-	ended.err = err
-	close(ended.done)
-	ended.stopWatching()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.endLocked(current, cause)
 }
 
-// receive is called for one message at a time, in the order of arrival.
+// endLocked ends a pull with the given result, unless it has ended already. The caller holds the lock.
+func (p *puller) endLocked(current *pull, err error) {
+	if current.ended() {
+		return
+	}
+	target := min(current.ackWait/4, time.Second)
+	p.window.record(current.count, current.bytes, time.Since(current.sent), target)
+	current.err = err
+	close(current.done)
+	current.stopWatching()
+}
+
+// receive handles what arrives in the inbox. It is called for one message at a time, in the order of arrival.
 func (p *puller) receive(m *nats.Msg) {
 	p.mu.Lock()
 	current := p.latest
@@ -183,29 +202,31 @@ func (p *puller) receive(m *nats.Msg) {
 	}
 	meta, err := m.Metadata()
 	if err != nil {
-		return // it is not a delivery
+		return // This is not a delivery.
 	}
+
 	// A delivery does not say which pull it answers, so a late one counts for the current pull.
-	msg := message(m, meta, current.epoch)
+	msg := fromNATS(m, meta, current.epoch)
 	if time.Since(current.sent) > current.ackWait/3 {
-		// Much of its lease has passed, or all. An extension would leave it among the messages that the server is
-		// about to deliver again. A nak with a delay takes it out, and counts no delivery.
-		msg.Receipt.(*receipt).renewed = p.link.conn.Publish(m.Reply, delayedNak(current.ackWait)) == nil
+		// Much or all of the message's lease has passed. An extension would leave it among the messages that the
+		// server is about to deliver again. A nak with a delay takes it out of those, and counts no delivery.
+		err := p.conn.nats.Publish(m.Reply, delayedNak(current.ackWait))
+		receiptOf(msg).renewed = err == nil
 	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.arrived = append(p.arrived, msg)
-	if p.extender == nil {
-		p.extender = time.AfterFunc(current.ackWait/4, p.extendArrived)
+	p.buffer = append(p.buffer, msg)
+	if p.extendTimer == nil {
+		p.extendTimer = time.AfterFunc(current.ackWait/4, p.extendBuffered)
 	}
 	current.count++
 	current.bytes += m.Size()
-	if r := current.request; current.count >= r.Batch || r.MaxBytes > 0 && current.bytes >= r.MaxBytes {
-		p.end(current, nil)
+	if current.isFull() {
+		p.endLocked(current, nil)
 	}
 	select {
-	case p.changed <- struct{}{}:
+	case p.arrival <- struct{}{}:
 	default:
 	}
 }
@@ -217,7 +238,7 @@ func (p *puller) receiveStatus(current *pull, m *nats.Msg) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.end(current, statusError(status, m.Header.Get(headerDescription)))
+	p.endLocked(current, statusError(status, m.Header.Get(headerDescription)))
 }
 
 // statusError returns nil for a status that is the ordinary end of a pull.
@@ -235,57 +256,58 @@ func statusError(status, description string) error {
 	return fmt.Errorf("the server has ended a pull: %s %s", status, description)
 }
 
-// extendArrived keeps the leases of the messages that have not been fetched, for as long as there are any.
-func (p *puller) extendArrived() {
+// extendBuffered extends the leases of the messages in the buffer, and runs again for as long as there are any.
+func (p *puller) extendBuffered() {
 	p.mu.Lock()
-	msgs := slices.Clone(p.arrived)
+	msgs := slices.Clone(p.buffer)
 	if len(msgs) == 0 || p.closed {
-		p.extender = nil
+		p.extendTimer = nil
 		p.mu.Unlock()
 		return
 	}
-	p.extender.Reset(p.latest.ackWait / 4)
+	p.extendTimer.Reset(p.latest.ackWait / 4)
 	p.mu.Unlock()
-	_ = p.extend(context.Background(), msgs) // it fails only without a connection, and is tried again
+	_ = p.extend(context.Background(), msgs) // This fails only without a connection, and the timer tries again.
 }
 
-// waiting returns how many messages have arrived and are not taken.
-func (p *puller) waiting() int {
+// buffered returns how many messages are in the buffer.
+func (p *puller) buffered() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.arrived)
+	return len(p.buffer)
 }
 
-// take returns at most limit of the messages that have arrived. The caller keeps their leases from then on.
+// take removes at most limit messages from the buffer. The caller extends their leases from then on.
 func (p *puller) take(limit int) []*driver.Message {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	n := min(limit, len(p.arrived))
-	taken := slices.Clone(p.arrived[:n])
-	p.arrived = slices.Delete(p.arrived, 0, n)
+	n := min(limit, len(p.buffer))
+	taken := slices.Clone(p.buffer[:n])
+	p.buffer = slices.Delete(p.buffer, 0, n)
 	return taken
 }
 
-// await waits until current has ended, and returns its error. It returns earlier if messages are waiting and the rest
-// is slow, or some time after ctx has ended.
+// await waits until a pull has ended, and returns its error. It returns earlier if the buffer has messages and the
+// rest are slow to arrive, or a little while after ctx has ended.
 func (p *puller) await(ctx context.Context, current *pull) error {
-	// The end of ctx does not cut a pull short on a sound link, so that the caller gets all that was leased for it.
+	// The pull gets time to finish after ctx has ended, so that the caller gets all that was leased for it.
 	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		sleep(grace, 2*pullWait)
+	stop := context.AfterFunc(ctx, func() {
+		wait.Sleep(grace, 2*pullWait)
 		cancel()
-	})()
+	})
+	defer stop()
 
 	var slow <-chan time.Time
 	for {
-		if slow == nil && p.waiting() > 0 {
+		if slow == nil && p.buffered() > 0 {
 			slow = time.After(min(pullWait, current.ackWait/8))
 		}
 		select {
 		case <-current.done:
 			return current.err
-		case <-p.changed:
+		case <-p.arrival:
 		case <-slow:
 			return nil
 		case <-grace.Done():
@@ -294,18 +316,19 @@ func (p *puller) await(ctx context.Context, current *pull) error {
 	}
 }
 
-// close waits for an open pull until ctx ends, and returns the messages that nobody has taken.
+// close waits for a pull that is in flight until ctx ends, and returns the messages that are left in the buffer.
 func (p *puller) close(ctx context.Context) []*driver.Message {
-	if current := p.open(); current != nil {
+	if current := p.inFlight(); current != nil {
 		select {
 		case <-current.done:
 		case <-ctx.Done():
 			current.stopWatching()
 		}
 	}
-	_ = p.inbox.Unsubscribe() // it fails only if the connection or the inbox is closed
+	_ = p.inbox.Unsubscribe() // This fails only if the connection or the inbox is closed.
+
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
-	return p.take(p.waiting())
+	return p.take(p.buffered())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -13,27 +14,15 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// Send implements [driver.Sender].
+// Send implements [driver.Sender]. It creates the queue's stream if that is missing.
 func (b *Broker) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	// What is known of the stream may accept a batch, but only a fresh look refuses one: it may have been edited.
-	s := b.knownStream(q.Name)
-	msgs, err := b.prepare(s, q, batch)
+	s, msgs, err := b.prepareSend(ctx, q, batch)
 	if err != nil {
-		if isRelayed(batch) {
-			// The retention of an outbox row is that of the program that wrote it, which may be older or newer
-			// than the one that will subscribe. A stream without a max age suits them all.
-			q.Retention = 0
-		}
-		if s, err = b.openStream(ctx, q); err != nil {
-			return mark(err)
-		}
-		if msgs, err = b.prepare(s, q, batch); err != nil {
-			return mark(err)
-		}
+		return mark(err)
 	}
 	for _, err := range b.publisher.publish(ctx, msgs) {
-		if errors.Is(err, jetstream.ErrNoStreamResponse) || refusalIn(err) != nil {
-			b.streams.Delete(q.Name) // it may have been deleted or edited
+		if errors.Is(err, jetstream.ErrNoStreamResponse) || asAPIError(err) != nil {
+			b.streams.Delete(q.Name) // The stream may have been deleted or edited.
 		}
 		if err != nil {
 			return mark(fmt.Errorf("the stream %s: %w", s.name, err))
@@ -42,29 +31,46 @@ func (b *Broker) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoi
 	return nil
 }
 
-// isRelayed reports whether a batch comes from the outbox or from a redrive, whose sender cannot be told of a refusal.
-func isRelayed(batch []driver.Outgoing) bool {
-	for _, m := range batch {
-		if m.ID == "" {
-			return false
+// prepareSend returns the stream of q, and the messages to publish to it.
+func (b *Broker) prepareSend(
+	ctx context.Context, q driver.Queue, batch []driver.Outgoing,
+) (*stream, []*nats.Msg, error) {
+	// The cached settings may accept a batch. Only fresh ones may refuse it, as the stream may have been edited.
+	if cached := b.cachedStream(q.Name); cached != nil {
+		if msgs, err := b.encodeBatch(cached, q, batch); err == nil {
+			return cached, msgs, nil
 		}
 	}
-	return len(batch) > 0
+
+	if isRelayed(batch) {
+		// The retention of an outbox row is that of the program that wrote it, which may be older or newer
+		// than the one that will subscribe. A stream without a max age suits them all.
+		q.Retention = 0
+	}
+	fresh, err := b.openStream(ctx, q)
+	if err != nil {
+		return nil, nil, err
+	}
+	msgs, err := b.encodeBatch(fresh, q, batch)
+	return fresh, msgs, err
 }
 
-var errUnknownStream = errors.New("the stream has not been read")
+// isRelayed reports whether a batch comes from the outbox or from a redrive, whose sender cannot be told of a refusal.
+// Only the messages of such a batch have ids.
+func isRelayed(batch []driver.Outgoing) bool {
+	hasNoID := func(m driver.Outgoing) bool { return m.ID == "" }
+	return len(batch) > 0 && !slices.ContainsFunc(batch, hasNoID)
+}
 
-// prepare returns the messages to publish to s, or the reason why s cannot take them.
-func (b *Broker) prepare(s *stream, q driver.Queue, batch []driver.Outgoing) ([]*nats.Msg, error) {
-	if s == nil {
-		return nil, errUnknownStream
-	}
-	if err := s.fits(q, !isRelayed(batch)); err != nil {
+// encodeBatch returns the messages to publish to s, or the reason why s cannot take them.
+func (b *Broker) encodeBatch(s *stream, q driver.Queue, batch []driver.Outgoing) ([]*nats.Msg, error) {
+	checkMaxAge := !isRelayed(batch)
+	if err := s.checkSettings(q, checkMaxAge); err != nil {
 		return nil, err
 	}
 	msgs := make([]*nats.Msg, len(batch))
 	for i, m := range batch {
-		msgs[i] = natsMessage(m)
+		msgs[i] = toNATS(m)
 		msgs[i].Subject = s.subject
 		if m.Delay > 0 {
 			if err := s.schedule(msgs[i], m.Delay, q.Retention); err != nil {
@@ -78,33 +84,25 @@ func (b *Broker) prepare(s *stream, q driver.Queue, batch []driver.Outgoing) ([]
 	return msgs, nil
 }
 
-func natsMessage(m driver.Outgoing) *nats.Msg {
-	msg := &nats.Msg{Data: m.Body, Header: natsHeader(m.Header)}
-	if m.ID != "" {
-		msg.Header.Set(headerID, m.ID)
-	}
-	return msg
-}
-
-// outboxID stands for the id that the outbox will give to a message, which travels in a header.
-var outboxID = strings.Repeat("X", 26)
+// placeholderID is as long as the id that the outbox will give to a message, which travels in a header.
+var placeholderID = strings.Repeat("X", 26)
 
 // Check implements [driver.Checker]. It knows the server's max_payload, and the limits of a stream that this
 // broker has used in the last minute.
 func (b *Broker) Check(q driver.Queue, batch []driver.Outgoing) error {
-	s := b.knownStream(q.Name)
+	s := b.cachedStream(q.Name)
 	for _, m := range batch {
 		if m.ID == "" {
-			m.ID = outboxID
+			m.ID = placeholderID
 		}
-		if err := b.checkMessage(s, natsMessage(m)); err != nil {
+		if err := b.checkMessage(s, toNATS(m)); err != nil {
 			return mark(err)
 		}
 	}
 	return nil
 }
 
-// checkMessage returns an error if the server, or s unless it is nil, will never accept msg.
+// checkMessage returns an error if the server or the stream will never accept msg. The stream is nil if it is unknown.
 func (b *Broker) checkMessage(s *stream, msg *nats.Msg) error {
 	for name := range msg.Header {
 		if headerSize(nats.Header{name: {""}}) == 0 {
@@ -115,9 +113,10 @@ func (b *Broker) checkMessage(s *stream, msg *nats.Msg) error {
 	if headers > math.MaxUint16 {
 		return rejected("the message has %d bytes of headers, and JetStream takes %d", headers, math.MaxUint16)
 	}
+
 	size := int64(headers + len(msg.Data))
 	const tooLarge = "%w: the message has %d bytes with its headers, and %s is %d; raise that, or send less"
-	if limit := b.link.conn.MaxPayload(); limit > 0 && size > limit {
+	if limit := b.conn.nats.MaxPayload(); limit > 0 && size > limit {
 		return rejected(tooLarge, nats.ErrMaxPayload, size, "the server's max_payload", limit)
 	}
 	if s == nil {

@@ -68,7 +68,7 @@ func (s *server) start() {
 
 func (s *server) stop() {
 	if s.process != nil {
-		_ = s.process.Process.Kill() // it may have ended by itself
+		_ = s.process.Process.Kill() // The server may have ended by itself.
 		_ = s.process.Wait()
 		s.process = nil
 	}
@@ -81,7 +81,7 @@ func (s *server) wipe() {
 	s.start()
 }
 
-// url logs in as user, whose password is "secret", or as nobody.
+// url returns a URL that logs in as user, with the password "secret". If user is empty, it does not log in.
 func (s *server) url(user string) string {
 	if user == "" {
 		return "nats://" + s.address
@@ -174,7 +174,8 @@ func wantKind(t *testing.T, err, kind error, text string) {
 	wantError(t, err, text)
 	for _, each := range []error{driver.ErrUnavailable, driver.ErrRejected, driver.ErrMisconfigured} {
 		if errors.Is(err, each) != errors.Is(kind, each) {
-			t.Fatalf("%q should be marked only %q; whether it is marked %q: %v", err, kind, each, errors.Is(err, each))
+			t.Fatalf("%q should be marked only %q; whether it is marked %q: %v",
+				err, kind, each, errors.Is(err, each))
 		}
 	}
 }

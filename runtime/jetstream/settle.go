@@ -2,10 +2,7 @@ package jetstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,59 +11,51 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// The words of the ack protocol.
-const ack, nak, extension = "+ACK", "-NAK", "+WPI"
+// A client answers a delivery by sending one of these bodies to the delivery's reply subject.
+// This package calls any of them an ack message.
+const (
+	ackBody    = "+ACK" // removes the message
+	nakBody    = "-NAK" // has it delivered again
+	extendBody = "+WPI" // starts its lease again
+)
 
-func delayedNak(delay time.Duration) []byte { return fmt.Appendf(nil, `%s {"delay": %d}`, nak, delay) }
-
-type receipt struct {
-	reply   string
-	seq     uint64
-	stored  time.Time
-	epoch   epoch
-	renewed bool // whether it arrived so late that its lease was started again
-	settled bool
+// delayedNak returns the body that has a message delivered again after delay.
+func delayedNak(delay time.Duration) []byte {
+	return fmt.Appendf(nil, `%s {"delay": %d}`, nakBody, delay)
 }
 
-// An epoch is a time in which a sequence number means one message. An ack names only that number,
-// so one from an earlier epoch could remove a message that nobody has seen.
-type epoch struct {
-	created    int64  // a stream that is deleted and made again counts from one
-	reconnects uint64 // a server that has crashed can forget its latest numbers
-}
-
-func (s *subscription) epoch() epoch {
-	return epoch{s.stream.Load().created, s.broker.link.reconnects()}
-}
-
+// Extend implements [driver.Subscription].
 func (s *subscription) Extend(_ context.Context, msgs []*driver.Message) error {
-	l := s.broker.link
-	if err := l.connected(); err != nil {
+	if err := s.conn.checkConnected(); err != nil {
 		return mark(err)
 	}
-	s.acking.Lock()
-	defer s.acking.Unlock()
+	s.ackMu.Lock()
+	defer s.ackMu.Unlock()
 	for _, m := range msgs {
-		if r := m.Receipt.(*receipt); !r.settled {
-			if err := l.conn.Publish(r.reply, []byte(extension)); err != nil {
-				return mark(l.explain(err))
-			}
+		r := receiptOf(m)
+		if r.settled {
+			continue
+		}
+		if err := s.conn.nats.Publish(r.reply, []byte(extendBody)); err != nil {
+			return mark(s.conn.translate(err))
 		}
 	}
 	return nil
 }
 
-// Settle speaks the ack protocol itself, as package jetstream can neither confirm a nak nor repeat
-// an ack that may have been lost.
+// Settle implements [driver.Subscription]. It sends the ack messages itself, because nats.go can neither
+// confirm a nak nor repeat an ack that may have been lost.
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
 	if len(settlements) == 0 {
 		return nil
 	}
-	rest, e, err := s.current(ctx, settlements)
+	now := s.epoch()
+	rest, err := s.dropStale(ctx, settlements, now)
 	if err != nil {
 		return mark(err)
 	}
-	// Copies take time on a slow link. They go in parts, and the leases of the other messages are kept meanwhile.
+
+	// Copies take time on a slow link. They go in parts, and the other messages' leases are extended meanwhile.
 	for len(rest) > 0 {
 		var part []driver.Settlement
 		part, rest = cutPart(rest)
@@ -75,32 +64,16 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 				return err
 			}
 		}
-		err := s.settlePart(ctx, part, e)
-		if isAny(err, nats.ErrNoResponders, errNoAnswer) && s.consumerIsGone(ctx) { // and these deliveries with it
-			return nil
+
+		err := s.settlePart(ctx, part, now)
+		if isAny(err, nats.ErrNoResponders, errNoAnswer) && s.consumerIsGone(ctx) {
+			return nil // The deliveries are gone with their consumer.
 		}
 		if err != nil {
-			return mark(fmt.Errorf("the consumer %s of the stream %s: %w", durable, s.stream.Load().name, err))
+			return s.consumerError(err)
 		}
 	}
 	return nil
-}
-
-// cutPart splits off the settlements that need no copy, and as many others as make one batch to send.
-func cutPart(all []driver.Settlement) (part, rest []driver.Settlement) {
-	bytes := 0
-	for _, each := range all {
-		if republished(each) {
-			size := len(each.Message.Body)
-			if bytes > 0 && bytes+size > driver.MaxBatchBytes {
-				rest = append(rest, each)
-				continue
-			}
-			bytes += size
-		}
-		part = append(part, each)
-	}
-	return part, rest
 }
 
 func messagesOf(settlements []driver.Settlement) []*driver.Message {
@@ -111,129 +84,70 @@ func messagesOf(settlements []driver.Settlement) []*driver.Message {
 	return msgs
 }
 
+// settlePart settles deliveries whose sequence numbers are valid in the epoch e.
 func (s *subscription) settlePart(ctx context.Context, part []driver.Settlement, e epoch) error {
-	verdicts := s.verdicts(ctx, part)
+	acks := make([]*nats.Msg, len(part))
+	for i, each := range part {
+		acks[i] = ackMessage(each)
+	}
+	for _, i := range s.publishCopies(ctx, part) {
+		acks[i].Data = []byte(ackBody) // The copy has taken this message's place.
+	}
 	if s.epoch() != e {
 		return errEpochEnded
 	}
-	s.acking.Lock()
+
+	s.ackMu.Lock()
 	for _, each := range part {
-		each.Message.Receipt.(*receipt).settled = true
+		receiptOf(each.Message).settled = true
 	}
-	s.acking.Unlock()
-	return s.tell(ctx, verdicts)
+	s.ackMu.Unlock()
+	return s.sendAcks(ctx, acks)
 }
 
-var errEpochEnded = errors.New("the connection was lost, or the stream was recreated, while messages were settled")
-
-// verdicts puts settlements in the server's words. The server counts each delivery, so a shutdown would
-// spend attempts, and could spend the last. A message that is handed back is therefore published again,
-// and its old copy acked.
-func (s *subscription) verdicts(ctx context.Context, settlements []driver.Settlement) []*nats.Msg {
-	verdicts := make([]*nats.Msg, len(settlements))
-	var copies, ofCopies []*nats.Msg
-	for i, each := range settlements {
-		verdicts[i] = &nats.Msg{Subject: each.Message.Receipt.(*receipt).reply, Data: []byte(nak)}
-		switch {
-		case each.Action == driver.Ack:
-			verdicts[i].Data = []byte(ack)
-		case each.Delay > 0:
-			verdicts[i].Data = delayedNak(each.Delay)
-		case republished(each):
-			copies, ofCopies = append(copies, s.copyOf(each.Message)), append(ofCopies, verdicts[i])
-		}
+// ackMessage returns the ack message that settles a delivery of which no copy is published.
+func ackMessage(s driver.Settlement) *nats.Msg {
+	msg := &nats.Msg{Subject: receiptOf(s.Message).reply}
+	switch {
+	case s.Action == driver.Ack:
+		msg.Data = []byte(ackBody)
+	case s.Delay > 0:
+		msg.Data = delayedNak(s.Delay)
+	default:
+		msg.Data = []byte(nakBody)
 	}
-	for i, err := range s.broker.publisher.publish(ctx, copies) {
-		if err == nil { // a full stream takes no copy, and its headers can make one too large
-			ofCopies[i].Data = []byte(ack)
-		}
-	}
-	return verdicts
+	return msg
 }
 
-// tell waits for the reply to the last verdict, which shows that the server has all, as it takes them
-// in order. A crash or a new leader can still forget some, and those messages come again.
-//
-// The last is never an ack. The server does not answer one for a message past the consumer's
-// position, which a crash or a repair sets back, and only a fetch moves on. It always answers an
-// extension, which does nothing to a message that has been acked.
-func (s *subscription) tell(ctx context.Context, verdicts []*nats.Msg) error {
-	if last := verdicts[len(verdicts)-1]; string(last.Data) == ack {
-		verdicts = append(verdicts, &nats.Msg{Subject: last.Subject, Data: []byte(extension)})
+// sendAcks sends ack messages, and waits for the reply to the last. That reply shows that the server has them all, as
+// it reads them in order. A crash or a new leader can still forget some, and those messages are delivered again.
+func (s *subscription) sendAcks(ctx context.Context, acks []*nats.Msg) error {
+	last := acks[len(acks)-1]
+	earlier := acks[:len(acks)-1]
+	if string(last.Data) == ackBody {
+		// The server does not reply to an ack for a message past the consumer's position. A crash or a repair sets
+		// that position back, and only a fetch moves it on. So an extension is sent last: the server always replies
+		// to that, and it does nothing to a message that has been acked.
+		earlier = acks
+		last = &nats.Msg{Subject: last.Subject, Data: []byte(extendBody)}
 	}
-	l, last := s.broker.link, verdicts[len(verdicts)-1]
-	if err := l.connected(); err != nil { // after a wait for the connection, the numbers may mean other messages
+
+	// This must not wait for the connection: after a reconnect, the sequence numbers may mean other messages.
+	if err := s.conn.checkConnected(); err != nil {
 		return err
 	}
-	return l.do(ctx, request{subject: last.Subject}, func(ctx context.Context) error {
-		for _, verdict := range verdicts[:len(verdicts)-1] {
-			if err := l.conn.PublishMsg(verdict); err != nil {
+	return s.conn.do(ctx, request{subject: last.Subject}, func(ctx context.Context) error {
+		for _, msg := range earlier {
+			if err := s.conn.nats.PublishMsg(msg); err != nil {
 				return err
 			}
 		}
-		_, err := l.conn.RequestMsgWithContext(ctx, last)
+		_, err := s.conn.nats.RequestMsgWithContext(ctx, last)
 		return err
 	})
 }
 
 func (s *subscription) consumerIsGone(ctx context.Context) bool {
-	_, err := s.broker.findConsumer(ctx, s.stream.Load().name)
+	_, err := s.api.findConsumer(ctx, s.stream.Load().name)
 	return isAny(err, jetstream.ErrConsumerNotFound, jetstream.ErrStreamNotFound)
-}
-
-// current returns the present epoch, and the settlements that can be sent in it. It leaves out each one of an
-// earlier epoch whose number does not still mean its message. If the server will not say, the message comes again
-// when its lease ends.
-func (s *subscription) current(ctx context.Context, all []driver.Settlement) ([]driver.Settlement, epoch, error) {
-	now := s.epoch()
-	findStream := sync.OnceValues(func() (jetstream.Stream, error) {
-		return s.broker.findStream(ctx, s.stream.Load().name)
-	})
-	var kept []driver.Settlement
-	var failure error // after one, no other message is read, as each would fail as slowly
-	for _, each := range all {
-		r := each.Message.Receipt.(*receipt)
-		if r.epoch == now {
-			kept = append(kept, each)
-			continue
-		}
-		if failure != nil {
-			continue
-		}
-		stream, err := findStream()
-		if err != nil {
-			failure = err
-			continue
-		}
-		stored, err := s.readMessage(ctx, stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-			return stream.GetMsg(ctx, r.seq)
-		})
-		switch {
-		case err == nil && stored.Time.Equal(r.stored):
-			kept = append(kept, each)
-		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
-			failure = err
-		}
-	}
-	if errors.Is(failure, errNotConnected) || failure != nil && ctx.Err() != nil {
-		return nil, now, failure
-	}
-	if err := s.broker.link.connected(); err != nil {
-		return nil, now, err
-	}
-	if s.epoch() != now {
-		return nil, now, errEpochEnded
-	}
-	return kept, now, nil
-}
-
-func republished(s driver.Settlement) bool { return s.Action == driver.HandBack && s.Delay == 0 }
-
-func (s *subscription) copyOf(m *driver.Message) *nats.Msg {
-	h := natsHeader(m.Header)
-	h.Set(headerID, m.ID)
-	h.Set(headerAttempts, strconv.Itoa(m.Attempt-1))
-	h.Set(headerSent, m.Timestamp.Format(time.RFC3339Nano))
-	h.Set(jetstream.MsgIDHeader, m.Receipt.(*receipt).reply) // one copy, however often this is tried
-	return &nats.Msg{Subject: s.stream.Load().subject, Data: m.Body, Header: h}
 }

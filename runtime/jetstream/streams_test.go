@@ -10,7 +10,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-// ordersStream is the least that an operator writes for the queue orders.
+// ordersStream returns the smallest configuration that an operator can write for the queue orders.
 func ordersStream(prefix string) js.StreamConfig {
 	return js.StreamConfig{
 		Name: "qgen-" + prefix + "orders", Subjects: []string{"qgen." + prefix + "orders"},
@@ -18,7 +18,7 @@ func ordersStream(prefix string) js.StreamConfig {
 	}
 }
 
-func TestAStreamThatDiffersInALaterSettingIsRefused(t *testing.T) {
+func TestAStreamWithAnUnsafeSettingOfNewerServersIsRefused(t *testing.T) {
 	transform := func(source string) func(*js.StreamConfig) {
 		return func(c *js.StreamConfig) {
 			c.SubjectTransform = &js.SubjectTransformConfig{Source: source, Destination: "elsewhere.>"}
@@ -30,7 +30,9 @@ func TestAStreamThatDiffersInALaterSettingIsRefused(t *testing.T) {
 	}{
 		"async": {func(c *js.StreamConfig) { c.PersistMode = js.AsyncPersistMode }, "confirms a message before"},
 		"counters": {func(c *js.StreamConfig) {
-			c.AllowMsgCounter, c.Retention, c.Discard = true, js.LimitsPolicy, js.DiscardOld
+			c.AllowMsgCounter = true
+			c.Retention = js.LimitsPolicy
+			c.Discard = js.DiscardOld
 		}, "not counters"},
 		"a transform of all":    {transform(">"), "subject transform"},
 		"a transform of queues": {transform("qgen.>"), "subject transform"},
@@ -92,7 +94,8 @@ var (
 
 func TestARaisedRetentionHoldsUpNoRelayedMessage(t *testing.T) {
 	broker, prefix, client := open(t)
-	ctx, direct := t.Context(), []driver.Outgoing{{}}
+	ctx := t.Context()
+	direct := []driver.Outgoing{{}}
 	sub := subscribe(t, broker, ordersForAnHour, time.Hour)
 	ok(t, broker.Send(ctx, ordersForADay, []driver.Outgoing{{ID: "row"}}))
 	storetest.Equal(t, fetch(t, sub, 1)[0].ID, "row")

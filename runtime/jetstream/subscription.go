@@ -3,9 +3,7 @@ package jetstream
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,163 +12,177 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
+// A subscription reads one queue through the durable consumer of its stream.
 type subscription struct {
-	broker *Broker
+	conn       connection
+	api        api
+	publisher  *publisher
+	puller     *puller
+	openStream func(context.Context, driver.Queue) (*stream, error)
+
 	queue  driver.Queue
 	lease  time.Duration
-	puller *puller
 	stream atomic.Pointer[stream] // as it was last read
-	// config is the consumer's when it was last read, so that an operator's settings outlive the consumer.
-	config  atomic.Pointer[jetstream.ConsumerConfig]
-	auditor auditor
+	// config is the consumer's configuration as it was last read. If the consumer is recreated, it gets this
+	// configuration, so that an operator's settings are kept.
+	config atomic.Pointer[jetstream.ConsumerConfig]
 
-	fetching chan struct{} // lets one Fetch in at a time
-	suspect  bool          // whether the last pull failed; only Fetch uses it
-	// acking orders extensions and settlements: an extension after a nak would replace its delay.
-	acking sync.Mutex
+	// fetchLock lets one Fetch run at a time, and guards the two fields below it. It is a channel so that the wait for
+	// it can end with a context.
+	fetchLock  chan struct{}
+	pullFailed bool // whether the last pull failed
+	audits     auditState
+
+	// ackMu orders extensions and settlements, because an extension after a nak would replace the nak's delay.
+	ackMu sync.Mutex
 }
 
-// Subscribe implements [driver.Broker].
+// Subscribe implements [driver.Broker]. It creates the queue's stream and consumer if they are missing, and
+// refuses ones whose settings could lose or stall a message.
 func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
-	s := &subscription{broker: b, queue: c.Queue, lease: c.Lease, fetching: make(chan struct{}, 1)}
-	_, err := s.restore(ctx)
+	s := &subscription{
+		conn:       b.conn,
+		api:        b.api,
+		publisher:  b.publisher,
+		openStream: b.openStream,
+		queue:      c.Queue,
+		lease:      c.Lease,
+		fetchLock:  make(chan struct{}, 1),
+	}
+	_, err := s.ensureConsumer(ctx)
 	if err != nil {
 		return nil, mark(err)
 	}
-	s.puller, err = newPuller(b.link, s.stream.Load().name, s.Extend)
+	s.puller, err = newPuller(b.conn, s.stream.Load().name, s.Extend)
 	if err != nil {
 		return nil, mark(err)
 	}
 	return s, nil
 }
 
-// Close hands back the messages that came after the last Fetch.
+// Close implements [driver.Subscription]. It hands back the messages that arrived after the last Fetch.
 func (s *subscription) Close() error {
-	pulling, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	pullCtx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	var settlements []driver.Settlement
-	for _, m := range s.puller.close(pulling) {
+	for _, m := range s.puller.close(pullCtx) {
 		settlements = append(settlements, driver.Settlement{Message: m, Action: driver.HandBack})
 	}
-	if len(settlements) == 0 {
-		return nil
-	}
-	settling, cancel := context.WithTimeout(context.Background(), requestTimeout)
+
+	settleCtx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	return s.Settle(settling, settlements)
+	return s.Settle(settleCtx, settlements)
 }
 
+// Fetch implements [driver.Subscription]. It sends one pull after another until a message arrives.
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
 	select {
-	case s.fetching <- struct{}{}:
-		defer func() { <-s.fetching }()
+	case s.fetchLock <- struct{}{}:
+		defer func() { <-s.fetchLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	for empty := 0; ; empty++ {
-		current := s.puller.open()
-		if current == nil && s.puller.waiting() > 0 {
+
+	for emptyPulls := 0; ; emptyPulls++ {
+		current := s.puller.inFlight()
+		if current == nil && s.puller.buffered() > 0 {
 			return s.take(ctx, limit), nil
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		if current == nil {
-			var err error
-			if current, err = s.pull(ctx, limit, empty); err != nil {
+			started, err := s.startPull(ctx, limit, emptyPulls)
+			if err != nil {
 				return nil, mark(err)
 			}
+			current = started
 		}
+
 		err := s.puller.await(ctx, current)
-		s.suspect = err != nil
-		if s.puller.waiting() > 0 {
+		s.pullFailed = err != nil
+		if s.puller.buffered() > 0 {
 			return s.take(ctx, limit), nil
 		}
 		if err != nil {
-			return nil, mark(fmt.Errorf("the consumer %s of the stream %s: %w", durable, s.stream.Load().name, err))
+			return nil, s.consumerError(err)
 		}
 	}
 }
 
-// pull checks the consumer if that is due, and asks it for messages.
-// empty counts the pulls that have just brought none.
-func (s *subscription) pull(ctx context.Context, limit, empty int) (*pull, error) {
-	if s.suspect {
-		sleep(ctx, pullWait) // version 2.9 loses the files of a stream that is made while its namesake is being deleted
-		if _, err := s.restore(ctx); err != nil {
+// startPull checks the consumer if that is due, and asks it for messages.
+// emptyPulls counts the pulls in a row that have brought no message.
+func (s *subscription) startPull(ctx context.Context, limit, emptyPulls int) (*pull, error) {
+	if s.pullFailed {
+		// The stream may be being deleted. Version 2.9 loses the files of a stream that is recreated during that.
+		wait.Sleep(ctx, pullWait)
+		if _, err := s.ensureConsumer(ctx); err != nil {
 			return nil, err
 		}
-		s.suspect = false
+		s.pullFailed = false
 	}
-	if err := s.audit(ctx, empty); err != nil {
+	if err := s.auditIfDue(ctx, emptyPulls); err != nil {
 		return nil, err
 	}
-	if empty > 0 {
+
+	if emptyPulls > 0 {
 		// The queue is idle, or its next message is too large for a batch. Either way that message's size is unknown.
 		limit = 1
 	}
 	started, err := s.puller.start(limit, s.stream.Load().meanSize, s.config.Load(), s.epoch())
-	s.suspect = err != nil
+	s.pullFailed = err != nil
 	return started, err
 }
 
-// take returns messages that have arrived.
+// take returns at most limit of the messages that have arrived.
 func (s *subscription) take(ctx context.Context, limit int) []*driver.Message {
 	msgs := s.puller.take(limit)
-	// The server reads acks and pulls apart. It must have renewed a lease that had lapsed before it gets the next
-	// pull, or it delivers that message again. If it does not answer in time, that is all that happens.
-	wasRenewed := func(m *driver.Message) bool { return m.Receipt.(*receipt).renewed }
-	if s.puller.open() == nil && slices.ContainsFunc(msgs, wasRenewed) {
+
+	// The server reads ack messages and pulls separately. If the next pull overtook the renewal of an expired lease,
+	// the server would deliver that message again. So wait for one round trip. If it fails, the only harm is that
+	// extra delivery.
+	wasRenewed := func(m *driver.Message) bool { return receiptOf(m).renewed }
+	if s.puller.inFlight() == nil && slices.ContainsFunc(msgs, wasRenewed) {
 		ctx, cancel := context.WithTimeout(ctx, s.lease/4)
 		defer cancel()
-		_ = s.tell(ctx, []*nats.Msg{{Subject: msgs[len(msgs)-1].Receipt.(*receipt).reply, Data: []byte(extension)}})
+		last := receiptOf(msgs[len(msgs)-1])
+		_ = s.sendAcks(ctx, []*nats.Msg{{Subject: last.reply, Data: []byte(extendBody)}})
 	}
 	return msgs
 }
 
-// restore reads the stream and the consumer, and creates them if they are missing. A pull from a consumer that
-// has been deleted can look like one from an empty queue.
-func (s *subscription) restore(ctx context.Context) (*jetstream.ConsumerInfo, error) {
-	stream, err := s.broker.openStream(ctx, s.queue)
+// ensureConsumer reads and checks the stream and the consumer, and creates them if they are missing. Each audit calls
+// it too, because a pull from a deleted consumer can look like a pull from an empty queue.
+func (s *subscription) ensureConsumer(ctx context.Context) (*jetstream.ConsumerInfo, error) {
+	stream, err := s.openStream(ctx, s.queue)
 	if err != nil {
 		return nil, err
 	}
 	s.stream.Store(stream)
-	if err := stream.fits(s.queue, true); err != nil {
+	if err := stream.checkSettings(s.queue, true); err != nil {
 		return nil, err
 	}
+
 	config := s.config.Load()
 	if config == nil {
-		config = consumerConfig(stream, s.lease)
+		config = newConsumerConfig(stream, s.lease)
 	}
-	consumer, err := s.broker.openConsumer(ctx, stream, config, s.lease)
+	consumer, err := s.api.findOrCreateConsumer(ctx, stream.name, config)
 	if err != nil {
+		return nil, fmt.Errorf("the consumer %s of the stream %s: %w", consumerName, stream.name, err)
+	}
+	info := consumer.CachedInfo()
+	if err := checkConsumerSettings(&info.Config, stream, s.lease); err != nil {
 		return nil, err
 	}
-	s.config.Store(&consumer.Config)
-	return consumer, nil
+	s.config.Store(&info.Config)
+	return info, nil
 }
 
-var validID = regexp.MustCompile(`^[!-~]{1,100}$`)
-
-func message(m *nats.Msg, meta *nats.MsgMetadata, e epoch) *driver.Message {
-	msg := &driver.Message{
-		// A stream that is deleted and made again repeats its sequence, but not its timestamps.
-		ID:   fmt.Sprintf("%d-%d", meta.Timestamp.UnixNano(), meta.Sequence.Stream),
-		Body: m.Data, Header: senderHeader(m.Header),
-		Attempt: int(meta.NumDelivered), Timestamp: meta.Timestamp.UTC(),
-		Receipt: &receipt{reply: m.Reply, seq: meta.Sequence.Stream, stored: meta.Timestamp, epoch: e},
-	}
-	if id := m.Header.Get(headerID); validID.MatchString(id) {
-		msg.ID = id
-	}
-	if spent, err := strconv.ParseUint(m.Header.Get(headerAttempts), 10, 30); err == nil {
-		msg.Attempt += int(spent)
-	}
-	if sent, err := time.Parse(time.RFC3339Nano, m.Header.Get(headerSent)); err == nil {
-		msg.Timestamp = sent
-	}
-	return msg
+// consumerError adds the names of the consumer and the stream to err, and marks it for the runtime.
+func (s *subscription) consumerError(err error) error {
+	return mark(fmt.Errorf("the consumer %s of the stream %s: %w", consumerName, s.stream.Load().name, err))
 }

@@ -8,7 +8,11 @@ import (
 func TestTheWindowFollowsTheSpeedOfTheLink(t *testing.T) {
 	w := window{bytes: firstWindow}
 	for _, link := range []struct{ rate, size, want int }{
-		{1e9, 200, 100}, {1e9, 1e6, 8}, {1e6, 1e5, 10}, {1e4, 1e5, 1}, {1e9, 1e4, 100},
+		{rate: 1e9, size: 200, want: 100},
+		{rate: 1e9, size: 1e6, want: 8},
+		{rate: 1e6, size: 1e5, want: 10},
+		{rate: 1e4, size: 1e5, want: 1},
+		{rate: 1e9, size: 1e4, want: 100},
 	} {
 		var count int
 		for range 10 {
