@@ -8,32 +8,24 @@ import (
 	"strings"
 )
 
+// These patterns find the secret in each form of a DSN. They are greedy, because a password with an unescaped @ or /
+// is the usual reason for a bad DSN.
 var (
-	// These are greedy: a password with an unescaped @ or / is the usual reason for a bad DSN.
-	inUserinfo = regexp.MustCompile(`^(?:[\w+]+://)?[^:@]*:(.*)@`)
-	asToken    = regexp.MustCompile(`^(?:nats|tls|wss?)://([^:@]*)@`)
-	asKeyword  = regexp.MustCompile(`(?i)password\s*=\s*('(?:[^'\\]|\\.)*'?|[^\s&]+)`)
-	word       = regexp.MustCompile(`[\pL\pN]+`)
+	passwordInUserinfo = regexp.MustCompile(`^(?:[\w+]+://)?[^:@]*:(.*)@`)
+	natsToken          = regexp.MustCompile(`^(?:nats|tls|wss?)://([^:@]*)@`)
+	passwordKeyword    = regexp.MustCompile(`(?i)password\s*=\s*('(?:[^'\\]|\\.)*'?|[^\s&]+)`)
 )
 
-// Hide returns err without the password in dsn, and without any word of it: a parser that has
-// split a DSN in the wrong place quotes the pieces as a host or a port.
+// word matches a run of letters and digits.
+var word = regexp.MustCompile(`[\pL\pN]+`)
+
+// Hide returns err with each word of the password in dsn replaced by xxxxx. It works word by word, because a
+// parser that has split a DSN in the wrong place quotes pieces of the password as a host or a port.
+// If nothing has to be replaced, it returns err itself.
 func Hide(err error, dsn string) error {
-	secret := map[string]bool{}
-	rest := dsn
-	if _, after, isURL := strings.Cut(dsn, "://"); isURL && !strings.Contains(after[:max(strings.LastIndex(after, "@"), 0)], ":") {
-		rest = "" // a user without a password
-	}
-	for pattern, text := range map[*regexp.Regexp]string{inUserinfo: rest, asToken: dsn, asKeyword: dsn} {
-		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
-			unescaped, _ := url.PathUnescape(match[1]) // empty if it is not escaped text
-			for _, w := range word.FindAllString(match[1]+" "+unescaped, -1) {
-				secret[w] = true
-			}
-		}
-	}
+	isSecret := secretWords(dsn)
 	text := word.ReplaceAllStringFunc(err.Error(), func(w string) string {
-		if secret[w] {
+		if isSecret[w] {
 			return "xxxxx"
 		}
 		return w
@@ -42,4 +34,31 @@ func Hide(err error, dsn string) error {
 		return err
 	}
 	return errors.New(text)
+}
+
+// secretWords returns the words of each password or token in dsn, both as they are written and unescaped.
+func secretWords(dsn string) map[string]bool {
+	patterns := []*regexp.Regexp{natsToken, passwordKeyword}
+	if !isURLWithoutPassword(dsn) {
+		patterns = append(patterns, passwordInUserinfo)
+	}
+
+	words := map[string]bool{}
+	for _, pattern := range patterns {
+		for _, match := range pattern.FindAllStringSubmatch(dsn, -1) {
+			unescaped, _ := url.PathUnescape(match[1]) // This is empty if the text is not validly escaped.
+			for _, w := range word.FindAllString(match[1]+" "+unescaped, -1) {
+				words[w] = true
+			}
+		}
+	}
+	return words
+}
+
+// isURLWithoutPassword reports whether dsn is a URL with no colon between its scheme and its last @.
+// passwordInUserinfo would take the user's name in such a URL for a password.
+func isURLWithoutPassword(dsn string) bool {
+	_, rest, isURL := strings.Cut(dsn, "://")
+	userinfo := rest[:max(strings.LastIndex(rest, "@"), 0)]
+	return isURL && !strings.Contains(userinfo, ":")
 }
