@@ -1,5 +1,5 @@
-// Package cflimits holds the limits of Cloudflare Queues, and the rules that follow from them. They
-// are the same over HTTP and in a Worker.
+// Package cflimits holds the limits of Cloudflare Queues, and the rules that follow from them.
+// The HTTP broker, the Worker and the generator all take them from here.
 package cflimits
 
 import (
@@ -10,11 +10,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// metadata is about what Cloudflare adds to each message, and counts against a batch's size.
-const metadata = 100
+// metadataSize is roughly what Cloudflare adds to each message, in bytes. It counts against the limits on size.
+const metadataSize = 100
 
 // maxBody is the size of the largest body that fits Cloudflare's 128 KB together with its metadata.
-const maxBody = 128_000 - metadata
+const maxBody = 128_000 - metadataSize
 
 // CheckSizes returns an error that is marked [driver.ErrRejected] if a body is too large.
 func CheckSizes(batch []driver.Outgoing) error {
@@ -47,18 +47,22 @@ func Seconds(d time.Duration) int {
 	return int((min(d, driver.MaxDelay) + time.Second - 1) / time.Second)
 }
 
-// Split yields parts of a batch that fit the limits together with their metadata.
+// Split yields parts of a batch, in order, that are each within Cloudflare's limits for one send.
 func Split(batch []driver.Outgoing) iter.Seq[[]driver.Outgoing] {
 	return func(yield func([]driver.Outgoing) bool) {
-		start, size := 0, 0
+		start := 0 // the index at which the current part starts
+		size := 0  // the bytes of the current part
 		for i, m := range batch {
-			size += len(m.Body) + metadata
-			if i > start && (size > driver.MaxBatchBytes || i-start == driver.MaxBatchCount) {
+			messageSize := len(m.Body) + metadataSize
+			isFull := size+messageSize > driver.MaxBatchBytes || i-start == driver.MaxBatchCount
+			if i > start && isFull {
 				if !yield(batch[start:i]) {
 					return
 				}
-				start, size = i, len(m.Body)+metadata
+				start = i
+				size = 0
 			}
+			size += messageSize
 		}
 		if len(batch) > 0 {
 			yield(batch[start:])

@@ -12,31 +12,28 @@ import (
 
 // This file refuses settings under which Cloudflare could delete a message before qgen is done with it.
 
-// usable returns the queue that c reads, if it exists and passes every check.
-func (b *Broker) usable(c driver.Consumer, queues map[string]queueInfo) (queueInfo, error) {
+// checkedQueue returns the queue that c reads, or an error if it is missing or fails a check.
+func (b *Broker) checkedQueue(c driver.Consumer, queues map[string]queueInfo) (queueInfo, error) {
 	name := b.rename(c.Queue.Name)
 	q, exists := queues[name]
 	if !exists {
 		return q, noSuchQueue(name)
 	}
-	return q, errors.Join(b.checkConsumer(c, q), cmp.Or(checkRetention(c, q), checkLease(c, q)))
+	// A retention that is too short can fail both of these checks, and one error about it is enough.
+	retentionErr := cmp.Or(checkRetention(c, q), checkLease(c, q))
+	return q, errors.Join(b.checkConsumer(c, q), retentionErr)
 }
 
 // deadLetterConsumer describes the reader of the dead letter queue of c. A message can have all its
-// attempts there, so it needs the same retention.
+// attempts there, so that queue needs the same retention.
 func deadLetterConsumer(c driver.Consumer, retries int) driver.Consumer {
-	c.Queue.Name, c.DeadLetterQueue, c.MaxRetries = c.DeadLetterQueue, "", retries
+	c.Queue.Name = c.DeadLetterQueue
+	c.DeadLetterQueue = ""
+	c.MaxRetries = retries
 	return c
 }
 
-// fewestDeadRetries returns the least max_retries of a dead letter queue that loses no message of c.
-func fewestDeadRetries(c driver.Consumer) int {
-	if c.Queue.KeyedByID { // Its messages cannot be sent again when their retries run low.
-		return cflimits.DeadRetries
-	}
-	return cflimits.FewestDeadRetries
-}
-
+// checkConsumer returns an error unless q has a pull consumer with the retries and the dead letter queue that c needs.
 func (b *Broker) checkConsumer(c driver.Consumer, q queueInfo) error {
 	var problem string
 	switch {
@@ -55,12 +52,13 @@ func (b *Broker) checkConsumer(c driver.Consumer, q queueInfo) error {
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
-// retention returns how long q keeps a message. If the API does not say, the spec is believed.
+// retention returns how long q keeps a message. If the API does not say, it returns the spec's retention.
 func retention(q queueInfo, c driver.Consumer) time.Duration {
 	return cmp.Or(seconds(q.Settings.RetentionSeconds), c.Queue.Retention, cflimits.DefaultRetention)
 }
 
-// leastRetention returns the shortest retention that meets the spec. The default is met on every plan.
+// leastRetention returns the shortest retention that satisfies the spec. The spec's default stands for the Free
+// plan's retention too, so that a default spec works on every plan.
 func leastRetention(c driver.Consumer) time.Duration {
 	if c.Queue.Retention == cflimits.DefaultRetention {
 		return cflimits.FreeRetention
@@ -68,8 +66,10 @@ func leastRetention(c driver.Consumer) time.Duration {
 	return c.Queue.Retention
 }
 
+// checkRetention returns an error if q keeps a message for less time than the spec asks, or than its retries can take.
 func checkRetention(c driver.Consumer, q queueInfo) error {
-	kept, delay := retention(q, c), seconds(q.Settings.DelaySeconds)
+	kept := retention(q, c)
+	delay := seconds(q.Settings.DelaySeconds)
 	switch {
 	case kept < leastRetention(c):
 		return misconfigured("the queue %s keeps a message for %v, and the spec's retention is %v; lower that, "+
@@ -85,13 +85,18 @@ func checkRetention(c driver.Consumer, q queueInfo) error {
 	return nil
 }
 
+// checkLease returns an error if a message could expire while a crashed process holds its lease.
 func checkLease(c driver.Consumer, q queueInfo) error {
-	if kept := retention(q, c); kept <= visibility(c) {
+	if kept := retention(q, c); kept <= leaseTime(c) {
 		return misconfigured("the queue %s keeps a message for %v, and after a crash it comes back only after %v; "+
-			"lower Config.Lease or the spec's timeout, or raise the queue's retention", q.Name, kept, visibility(c))
+			"lower Config.Lease or the spec's timeout, or raise the queue's retention", q.Name, kept, leaseTime(c))
 	}
 	return nil
 }
 
-// visibility returns the length of a lease. It cannot be extended, so it covers a whole batch.
-func visibility(c driver.Consumer) time.Duration { return min(c.Lease+c.Hold, 12*time.Hour) }
+// maxLease is the longest visibility timeout that Cloudflare allows.
+const maxLease = 12 * time.Hour
+
+// leaseTime returns the length of a lease, which Cloudflare calls the visibility timeout. A lease cannot be
+// extended, so it includes the time that a whole batch can take.
+func leaseTime(c driver.Consumer) time.Duration { return min(c.Lease+c.Hold, maxLease) }

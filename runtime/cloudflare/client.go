@@ -2,9 +2,7 @@ package cloudflare
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,25 +10,44 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
 const (
-	tries          = 4
-	silenceTimeout = 30 * time.Second // how long the API may send nothing
-	maxReply       = 100 << 20        // a hundred of the largest bodies, each byte of them escaped
+	// maxTries is how often a request is made before its error is returned.
+	maxTries = 4
+	// firstPause is the pause after the first try. It doubles after each further one.
+	firstPause = 100 * time.Millisecond
+	// silenceTimeout is how long the API may send nothing.
+	silenceTimeout = 30 * time.Second
+	// maxReplySize has room for a hundred of the largest bodies, with each of their bytes escaped.
+	maxReplySize = 100 << 20
 )
 
-type request struct {
-	method, path string // below /queues
-	body         any
-	repeatable   bool // whether it may be made again when its outcome is unknown
-	sends        bool // whether it holds messages, which can be the cause of its failure
+var errSilent = fmt.Errorf("the API sent nothing for %v: %w", silenceTimeout, context.DeadlineExceeded)
+
+// An apiClient makes requests to the queues of one account in Cloudflare's HTTP API.
+type apiClient struct {
+	http     *http.Client
+	baseURL  string
+	account  string        // the account's id, escaped for a path
+	token    func() string // a function, so that printing a Broker cannot show the token
+	queueIDs sync.Map      // from a queue's name at Cloudflare to its id
 }
 
+type request struct {
+	method      string
+	path        string // below the account's /queues
+	body        any    // to be sent as JSON
+	repeatable  bool   // whether the request may be made again when its outcome is unknown
+	hasMessages bool   // whether the body holds messages, which can then be the cause of a failure
+}
+
+// A reply is the envelope in which the API answers each request.
 type reply struct {
 	Success bool `json:"success"`
 	Errors  []struct {
@@ -42,56 +59,107 @@ type reply struct {
 		TotalPages int `json:"total_pages"`
 	} `json:"result_info"`
 
-	status int // 0 if there was no reply
-	wait   time.Duration
+	status     int           // the HTTP status, or 0 if there was no reply
+	retryAfter time.Duration // from the header Retry-After
 }
 
-// call makes a request. It waits out a 429, and a 5xx or a lost connection if that is safe.
-func (b *Broker) call(ctx context.Context, r request, result any) (reply, error) {
+// call makes a request, and decodes the reply's result into result unless that is nil. It tries again after a 429.
+// If the request is repeatable, it also does so after a 5xx or a lost connection.
+func (c *apiClient) call(ctx context.Context, r request, result any) (reply, error) {
 	for try := 1; ; try++ {
-		got, err := b.once(ctx, r)
+		got, err := c.callOnce(ctx, r)
 		if err == nil && result != nil && got.Result != nil {
 			err = json.Unmarshal(got.Result, result)
 		}
 		if err == nil {
 			return got, nil
 		}
-		err = b.withoutToken(fmt.Errorf("cloudflare: %s /queues%s: %w", r.method, r.path, err))
+		err = c.hideToken(fmt.Errorf("cloudflare: %s /queues%s: %w", r.method, r.path, err))
 		err = driver.Mark(err, kindOf(r, got, err))
-		unknown := got.status == 0 || got.status >= http.StatusInternalServerError
-		if try == tries || got.status != http.StatusTooManyRequests && (!unknown || !r.repeatable) {
+
+		outcomeUnknown := got.status == 0 || got.status >= http.StatusInternalServerError
+		mayRetry := got.status == http.StatusTooManyRequests || outcomeUnknown && r.repeatable
+		if !mayRetry || try == maxTries {
 			return got, err
 		}
-		select {
-		case <-time.After(max(got.wait, 100*time.Millisecond<<(try-1))):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, max(got.retryAfter, firstPause<<(try-1))) {
 			return got, errors.Join(ctx.Err(), err)
 		}
 	}
 }
 
-// kindOf returns the kind of failure that a request has met.
-func kindOf(r request, got reply, err error) error {
-	var kind error
+// callOnce makes one request. Its reply may take any time, as long as more of it keeps arriving. A fixed timeout
+// would do harm: the messages of a pull are leased already, and on a slow link a second pull would be no faster.
+func (c *apiClient) callOnce(ctx context.Context, r request) (reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(silenceTimeout, func() { cancel(errSilent) })
+	defer silence.Stop()
+
+	req, err := c.newHTTPRequest(ctx, r)
+	if err != nil {
+		return reply{status: http.StatusBadRequest}, err // This status keeps call from trying again.
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return reply{}, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+
+	body, err := io.ReadAll(io.LimitReader(watchedReader{reader: resp.Body, silence: silence}, maxReplySize))
+	if err != nil {
+		return reply{}, err
+	}
+	return parseReply(resp, body)
+}
+
+func (c *apiClient) newHTTPRequest(ctx context.Context, r request) (*http.Request, error) {
+	var body bytes.Buffer
+	if r.body != nil {
+		enc := json.NewEncoder(&body)
+		enc.SetEscapeHTML(false)
+		if err := enc.Encode(r.body); err != nil {
+			return nil, err
+		}
+	}
+
+	req, err := http.NewRequestWithContext(ctx, r.method, c.baseURL+"/accounts/"+c.account+"/queues"+r.path, &body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token())
+	req.Header.Set("Content-Type", "application/json")
+	return req, nil
+}
+
+// parseReply returns the reply in body, together with an error unless it reports success.
+func parseReply(resp *http.Response, body []byte) (reply, error) {
+	var got reply
+	parseErr := json.Unmarshal(body, &got)
+	got.status = resp.StatusCode
+	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
+		got.retryAfter = time.Duration(seconds) * time.Second
+	}
+	if parseErr == nil && got.Success && got.status < http.StatusMultipleChoices {
+		return got, nil
+	}
+
+	problem := resp.Status
 	for _, e := range got.Errors {
-		kind = cmp.Or(kind, cflimits.KindOfCode(e.Code))
+		problem += fmt.Sprintf(": %q (code %d)", e.Message, e.Code)
 	}
-	if kind == nil && got.status == http.StatusRequestEntityTooLarge {
-		kind = driver.ErrRejected
+	if got.status == http.StatusUnauthorized || got.status == http.StatusForbidden {
+		problem += "; check the account id, and that the token has the permission Queues Edit"
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case untrusted, errors.Is(kind, driver.ErrRejected) && !r.sends:
-		return driver.ErrMisconfigured
-	case kind != nil:
-		return kind
-	case got.status == http.StatusRequestTimeout, got.status == http.StatusTooManyRequests:
-		return driver.ErrUnavailable
-	case got.status >= http.StatusMultipleChoices && got.status < http.StatusInternalServerError:
-		// No message is blamed for an unknown refusal, as that could make a dead letter of each.
-		return driver.ErrMisconfigured
+	return got, errors.New(problem)
+}
+
+// hideToken removes the token from an error, in case a proxy or a transport has quoted the request.
+func (c *apiClient) hideToken(err error) error {
+	if text := err.Error(); strings.Contains(text, c.token()) {
+		return errors.New(strings.ReplaceAll(text, c.token(), "xxxxx"))
 	}
-	return driver.ErrUnavailable
+	return err
 }
 
 // A watchedReader restarts a timer whenever it is read from.
@@ -103,62 +171,4 @@ type watchedReader struct {
 func (w watchedReader) Read(p []byte) (int, error) {
 	w.silence.Reset(silenceTimeout)
 	return w.reader.Read(p)
-}
-
-var errSilent = fmt.Errorf("the API sent nothing for %v: %w", silenceTimeout, context.DeadlineExceeded)
-
-// once makes one request. A reply may take any time while it keeps coming: the messages of a pull are
-// leased already, and on a slow link a second pull would be no faster.
-func (b *Broker) once(ctx context.Context, r request) (got reply, _ error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(silenceTimeout, func() { cancel(errSilent) })
-	defer silence.Stop()
-	var body bytes.Buffer
-	if r.body != nil {
-		enc := json.NewEncoder(&body)
-		enc.SetEscapeHTML(false)
-		if err := enc.Encode(r.body); err != nil {
-			return reply{status: http.StatusBadRequest}, err
-		}
-	}
-	req, err := http.NewRequestWithContext(ctx, r.method, b.base+"/accounts/"+b.account+"/queues"+r.path, &body)
-	if err != nil {
-		return reply{status: http.StatusBadRequest}, err
-	}
-	req.Header.Set("Authorization", "Bearer "+b.token())
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := b.client.Do(req)
-	if err != nil {
-		return got, err
-	}
-	defer func() { _ = resp.Body.Close() }() // only read from
-	text, err := io.ReadAll(io.LimitReader(watchedReader{resp.Body, silence}, maxReply))
-	if err != nil {
-		return got, err
-	}
-	err = json.Unmarshal(text, &got)
-	got.status = resp.StatusCode
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil {
-		got.wait = time.Duration(seconds) * time.Second
-	}
-	if err == nil && got.Success && got.status < http.StatusMultipleChoices {
-		return got, nil
-	}
-	problem := resp.Status
-	for _, e := range got.Errors {
-		problem += fmt.Sprintf(": %q (code %d)", e.Message, e.Code)
-	}
-	if got.status == http.StatusUnauthorized || got.status == http.StatusForbidden {
-		problem += "; check the account id, and that the token has the permission Queues Edit"
-	}
-	return got, errors.New(problem)
-}
-
-// withoutToken guards against a proxy or a transport that quotes the request.
-func (b *Broker) withoutToken(err error) error {
-	if text := err.Error(); strings.Contains(text, b.token()) {
-		return errors.New(strings.ReplaceAll(text, b.token(), "xxxxx"))
-	}
-	return err
 }

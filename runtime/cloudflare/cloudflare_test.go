@@ -22,8 +22,12 @@ import (
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-var ok, wantError = storetest.OK, storetest.WantError
+var (
+	ok        = storetest.OK
+	wantError = storetest.WantError
+)
 
+// endpoint serves api on loopback, and returns the option that points a broker at it.
 func endpoint(t *testing.T, api http.Handler) cloudflare.Option {
 	server := httptest.NewServer(api)
 	t.Cleanup(server.Close)
@@ -31,7 +35,8 @@ func endpoint(t *testing.T, api http.Handler) cloudflare.Option {
 }
 
 func open(t *testing.T, api http.Handler, opts ...cloudflare.Option) *cloudflare.Broker {
-	b, err := cloudflare.Open(t.Context(), fake.Account, fake.Token+"\n", append(opts, endpoint(t, api), cloudflare.WithMaxIdle(50*time.Millisecond))...)
+	opts = append(opts, endpoint(t, api), cloudflare.WithMaxIdle(50*time.Millisecond))
+	b, err := cloudflare.Open(t.Context(), fake.Account, fake.Token+"\n", opts...) // Open trims the newline.
 	ok(t, err)
 	return b
 }
@@ -42,7 +47,8 @@ func store(t *testing.T) *sqlite.DB {
 
 func TestConformance(t *testing.T) {
 	drivertest.Run(t, func(t *testing.T) drivertest.Pair {
-		api, db := fake.New(), store(t)
+		api := fake.New()
+		db := store(t)
 		for _, name := range []string{"payments", "payments-2", "refunds"} {
 			api.AddQueue(name+"-dlq", 100, "")
 			api.AddQueue(name, 100, name+"-dlq")
@@ -56,12 +62,14 @@ var (
 	consumer = driver.Consumer{Queue: queue, Lease: time.Hour}
 )
 
+// withQueue returns an account with the queue q, which has no dead letter queue.
 func withQueue() *fake.API {
 	api := fake.New()
 	api.AddQueue("q", 5, "")
 	return api
 }
 
+// fetch subscribes, and returns the first messages that arrive.
 func fetch(t *testing.T, b *cloudflare.Broker, c driver.Consumer) (driver.Subscription, []*driver.Message) {
 	t.Helper()
 	sub, err := b.Subscribe(t.Context(), c)
@@ -74,13 +82,19 @@ func fetch(t *testing.T, b *cloudflare.Broker, c driver.Consumer) (driver.Subscr
 }
 
 func TestEncodingsAndCountingFromZero(t *testing.T) {
-	for _, reported := range []bool{false, true} {
+	for _, asUsersReport := range []bool{false, true} {
 		api := withQueue()
-		api.PlainJSON, api.ZeroBased = reported, reported
-		text, asJSON := open(t, api), open(t, api, cloudflare.WithJSONBodies())
-		ok(t, text.Send(t.Context(), queue, []driver.Outgoing{{Body: []byte(`{"id":9007199254740993}`)}, {Body: []byte("YWJj")}}))
+		api.PlainJSON = asUsersReport
+		api.ZeroBased = asUsersReport
+		text := open(t, api)
+		asJSON := open(t, api, cloudflare.WithJSONBodies())
+
+		largeID := driver.Outgoing{Body: []byte(`{"id":9007199254740993}`)}
+		likeBase64 := driver.Outgoing{Body: []byte("YWJj")}
+		ok(t, text.Send(t.Context(), queue, []driver.Outgoing{largeID, likeBase64}))
 		ok(t, asJSON.Send(t.Context(), queue, []driver.Outgoing{{Body: []byte(`{"id": 7}`)}}))
 		api.SendBytes("q", []byte("\xff"))
+
 		sub, msgs := fetch(t, text, consumer)
 		got := ""
 		for _, m := range msgs {
@@ -95,20 +109,21 @@ func TestEncodingsAndCountingFromZero(t *testing.T) {
 }
 
 func TestFullBatchesFitWithTheirMetadata(t *testing.T) {
-	api, batch := withQueue(), make([]driver.Outgoing, 100)
+	api := withQueue()
+	batch := make([]driver.Outgoing, 100)
 	for i := range batch {
 		batch[i].Body = []byte(strings.Repeat("x", 2560))
 	}
-	if ok(t, open(t, api).Send(t.Context(), queue, batch)); api.Backlog("q") != 100 {
-		t.Errorf("%d were sent", api.Backlog("q"))
-	}
+	ok(t, open(t, api).Send(t.Context(), queue, batch))
+	storetest.Equal(t, api.Backlog("q"), 100)
 }
 
-func TestTroubleOnTheWay(t *testing.T) {
-	api, trouble := withQueue(), make(chan int, 10)
+func TestFailedRequestsAreRetriedAndHideTheToken(t *testing.T) {
+	api := withQueue()
+	failures := make(chan int, 10) // the statuses with which the next requests fail
 	b := open(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
-		case status := <-trouble:
+		case status := <-failures:
 			if status == http.StatusTooManyRequests {
 				w.Header().Set("Retry-After", "1")
 			}
@@ -120,17 +135,21 @@ func TestTroubleOnTheWay(t *testing.T) {
 	}))
 	send := func(q driver.Queue, statuses ...int) error {
 		for _, status := range statuses {
-			trouble <- status
+			failures <- status
 		}
 		return b.Send(t.Context(), q, []driver.Outgoing{{}})
 	}
+
 	start := time.Now()
-	if ok(t, send(queue, 429, 503)); time.Since(start) < time.Second || api.Backlog("q") != 1 {
+	ok(t, send(queue, 429, 503))
+	if time.Since(start) < time.Second || api.Backlog("q") != 1 {
 		t.Errorf("%d messages after %v", api.Backlog("q"), time.Since(start))
 	}
 	wantError(t, send(queue, 500, 500, 500, 502), `502 Bad Gateway: "you sent Bearer xxxxx"`)
-	wantError(t, send(driver.Queue{Name: "q", KeyedByID: true}, 500), "500") // a second copy would be a second key
+	// This send is not repeated, because a second message would have a second key.
+	wantError(t, send(driver.Queue{Name: "q", KeyedByID: true}, 500), "500")
 	wantError(t, send(driver.Queue{Name: "nope"}), "no queue nope")
+
 	_, err := cloudflare.Open(t.Context(), fake.Account, "wrong", endpoint(t, api))
 	wantError(t, err, "Queues Edit")
 	if shown := fmt.Sprintf("%+v %#v", b, b); strings.Contains(shown, fake.Token) {
@@ -145,6 +164,8 @@ func TestPartialAck(t *testing.T) {
 	b := open(t, api)
 	ok(t, b.Send(t.Context(), queue, make([]driver.Outgoing, 3)))
 	sub, msgs := fetch(t, b, consumer)
+
+	// A message from another account has a lease that this API never accepts.
 	other := open(t, withQueue())
 	ok(t, other.Send(t.Context(), queue, make([]driver.Outgoing, 1)))
 	_, unknown := fetch(t, other, consumer)
@@ -152,7 +173,8 @@ func TestPartialAck(t *testing.T) {
 	for _, m := range msgs {
 		acks = append(acks, driver.Settlement{Message: m, Action: driver.Ack})
 	}
-	if ok(t, sub.Settle(t.Context(), acks)); api.Backlog("q") != 0 || asked.Load() != 4 {
+	ok(t, sub.Settle(t.Context(), acks))
+	if api.Backlog("q") != 0 || asked.Load() != 4 {
 		t.Errorf("%d messages are left after %d acks", api.Backlog("q"), asked.Load())
 	}
 }
@@ -166,15 +188,16 @@ func TestSettleEndsWhenTheQueueIsGone(t *testing.T) {
 	sub, msgs := fetch(t, b, consumer)
 	api.Store(fake.New())
 	acks := []driver.Settlement{{Message: msgs[0], Action: driver.Ack}}
-	wantError(t, sub.Settle(t.Context(), acks), "404") // which does not yet show that no queue has the name
+	wantError(t, sub.Settle(t.Context(), acks), "404") // The queue might still exist under another id.
 	ok(t, sub.Settle(t.Context(), acks))
 }
 
 func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	api, db := fake.New(), store(t)
-	for i := range 150 { // ours is on the second page
+	api := fake.New()
+	db := store(t)
+	for i := range 150 { // These put the test's own queue on the second page.
 		api.AddQueue(fmt.Sprint("a", i), 0, "")
 	}
 	b := open(t, api, cloudflare.WithQueueNames(func(name string) string { return name + "-staging" }))
@@ -188,23 +211,31 @@ func TestProvisionAndTheDeadLetterQueue(t *testing.T) {
 	}
 	c := payments.NewPaymentsConsumer(storetest.Handler(handle))
 	letters := make(chan runtime.DeadLetter, 2)
-	cfg := runtime.Config{Broker: b, Store: db, OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error { letters <- d; return nil }}
+	alert := func(_ context.Context, d runtime.DeadLetter) error {
+		letters <- d
+		return nil
+	}
+	cfg := runtime.Config{Broker: b, Store: db, OnDeadLetter: alert}
 	wantError(t, runtime.Run(ctx, cfg, c), "no queue payments-staging")
 	ok(t, b.Provision(ctx, c))
 	ok(t, b.Provision(ctx, c))
 
 	// Two messages are delivered six times without a result. The work of the first gets done elsewhere.
 	// The second fails once in the dead letter queue, and then succeeds.
-	ok(t, payments.NewPaymentsProducer(b).SendChargeRequestedBatch(ctx, []payments.ChargeRequested{{OrderID: 1, Amount: 1}, {OrderID: 2, Amount: 1}}))
+	charges := []payments.ChargeRequested{{OrderID: 1, Amount: 1}, {OrderID: 2, Amount: 1}}
+	ok(t, payments.NewPaymentsProducer(b).SendChargeRequestedBatch(ctx, charges))
 	for range 6 {
 		sub, msgs := fetch(t, b, driver.Consumer{Queue: driver.Queue{Name: "payments"}})
-		ok(t, sub.Settle(ctx, []driver.Settlement{{Message: msgs[0], Action: driver.Retry}, {Message: msgs[1], Action: driver.Retry}}))
+		storetest.Equal(t, len(msgs), 2)
+		ok(t, sub.Settle(ctx, settlementsOf(msgs, driver.Retry, 0)))
 	}
 	_, err := db.Complete(ctx, driver.Bid{Key: "payments:1"}, driver.Route{}, nil)
 	ok(t, err)
 	done := make(chan error)
 	go func() { done <- runtime.Run(ctx, cfg, c) }()
-	storetest.Eventually(t, "both queues are empty", func() bool { return api.Backlog("payments-staging")+api.Backlog("payments-dlq-staging") == 0 })
+	storetest.Eventually(t, "both queues are empty", func() bool {
+		return api.Backlog("payments-staging")+api.Backlog("payments-dlq-staging") == 0
+	})
 	stop()
 	ok(t, <-done)
 	storetest.Equal(t, []int{len(letters), len(ran)}, []int{0, 2})

@@ -26,25 +26,27 @@ func wantKind(t *testing.T, err, want error) {
 }
 
 func TestErrorsOfTheAPIAreMarked(t *testing.T) {
-	outage, message, setting := driver.ErrUnavailable, driver.ErrRejected, driver.ErrMisconfigured
+	unavailable := driver.ErrUnavailable
+	rejected := driver.ErrRejected
+	misconfigured := driver.ErrMisconfigured
 	for _, c := range []struct {
 		status, code int
 		send, pull   error
 	}{
-		{200, 0, outage, outage}, // not the API's reply
-		{400, 10201, outage, outage},
-		{408, 0, outage, outage},
-		{429, 10250, outage, outage},
-		{429, 10253, outage, outage},
-		{500, 15000, outage, outage},
-		{400, 10204, message, setting},
-		{400, 10207, message, setting},
-		{413, 0, message, setting},
-		{400, 7003, setting, setting},
-		{401, 0, setting, setting},
-		{403, 10106, setting, setting},
-		{404, 10104, setting, setting},
-		{429, 10252, setting, setting},
+		{200, 0, unavailable, unavailable}, // This reply does not come from the API.
+		{400, 10201, unavailable, unavailable},
+		{408, 0, unavailable, unavailable},
+		{429, 10250, unavailable, unavailable},
+		{429, 10253, unavailable, unavailable},
+		{500, 15000, unavailable, unavailable},
+		{400, 10204, rejected, misconfigured},
+		{400, 10207, rejected, misconfigured},
+		{413, 0, rejected, misconfigured},
+		{400, 7003, misconfigured, misconfigured},
+		{401, 0, misconfigured, misconfigured},
+		{403, 10106, misconfigured, misconfigured},
+		{404, 10104, misconfigured, misconfigured},
+		{429, 10252, misconfigured, misconfigured},
 	} {
 		t.Run(fmt.Sprint(c.status, " ", c.code), func(t *testing.T) {
 			t.Parallel()
@@ -82,7 +84,10 @@ func TestOtherErrorsAreMarked(t *testing.T) {
 func TestCheckAgreesWithSend(t *testing.T) {
 	api := withQueue()
 	var requests atomic.Int32
-	b := open(t, refusing(api, func(string) bool { return requests.Add(1) < 0 }))
+	b := open(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		api.ServeHTTP(w, r)
+	}))
 	checker, isChecker := any(b).(driver.Checker)
 	storetest.Equal(t, isChecker, true)
 	largest := driver.Outgoing{Body: []byte(strings.Repeat("x", 127_900))}
@@ -106,5 +111,6 @@ func TestBrokerID(t *testing.T) {
 	}
 	staging := cloudflare.WithQueueNames(func(name string) string { return name + "-staging" })
 	// Outbox rows hold a hash of these, so they must never change.
-	storetest.Equal(t, []string{id(), id(staging)}, []string{"cloudflare acc0unt qgen", "cloudflare acc0unt qgen-staging"})
+	storetest.Equal(t, id(), "cloudflare acc0unt qgen")
+	storetest.Equal(t, id(staging), "cloudflare acc0unt qgen-staging")
 }

@@ -14,8 +14,8 @@ import (
 
 const day = 24 * time.Hour
 
-// specified returns a consumer of the queue q that retries five times, each after the given delay.
-func specified(retention, delay time.Duration) runtime.Consumer {
+// newConsumer returns a consumer of the queue q that retries five times, each after the given delay.
+func newConsumer(retention, delay time.Duration) runtime.Consumer {
 	return runtime.NewConsumer(&wire.Queue{Name: "q", Retention: retention}, runtime.Settings{
 		MaxRetries: 5, MaxBatchSize: 10, Timeout: 30 * time.Second,
 		Backoff: runtime.Backoff{Initial: delay, Factor: 1, Max: delay, Jitter: 0.2},
@@ -32,9 +32,10 @@ func withDeadLetterQueue() *fake.API {
 
 func TestRetentionIsCheckedAtTheStart(t *testing.T) {
 	for name, c := range map[string]struct {
-		spec, retryDelay    time.Duration
-		main, dead, ownWait time.Duration
-		want                string
+		spec, retryDelay time.Duration // the spec's retention, and its delay between attempts
+		main, dead       time.Duration // the retentions at Cloudflare
+		ownDelay         time.Duration // the queue's delivery delay at Cloudflare
+		want             string
 	}{
 		"the defaults":             {spec: 4 * day, main: 4 * day, dead: 4 * day},
 		"the Free plan":            {spec: 4 * day, main: day, dead: day},
@@ -44,7 +45,9 @@ func TestRetentionIsCheckedAtTheStart(t *testing.T) {
 			spec: 14 * day, main: 4 * day, dead: 14 * day,
 			want: "wrangler queues update q --message-retention-period-secs 1209600",
 		},
-		"less than any plan allows": {spec: 4 * day, main: time.Hour, dead: day, want: "queue q keeps a message for 1h"},
+		"less than any plan allows": {
+			spec: 4 * day, main: time.Hour, dead: day, want: "queue q keeps a message for 1h",
+		},
 		"a short dead letter queue": {
 			spec: 4 * day, main: day, dead: time.Minute, want: "queue q-dlq keeps a message for 1m",
 		},
@@ -54,15 +57,16 @@ func TestRetentionIsCheckedAtTheStart(t *testing.T) {
 		"less than the retries from the dead letter queue": {
 			spec: 4 * day, retryDelay: 5 * time.Hour, main: 4 * day, dead: day, want: "queue q-dlq keeps",
 		},
-		"less than the queue's own delay": {spec: day, main: day, dead: day, ownWait: day, want: "delivery delay"},
+		"less than the queue's own delay": {spec: day, main: day, dead: day, ownDelay: day, want: "delivery delay"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			api := withDeadLetterQueue()
-			api.Configure("q", c.main, c.ownWait)
+			api.Configure("q", c.main, c.ownDelay)
 			api.Configure("q-dlq", c.dead, 0)
-			b, consumer := open(t, api), specified(c.spec, c.retryDelay)
-			_, subscribed := b.Subscribe(t.Context(), consumer.Describe(runtime.Config{}))
-			for _, err := range []error{subscribed, b.Provision(t.Context(), consumer)} {
+			b := open(t, api)
+			consumer := newConsumer(c.spec, c.retryDelay)
+			_, subscribeErr := b.Subscribe(t.Context(), consumer.Describe(runtime.Config{}))
+			for _, err := range []error{subscribeErr, b.Provision(t.Context(), consumer)} {
 				if c.want == "" {
 					ok(t, err)
 					continue
@@ -75,8 +79,8 @@ func TestRetentionIsCheckedAtTheStart(t *testing.T) {
 }
 
 func TestALeaseMustEndBeforeItsMessageExpires(t *testing.T) {
-	api := fake.New()
-	b, c := open(t, api), specified(10*time.Minute, 0)
+	b := open(t, fake.New())
+	c := newConsumer(10*time.Minute, 0)
 	ok(t, b.Provision(t.Context(), c))
 	_, err := b.Subscribe(t.Context(), c.Describe(runtime.Config{}))
 	ok(t, err)
@@ -86,7 +90,7 @@ func TestALeaseMustEndBeforeItsMessageExpires(t *testing.T) {
 
 func TestADeadLetterQueueNeedsRetriesForACrash(t *testing.T) {
 	api := withDeadLetterQueue()
-	described := specified(4*day, 0).Describe(runtime.Config{})
+	described := newConsumer(4*day, 0).Describe(runtime.Config{})
 	api.AddQueue("q-dlq", 3, "") // Cloudflare's default
 	_, err := open(t, api).Subscribe(t.Context(), described)
 	ok(t, err)
@@ -107,17 +111,20 @@ func TestProvisionFitsThePlan(t *testing.T) {
 		spec, retryDelay, kept time.Duration
 		want                   string
 	}{
-		"paid":                        {spec: 4 * day, kept: 4 * day},
-		"paid, for an hour":           {spec: time.Hour, kept: time.Hour},
-		"free":                        {free: true, spec: 4 * day, kept: day},
-		"free, with a long time":      {free: true, spec: 7 * day, want: "set retention: 24h"},
-		"free, with long retries":     {free: true, spec: 4 * day, retryDelay: 5 * time.Hour, want: "set retention: 24h"},
+		"paid":                   {spec: 4 * day, kept: 4 * day},
+		"paid, for an hour":      {spec: time.Hour, kept: time.Hour},
+		"free":                   {free: true, spec: 4 * day, kept: day},
+		"free, with a long time": {free: true, spec: 7 * day, want: "set retention: 24h"},
+		"free, with long retries": {
+			free: true, spec: 4 * day, retryDelay: 5 * time.Hour, want: "set retention: 24h",
+		},
 		"retries that outlast it all": {spec: time.Hour, retryDelay: time.Hour, want: "retries can take 5h"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			api := fake.New()
 			api.FreePlan = c.free
-			b, consumer := open(t, api), specified(c.spec, c.retryDelay)
+			b := open(t, api)
+			consumer := newConsumer(c.spec, c.retryDelay)
 			err := b.Provision(t.Context(), consumer)
 			if c.want != "" {
 				wantError(t, err, c.want)
@@ -139,8 +146,9 @@ func TestALeaseFromTheDeadLetterQueueFitsItsRetention(t *testing.T) {
 	api := withDeadLetterQueue()
 	api.Configure("q-dlq", 30*time.Minute, 0)
 	api.SendDead("q-dlq", "last copy", 0)
-	b, described := open(t, api), specified(30*time.Minute, 0).Describe(runtime.Config{})
-	fetch(t, b, described) // The process crashes with it.
+	b := open(t, api)
+	described := newConsumer(30*time.Minute, 0).Describe(runtime.Config{})
+	fetch(t, b, described) // The message is never settled, as if its process had crashed.
 	api.Skip(api.Delays("q-dlq")[0])
 
 	sub, err := b.Subscribe(t.Context(), described)

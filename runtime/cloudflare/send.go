@@ -11,20 +11,24 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// An outgoing is a message as the API takes it.
 type outgoing struct {
 	Body         any    `json:"body"`
 	ContentType  string `json:"content_type"`
 	DelaySeconds *int   `json:"delay_seconds,omitempty"` // Any value, also 0, overrides the queue's own delay.
 }
 
-// Check implements [driver.Checker].
-func (b *Broker) Check(_ driver.Queue, batch []driver.Outgoing) error {
+// Check implements [driver.Checker]. It refuses a body that is too large or is not UTF-8.
+func (b *Broker) Check(_ driver.Queue, batch []driver.Outgoing) error { return checkBodies(batch) }
+
+func checkBodies(batch []driver.Outgoing) error {
 	if err := cflimits.CheckSizes(batch); err != nil {
 		return fmt.Errorf("cloudflare: %w", err)
 	}
 	for _, m := range batch {
 		if !utf8.Valid(m.Body) {
-			return driver.Mark(errors.New("cloudflare: the HTTP API takes only bodies that are UTF-8"), driver.ErrRejected)
+			err := errors.New("cloudflare: the HTTP API takes only bodies that are UTF-8")
+			return driver.Mark(err, driver.ErrRejected)
 		}
 	}
 	return nil
@@ -38,38 +42,44 @@ func (b *Broker) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoi
 	for part := range cflimits.Split(batch) {
 		msgs := make([]outgoing, len(part))
 		for i, m := range part {
-			msgs[i] = outgoing{Body: string(m.Body), ContentType: "text"}
-			if b.asJSON && json.Valid(m.Body) {
-				msgs[i].Body, msgs[i].ContentType = json.RawMessage(m.Body), "json"
-			}
-			if m.Delay > 0 {
-				msgs[i].DelaySeconds = new(cflimits.Seconds(m.Delay))
-			}
+			msgs[i] = b.encode(m)
 		}
-		r := publish(msgs)
-		r.repeatable = !q.KeyedByID // A second copy has the same key, unless the key is its id.
-		if err := b.post(ctx, b.rename(q.Name), r, nil); err != nil {
+		r := sendRequest(msgs)
+		// A message that is sent twice has the same key both times, unless the key is its id.
+		r.repeatable = !q.KeyedByID
+		if err := b.api.post(ctx, b.rename(q.Name), r, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// copies returns the request that sends fetched messages again. They go as text, so that no number in a
-// key is rounded, and with a delay even if it is 0, as they have waited for the queue's own.
-func copies(batch []driver.Outgoing) request {
+func (b *Broker) encode(m driver.Outgoing) outgoing {
+	msg := outgoing{Body: string(m.Body), ContentType: "text"}
+	if b.asJSON && json.Valid(m.Body) {
+		msg.Body = json.RawMessage(m.Body)
+		msg.ContentType = "json"
+	}
+	if m.Delay > 0 {
+		msg.DelaySeconds = new(cflimits.Seconds(m.Delay))
+	}
+	return msg
+}
+
+// copyRequest returns the request that sends copies of messages, by the rules of [cflimits.Policy.SendCopies].
+func copyRequest(batch []driver.Outgoing) request {
 	msgs := make([]outgoing, len(batch))
 	for i, m := range batch {
 		msgs[i] = outgoing{Body: string(m.Body), ContentType: "text", DelaySeconds: new(cflimits.Seconds(m.Delay))}
 	}
-	r := publish(msgs)
+	r := sendRequest(msgs)
 	r.repeatable = true
 	return r
 }
 
-func publish(msgs []outgoing) request {
+func sendRequest(msgs []outgoing) request {
 	if len(msgs) == 1 {
-		return request{path: "/messages", body: msgs[0], sends: true}
+		return request{path: "/messages", body: msgs[0], hasMessages: true}
 	}
-	return request{path: "/messages/batch", body: map[string]any{"messages": msgs}, sends: true}
+	return request{path: "/messages/batch", body: map[string]any{"messages": msgs}, hasMessages: true}
 }

@@ -17,59 +17,72 @@ type receipt struct {
 	settled atomic.Bool // whether the API has answered its ack or retry
 }
 
-type lease struct {
-	ID           string `json:"lease_id"`
+func receiptOf(m *driver.Message) *receipt { return m.Receipt.(*receipt) }
+
+// An ackRequest is the body of the request that acks and retries messages.
+type ackRequest struct {
+	Acks    []ackEntry `json:"acks"`
+	Retries []ackEntry `json:"retries"`
+}
+
+// newAckRequest returns a request whose lists are empty, and not null, in JSON.
+func newAckRequest() ackRequest { return ackRequest{Acks: []ackEntry{}, Retries: []ackEntry{}} }
+
+func (r ackRequest) isEmpty() bool { return len(r.Acks) == 0 && len(r.Retries) == 0 }
+
+type ackEntry struct {
+	LeaseID      string `json:"lease_id"`
 	DelaySeconds *int   `json:"delay_seconds,omitempty"`
 }
 
-type verdicts struct {
-	Acks    []lease `json:"acks"`
-	Retries []lease `json:"retries"`
+type ackResult struct {
+	AckCount   int
+	RetryCount int
+	Warnings   any // an object with a member for each lease that was not settled, or in older replies a list
 }
 
-// Settle implements [driver.Subscription]. See [cflimits.Policy] for the messages that it sends again.
+// Settle implements [driver.Subscription]. [cflimits.Policy] decides which messages are replaced by copies.
 func (s *subscription) Settle(ctx context.Context, settlements []driver.Settlement) error {
-	s.resend(ctx, settlements)
-	return errors.Join(s.settleOn(ctx, false, settlements), s.settleOn(ctx, true, settlements))
+	s.sendCopies(ctx, settlements)
+	mainErr := s.settleOn(ctx, s.main, settlements)
+	deadErr := s.settleOn(ctx, s.dead, settlements)
+	return errors.Join(mainErr, deadErr)
 }
 
-// resend sends the copies that the policy asks for. A message whose copy fails is retried instead.
-func (s *subscription) resend(ctx context.Context, settlements []driver.Settlement) {
-	var open []driver.Settlement
+// sendCopies sends the copies that the policy asks for, and notes in each receipt that its copy was sent.
+func (s *subscription) sendCopies(ctx context.Context, settlements []driver.Settlement) {
+	var pending []driver.Settlement
 	for _, each := range settlements {
-		r := each.Message.Receipt.(*receipt)
-		if !r.copied.Load() && !r.settled.Load() {
-			open = append(open, each)
+		if r := receiptOf(each.Message); !r.copied.Load() && !r.settled.Load() {
+			pending = append(pending, each)
 		}
 	}
-	queue := s.consumer.Queue
-	check := func(batch []driver.Outgoing) error { return s.broker.Check(queue, batch) }
-	send := func(batch []driver.Outgoing) error { return s.broker.post(ctx, s.queueName(false), copies(batch), nil) }
-	for _, m := range s.policy.Resend(open, time.Now(), check, send) {
-		m.Receipt.(*receipt).copied.Store(true)
+
+	send := func(batch []driver.Outgoing) error { return s.api.post(ctx, s.main.name, copyRequest(batch), nil) }
+	for _, m := range s.policy.SendCopies(pending, time.Now(), checkBodies, send) {
+		receiptOf(m).copied.Store(true)
 	}
 }
 
-// settleOn acks and retries the messages that came from the queue, or those from its dead letter queue.
-func (s *subscription) settleOn(ctx context.Context, dead bool, settlements []driver.Settlement) error {
-	v := verdicts{[]lease{}, []lease{}}
+// settleOn acks and retries those of the messages that came from the given source.
+func (s *subscription) settleOn(ctx context.Context, from source, settlements []driver.Settlement) error {
+	body := newAckRequest()
 	var receipts []*receipt
 	for _, each := range settlements {
-		r := each.Message.Receipt.(*receipt)
-		if each.Message.Dead != dead || r.settled.Load() {
+		r := receiptOf(each.Message)
+		if each.Message.Dead != from.isDead || r.settled.Load() {
 			continue
 		}
 		receipts = append(receipts, r)
 		if each.Action == driver.Ack || r.copied.Load() {
-			v.Acks = append(v.Acks, lease{ID: r.leaseID})
+			body.Acks = append(body.Acks, ackEntry{LeaseID: r.leaseID})
 		} else {
-			v.Retries = append(v.Retries, lease{r.leaseID, new(cflimits.Seconds(s.policy.RetryDelay(each)))})
+			delay := cflimits.Seconds(s.policy.RetryDelay(each))
+			body.Retries = append(body.Retries, ackEntry{LeaseID: r.leaseID, DelaySeconds: &delay})
 		}
 	}
-	if len(receipts) == 0 {
-		return nil
-	}
-	err := s.acknowledge(ctx, s.queueName(dead), v)
+
+	err := s.acknowledge(ctx, from.name, body)
 	if err != nil && !errors.Is(err, errNoQueue) { // The leases of a deleted queue are gone with it.
 		return err
 	}
@@ -79,31 +92,37 @@ func (s *subscription) settleOn(ctx context.Context, dead bool, settlements []dr
 	return nil
 }
 
-// acknowledge repeats what the API did not count, but not for ever: a lease that it does not know
-// will not become known, and the message's next delivery finds the claim.
-func (s *subscription) acknowledge(ctx context.Context, queue string, v verdicts) error {
-	for try := 1; try <= 3 && len(v.Acks)+len(v.Retries) > 0; try++ {
-		var result struct {
-			AckCount, RetryCount int
-			Warnings             any // by lease, or in older replies a list
-		}
-		r := request{path: "/messages/ack", body: v, repeatable: true}
-		if err := s.broker.post(ctx, queue, r, &result); err != nil {
+// acknowledge sends body, and repeats what the API reports as not applied. It gives up after three tries, with no
+// error: a lease that the API does not know will not become known, and the message's next delivery finds its claim.
+func (s *subscription) acknowledge(ctx context.Context, queue string, body ackRequest) error {
+	for try := 1; try <= 3 && !body.isEmpty(); try++ {
+		var result ackResult
+		r := request{path: "/messages/ack", body: body, repeatable: true}
+		if err := s.api.post(ctx, queue, r, &result); err != nil {
 			return err
 		}
-		warned, _ := result.Warnings.(map[string]any)
-		left := verdicts{[]lease{}, []lease{}}
-		for _, l := range v.Acks {
-			if warned[l.ID] != nil || len(warned) == 0 && result.AckCount < len(v.Acks) {
-				left.Acks = append(left.Acks, l)
-			}
-		}
-		for _, l := range v.Retries { // only by name: a second retry could hit the next delivery
-			if warned[l.ID] != nil {
-				left.Retries = append(left.Retries, l)
-			}
-		}
-		v = left
+		body = notApplied(body, result)
 	}
 	return nil
+}
+
+// notApplied returns the part of a request that should be sent again, judging by its result.
+func notApplied(sent ackRequest, result ackResult) ackRequest {
+	warnings, _ := result.Warnings.(map[string]any)
+	rest := newAckRequest()
+
+	// An ack is safe to repeat, so all are repeated if the API does not say which ones it has missed.
+	missedUnnamed := len(warnings) == 0 && result.AckCount < len(sent.Acks)
+	for _, entry := range sent.Acks {
+		if warnings[entry.LeaseID] != nil || missedUnnamed {
+			rest.Acks = append(rest.Acks, entry)
+		}
+	}
+	// A retry is repeated only if the API names it, because a second retry could hit the message's next delivery.
+	for _, entry := range sent.Retries {
+		if warnings[entry.LeaseID] != nil {
+			rest.Retries = append(rest.Retries, entry)
+		}
+	}
+	return rest
 }

@@ -9,73 +9,150 @@ import (
 
 	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
+// pullGrace is how long a pull may go on after its context has ended. A pull that is cut short can lease messages
+// that no process receives.
+const pullGrace = 3 * time.Second
+
+// A subscription pulls from a queue and from its dead letter queue.
 type subscription struct {
-	broker   *Broker
-	consumer driver.Consumer
-	policy   cflimits.Policy
-	deadDue  atomic.Pointer[time.Time] // when the dead letter queue is next pulled
+	api       *apiClient
+	policy    cflimits.Policy
+	maxIdle   time.Duration
+	zeroBased *atomic.Bool // shared with the broker's other subscriptions
+
+	main         source
+	dead         source // Its name is empty if the queue has no dead letter queue.
+	nextDeadPull atomic.Pointer[time.Time]
+}
+
+// A source is one of the two queues that a subscription pulls from.
+type source struct {
+	name   string // at Cloudflare
+	lease  time.Duration
+	isDead bool
 }
 
 // Subscribe implements [driver.Broker]. It refuses queues whose settings could lose messages.
 func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
-	queues, err := b.list(ctx)
+	queues, err := b.api.listQueues(ctx)
 	if err != nil {
 		return nil, err
 	}
-	main, err := b.usable(c, queues)
+	main, err := b.checkedQueue(c, queues)
 	if err != nil {
 		return nil, err
 	}
-	policy := cflimits.Policy{Consumer: c, Retention: retention(main, c)}
-	if c.DeadLetterQueue != "" {
-		dead, err := b.usable(deadLetterConsumer(c, fewestDeadRetries(c)), queues)
-		if err != nil {
-			return nil, err
-		}
-		policy.DeadRetention = retention(dead, c)
-		policy.DeadRetries = dead.Consumers[0].Settings.MaxRetries
-		policy.DeadPause = cflimits.DeadPause(policy.DeadRetention)
+	s := &subscription{
+		api:       b.api,
+		policy:    cflimits.Policy{Consumer: c, Retention: retention(main, c)},
+		maxIdle:   b.maxIdle,
+		zeroBased: &b.zeroBased,
+		main:      source{name: main.Name, lease: leaseTime(c)},
+		dead:      source{isDead: true},
 	}
-	return &subscription{broker: b, consumer: c, policy: policy}, nil
+	if c.DeadLetterQueue == "" {
+		return s, nil
+	}
+
+	retries := cflimits.RequiredDeadRetries(c.Queue.KeyedByID)
+	dead, err := b.checkedQueue(deadLetterConsumer(c, retries), queues)
+	if err != nil {
+		return nil, err
+	}
+	s.policy.DeadRetention = retention(dead, c)
+	s.policy.DeadRetries = dead.Consumers[0].Settings.MaxRetries
+	s.policy.DeadPause = cflimits.DeadPause(s.policy.DeadRetention)
+	s.dead.name = dead.Name
+	s.dead.lease = max(leaseTime(c), s.policy.DeadPause)
+	return s, nil
 }
 
+// Close implements [driver.Subscription]. There is nothing to free.
 func (s *subscription) Close() error { return nil }
 
-// Extend does nothing: the API has no way to, so the first lease is long enough.
+// Extend implements [driver.Subscription]. It does nothing, because the API cannot extend a lease; see [leaseTime].
 func (s *subscription) Extend(context.Context, []*driver.Message) error { return nil }
 
-func (s *subscription) queueName(dead bool) string {
-	if dead {
-		return s.broker.rename(s.consumer.DeadLetterQueue)
-	}
-	return s.broker.rename(s.consumer.Queue.Name)
-}
-
+// Fetch implements [driver.Subscription]. The API answers a pull at once, so Fetch polls. Each pull is billed, so the
+// pause between empty pulls doubles, up to maxIdle.
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
-	for idle := s.broker.maxIdle / 64; ctx.Err() == nil; idle = min(2*idle, s.broker.maxIdle) {
-		if due := s.deadDue.Load(); s.consumer.DeadLetterQueue != "" && (due == nil || !time.Now().Before(*due)) {
-			msgs, err := s.pull(ctx, true, limit)
-			if len(msgs) > 0 {
-				return msgs, nil
-			}
-			s.deadDue.Store(new(time.Now().Add(min(6*s.broker.maxIdle, s.policy.DeadRetention/10))))
-			if err != nil {
-				return nil, err
-			}
-		}
-		if msgs, err := s.pull(ctx, false, limit); len(msgs) > 0 || err != nil {
+	pause := s.maxIdle / 64
+	for ctx.Err() == nil {
+		if msgs, err := s.pullDeadIfDue(ctx, limit); len(msgs) > 0 || err != nil {
 			return msgs, err
 		}
-		select {
-		case <-time.After(idle):
-		case <-ctx.Done():
+		if msgs, err := s.pull(ctx, s.main, limit); len(msgs) > 0 || err != nil {
+			return msgs, err
 		}
+		wait.Sleep(ctx, pause)
+		pause = min(2*pause, s.maxIdle)
 	}
 	return nil, ctx.Err()
 }
 
+// pullDeadIfDue pulls from the dead letter queue, unless a recent pull from there has brought nothing.
+func (s *subscription) pullDeadIfDue(ctx context.Context, limit int) ([]*driver.Message, error) {
+	if s.dead.name == "" {
+		return nil, nil
+	}
+	if next := s.nextDeadPull.Load(); next != nil && time.Now().Before(*next) {
+		return nil, nil
+	}
+
+	msgs, err := s.pull(ctx, s.dead, limit)
+	if len(msgs) > 0 {
+		return msgs, nil
+	}
+	pause := min(6*s.maxIdle, s.policy.DeadRetention/10)
+	s.nextDeadPull.Store(new(time.Now().Add(pause)))
+	return nil, err
+}
+
+// pull makes one request for at most limit messages.
+func (s *subscription) pull(ctx context.Context, from source, limit int) ([]*driver.Message, error) {
+	pullCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(pullGrace, cancel) })
+	defer stop()
+
+	r := request{
+		path:       "/messages/pull",
+		body:       map[string]any{"batch_size": limit, "visibility_timeout_ms": from.lease.Milliseconds()},
+		repeatable: true,
+	}
+	var result struct{ Messages []incoming }
+	err := s.api.post(pullCtx, from.name, r, &result)
+
+	var msgs []*driver.Message
+	for _, m := range result.Messages {
+		msgs = append(msgs, &driver.Message{
+			ID:        m.ID,
+			Body:      m.decodeBody(),
+			Attempt:   s.attempt(m),
+			Timestamp: time.UnixMilli(m.TimestampMs).UTC(),
+			Dead:      from.isDead,
+			Receipt:   &receipt{leaseID: m.LeaseID},
+		})
+	}
+	return msgs, err
+}
+
+// attempt returns the number of a delivery, counted from 1. The API is reported to count from 0 at times, so once a 0
+// has been seen, 1 is added to every count.
+func (s *subscription) attempt(m incoming) int {
+	if m.Attempts == 0 {
+		s.zeroBased.Store(true)
+	}
+	if s.zeroBased.Load() {
+		return m.Attempts + 1
+	}
+	return m.Attempts
+}
+
+// An incoming is a message as the API delivers it.
 type incoming struct {
 	ID          string          `json:"id"`
 	Body        json.RawMessage `json:"body"`
@@ -85,39 +162,9 @@ type incoming struct {
 	Metadata    map[string]any  `json:"metadata"`
 }
 
-func (s *subscription) pull(ctx context.Context, dead bool, limit int) (msgs []*driver.Message, _ error) {
-	// A pull that is cut short can lease messages that nobody hears of, so it gets time to finish.
-	pulling, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, cancel) })()
-
-	lease := visibility(s.consumer)
-	if dead {
-		lease = max(lease, s.policy.DeadPause)
-	}
-	var result struct{ Messages []incoming }
-	err := s.broker.post(pulling, s.queueName(dead), request{
-		path: "/messages/pull", repeatable: true,
-		body: map[string]any{"batch_size": limit, "visibility_timeout_ms": lease.Milliseconds()},
-	}, &result)
-	for _, m := range result.Messages {
-		if m.Attempts == 0 {
-			s.broker.zeroBased.Store(true)
-		}
-		if s.broker.zeroBased.Load() {
-			m.Attempts++
-		}
-		msgs = append(msgs, &driver.Message{
-			ID: m.ID, Body: m.body(), Attempt: m.Attempts, Timestamp: time.UnixMilli(m.TimestampMs).UTC(),
-			Dead: dead, Receipt: &receipt{leaseID: m.LeaseID},
-		})
-	}
-	return msgs, err
-}
-
-// body undoes the API's encoding. The types json and bytes are documented as base64, but json is
-// also reported to come plain; a JSON object is never valid base64, so both can be taken.
-func (m incoming) body() []byte {
+// decodeBody undoes the API's encoding. The content types json and bytes are documented as base64, but json is
+// also reported to arrive as plain text. A JSON object is never valid base64, so both forms can be accepted.
+func (m incoming) decodeBody() []byte {
 	var text string
 	if json.Unmarshal(m.Body, &text) != nil {
 		return m.Body

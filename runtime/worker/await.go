@@ -8,8 +8,8 @@ import (
 	"syscall/js"
 )
 
-// await calls a method, and waits for its result if that is a promise. A throw is an error.
-// It must not be called from a js.Func, which would stop the event loop.
+// await calls a method of a JavaScript object, and waits for its result if that is a promise. If the method throws,
+// await returns an error. It must not be called from a js.Func, as that would block the event loop.
 func await(ctx context.Context, object js.Value, method string, args ...any) (js.Value, error) {
 	if err := ctx.Err(); err != nil {
 		return js.Value{}, err
@@ -19,6 +19,8 @@ func await(ctx context.Context, object js.Value, method string, args ...any) (js
 		err   error
 	}
 	settled := make(chan outcome, 1)
+
+	// The loader calls this once, with the text of an error or null, and then the result.
 	var callback js.Func
 	callback = js.FuncOf(func(_ js.Value, args []js.Value) any {
 		callback.Release()
@@ -30,6 +32,7 @@ func await(ctx context.Context, object js.Value, method string, args ...any) (js
 		return nil
 	})
 	host.Call("call", callback, object, method, args)
+
 	select {
 	case o := <-settled:
 		return o.value, o.err
@@ -38,12 +41,14 @@ func await(ctx context.Context, object js.Value, method string, args ...any) (js
 	}
 }
 
+// toJS copies b into a Uint8Array.
 func toJS(b []byte) js.Value {
 	array := js.Global().Get("Uint8Array").New(len(b))
 	js.CopyBytesToJS(array, b)
 	return array
 }
 
+// fromJS copies the bytes of a Uint8Array.
 func fromJS(array js.Value) []byte {
 	b := make([]byte, array.Length())
 	js.CopyBytesToGo(b, array)

@@ -12,37 +12,53 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A binding throws errors that have only a text, so their kind is read from that.
+// The errors that a binding throws have only a text, so this file reads their kind from that text.
 
-// markSendError marks an error of a queue binding. Cloudflare puts its code at the end of the text.
+// markSendError marks an error of a queue binding with its kind. One that it does not know counts as an outage.
 func markSendError(err error) error {
-	text := strings.TrimRight(err.Error(), ")]. ")
-	code, _ := strconv.Atoi(text[len(strings.TrimRight(text, "0123456789")):]) // 0 if there is none
-	kind := cflimits.KindOfCode(code)
-	if kind == nil && strings.Contains(text, "Payload Too Large") {
+	kind := cflimits.KindOfCode(trailingCode(err.Error()))
+	if kind == nil && strings.Contains(err.Error(), "Payload Too Large") {
 		kind = driver.ErrRejected
 	}
 	return driver.Mark(err, cmp.Or(kind, driver.ErrUnavailable))
 }
 
-// storeOutages are parts of the errors of D1 and of Durable Objects for which no statement is to blame.
-// Those of a query that takes too much time or memory are left out, as its message has to fail.
-var storeOutages = []string{
-	"Network connection lost", "reset because its code was updated", "Internal error in", "Internal error while starting",
-	"transient issue", "is overloaded", "client disconnected", "Exceeded maximum DB size",
-	"Too many API requests by single", "Too many subrequests",
+// trailingCode returns the code that Cloudflare puts at the end of an error, as in "Queue is overloaded (10250)".
+// It returns 0 if there is none.
+func trailingCode(text string) int {
+	text = strings.TrimRight(text, ")]. ")
+	beforeDigits := strings.TrimRight(text, "0123456789")
+	code, _ := strconv.Atoi(text[len(beforeDigits):])
+	return code
 }
 
-// markStoreError marks an error of D1 or of a Durable Object. One that it does not know stays unmarked,
-// as it may be that of a handler's statement.
+// storeOutages are parts of the errors of D1 and of Durable Objects that no statement has caused.
+// The errors for a query that takes too much time or memory are left out, because its message has to fail.
+var storeOutages = []string{
+	"Network connection lost",
+	"reset because its code was updated",
+	"Internal error in",
+	"Internal error while starting",
+	"transient issue",
+	"is overloaded",
+	"client disconnected",
+	"Exceeded maximum DB size",
+	"Too many API requests by single",
+	"Too many subrequests",
+}
+
+// markStoreError marks an error of D1 or of a Durable Object with its kind. One that it does not know stays
+// unmarked, because a handler's statement may have caused it.
 func markStoreError(err error) error {
-	says := func(part string) bool { return strings.Contains(err.Error(), part) }
+	contains := func(part string) bool { return strings.Contains(err.Error(), part) }
+	// An error of SQLite can quote the application's own text, which must not pass for an outage.
+	isOutage := !contains("SQLITE_") && slices.ContainsFunc(storeOutages, contains)
 	switch {
-	case says("no such table: qgen_"):
+	case contains("no such table: qgen_"):
 		return driver.Mark(err, driver.ErrMisconfigured)
-	case says("SQLITE_TOOBIG"):
+	case contains("SQLITE_TOOBIG"):
 		return driver.Mark(err, driver.ErrRejected)
-	case says("SQLITE_FULL"), !says("SQLITE_") && slices.ContainsFunc(storeOutages, says):
+	case contains("SQLITE_FULL"), isOutage:
 		return driver.Mark(err, driver.ErrUnavailable)
 	}
 	return err

@@ -8,39 +8,53 @@ import (
 	"syscall/js"
 )
 
-// A Request is an HTTP request, read whole. Package net/http would more than double a Worker's size.
+// A Request is an HTTP request with its whole body. This package does not use net/http, which would more than
+// double a Worker's size.
 type Request struct {
 	Method, URL string
 	Header      map[string]string // with names in lower case
 	Body        []byte            // of an incoming request, at most 1 MB
 }
 
-// A Response is an HTTP response, read whole.
+// A Response is an HTTP response with its whole body.
 type Response struct {
 	Status int // 200 by default
 	Header map[string]string
 	Body   []byte
 }
 
-// Fetch makes an HTTP request, for an external effect.
+// Fetch makes an HTTP request, as the handler of an external effect does. The default method is GET.
 func (Env) Fetch(ctx context.Context, r Request) (Response, error) {
-	abort := js.Global().Get("AbortController").New()
-	defer abort.Call("abort")
-	v, err := await(ctx, host, "fetch", r.URL, cmp.Or(r.Method, "GET"), headerToJS(r.Header), toJS(r.Body), abort.Get("signal"))
+	// If ctx ends first, this aborts the request.
+	controller := js.Global().Get("AbortController").New()
+	defer controller.Call("abort")
+
+	method := cmp.Or(r.Method, "GET")
+	v, err := await(ctx, host, "fetch", r.URL, method, headerToJS(r.Header), toJS(r.Body), controller.Get("signal"))
 	if err != nil {
 		return Response{}, err
 	}
-	return Response{v.Get("status").Int(), headerFromJS(v.Get("header")), fromJS(v.Get("body"))}, nil
+	return Response{
+		Status: v.Get("status").Int(),
+		Header: headerFromJS(v.Get("header")),
+		Body:   fromJS(v.Get("body")),
+	}, nil
 }
 
 func requestFromJS(v js.Value) Request {
-	return Request{v.Get("method").String(), v.Get("url").String(), headerFromJS(v.Get("header")), fromJS(v.Get("body"))}
+	return Request{
+		Method: v.Get("method").String(),
+		URL:    v.Get("url").String(),
+		Header: headerFromJS(v.Get("header")),
+		Body:   fromJS(v.Get("body")),
+	}
 }
 
 func (r Response) toJS() any {
 	return map[string]any{"status": cmp.Or(r.Status, 200), "header": headerToJS(r.Header), "body": toJS(r.Body)}
 }
 
+// headerToJS returns a header as the loader takes it: as an array of pairs of a name and a value.
 func headerToJS(header map[string]string) []any {
 	pairs := []any{}
 	for name, value := range header {
@@ -52,7 +66,8 @@ func headerToJS(header map[string]string) []any {
 func headerFromJS(pairs js.Value) map[string]string {
 	header := map[string]string{}
 	for i := range pairs.Length() {
-		header[pairs.Index(i).Index(0).String()] = pairs.Index(i).Index(1).String()
+		pair := pairs.Index(i)
+		header[pair.Index(0).String()] = pair.Index(1).String()
 	}
 	return header
 }

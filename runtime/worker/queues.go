@@ -17,25 +17,25 @@ import (
 // Queues returns the broker of the Worker's queue bindings.
 func (Env) Queues() Queues { return Queues{} }
 
-// Queues sends to each queue through its [Binding].
+// Queues is the Broker of a Worker's runtime.Config. It sends to each queue through the binding that [Binding] names.
 type Queues struct {
 	// JSON sends with the content type json in place of text, so that a JavaScript consumer gets
-	// an object. Integers past 2^53 are then rounded, and with them their keys.
+	// an object. Integers past 2^53 are then rounded, which changes the keys that are made of them.
 	JSON bool
 }
 
 var _ driver.Checker = Queues{}
 
-// Anonymous implements [driver.Anonymous].
+// Anonymous implements [driver.Anonymous]: Cloudflare gives each message an id of its own.
 func (Queues) Anonymous() {}
 
-// Subscribe fails: Cloudflare pushes messages to a Worker.
+// Subscribe always fails, because Cloudflare pushes messages to a Worker. Pass consumers to [Serve].
 func (Queues) Subscribe(context.Context, driver.Consumer) (driver.Subscription, error) {
 	err := errors.New("worker: a Worker cannot fetch messages; pass its consumers to Serve")
 	return nil, driver.Mark(err, driver.ErrMisconfigured)
 }
 
-// Check implements [driver.Checker].
+// Check implements [driver.Checker]. It refuses a body that is too large.
 func (Queues) Check(_ driver.Queue, batch []driver.Outgoing) error {
 	if err := cflimits.CheckSizes(batch); err != nil {
 		return fmt.Errorf("worker: %w", err)
@@ -60,23 +60,33 @@ func (qs Queues) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoi
 	return nil
 }
 
-// request returns one message as sendBatch takes it.
+// request returns one message as the binding's sendBatch takes it.
 func (qs Queues) request(m driver.Outgoing) map[string]any {
-	var body any
-	contentType := "text"
+	var request map[string]any
 	switch {
 	case !utf8.Valid(m.Body):
-		body, contentType = toJS(m.Body), "bytes"
+		request = map[string]any{"contentType": "bytes", "body": toJS(m.Body)}
 	case qs.JSON && json.Valid(m.Body):
-		body, contentType = js.Global().Get("JSON").Call("parse", string(m.Body)), "json"
+		parsed := js.Global().Get("JSON").Call("parse", string(m.Body))
+		request = map[string]any{"contentType": "json", "body": parsed}
 	default:
-		body = string(m.Body)
+		request = map[string]any{"contentType": "text", "body": string(m.Body)}
 	}
-	request := map[string]any{"body": body, "contentType": contentType}
 	if m.Delay > 0 { // Any value, also 0, overrides the queue's own delay.
 		request["delaySeconds"] = cflimits.Seconds(m.Delay)
 	}
 	return request
+}
+
+// sendCopies sends copies of messages, by the rules of [cflimits.Policy.SendCopies].
+func sendCopies(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	requests := make([]any, len(batch))
+	for i, m := range batch {
+		request := Queues{JSON: false}.request(m)
+		request["delaySeconds"] = cflimits.Seconds(m.Delay)
+		requests[i] = request
+	}
+	return sendBatch(ctx, q, requests)
 }
 
 func sendBatch(ctx context.Context, q driver.Queue, requests []any) error {

@@ -11,8 +11,8 @@ import (
 	"syscall/js"
 )
 
-// A reply is the result of a statement. A blob in a row is an array that holds its index in blobs or,
-// from an earlier loader, its hex.
+// A reply is the result of a statement, as the loader reports it. A blob in a row is an array of one element.
+// That element is the blob's index in blobs or, from the first release's loader, its bytes in hex.
 type reply struct {
 	Names   []string `json:"names"`
 	Rows    [][]any  `json:"rows"`
@@ -22,25 +22,31 @@ type reply struct {
 	blobs js.Value // an array of ArrayBuffers, each of which is copied only when its row is read
 }
 
+// LastInsertId implements [driver.Result].
 func (r reply) LastInsertId() (int64, error) { return r.LastID, nil }
+
+// RowsAffected implements [driver.Result].
 func (r reply) RowsAffected() (int64, error) { return r.Changes, nil }
 
-// decode reads the loader's answer: JSON, or an object with that text and the blobs.
+// decode reads the loader's answer, which is either a JSON text, or an object with that text and the blobs.
 func decode(answer js.Value) (reply, error) {
 	var r reply
 	text := answer
 	if answer.Type() != js.TypeString {
-		text, r.blobs = answer.Get("text"), answer.Get("blobs")
+		text = answer.Get("text")
+		r.blobs = answer.Get("blobs")
 	}
 	err := json.Unmarshal([]byte(text.String()), &r)
 	return r, err
 }
 
+// value converts a cell of a row to what package database/sql expects.
 func (r reply) value(cell any) (driver.Value, error) {
 	switch v := cell.(type) {
 	case []any:
-		if index, apart := v[0].(float64); apart {
-			return fromJS(js.Global().Get("Uint8Array").New(r.blobs.Index(int(index)))), nil
+		if index, isIndex := v[0].(float64); isIndex {
+			buffer := r.blobs.Index(int(index))
+			return fromJS(js.Global().Get("Uint8Array").New(buffer)), nil
 		}
 		text, _ := v[0].(string)
 		return hex.DecodeString(text)

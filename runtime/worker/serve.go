@@ -13,36 +13,44 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// An App is what a Worker does.
+// An App describes what a Worker does with its events.
 type App struct {
-	Config    runtime.Config
+	// Config needs the broker of [Env.Queues], and a store from [Env.D1] or [Env.DurableObject].
+	Config runtime.Config
+	// Consumers handle the batches of their queues and dead letter queues.
 	Consumers []runtime.Consumer
-	// Fetch, if set, answers HTTP requests. After an error the answer is a bare 500.
+	// Fetch, if set, answers HTTP requests. If it returns an error, the answer is a 500 without a body.
 	Fetch func(context.Context, Request) (Response, error)
 	// QueueNames, if set, maps each queue's name in the spec, and each dead letter queue's, to its
-	// name in this environment, such as payments-staging. No key changes with it.
+	// name in this environment, such as payments-staging. Keys still use the name in the spec.
 	QueueNames func(queue string) string
 }
 
-// wallTime leaves room for a shutdown within the 15 minutes that Cloudflare gives an event.
-const wallTime = 14 * time.Minute
+// eventTimeout leaves time for a shutdown within the 15 minutes that Cloudflare gives an event.
+const eventTimeout = 14 * time.Minute
 
-// host is the loader's side, and current the bindings of the event in progress. An instance of the
-// program serves one event at a time.
-var host, current js.Value
+var (
+	// host has the functions that the loader, templates/worker.mjs, offers to Go.
+	host js.Value
+	// bindings is the env of the event in progress. An instance of the program serves one event at a time.
+	bindings js.Value
+)
 
-// Serve hands the Worker's events to the app that setup returns, and never returns itself.
-// Setup runs for each event, as bindings belong to one.
+// Serve passes the Worker's events to the app that setup returns. It never returns.
+// It calls setup for each event, because bindings are valid only during their own event.
 func Serve(setup func(context.Context, Env) (App, error)) {
 	host = js.Global().Get("qgenHost")
 	if host.IsUndefined() {
 		panic("worker: this program is started by the loader that `qgen export wrangler` writes")
 	}
+
 	serve := js.FuncOf(func(_ js.Value, args []js.Value) any {
-		kind, event, done := args[0].String(), args[1], args[3]
-		current = args[2]
-		go func() {
-			if result, err := handle(setup, kind, event); err != nil {
+		kind := args[0].String()
+		event := args[1]
+		bindings = args[2]
+		done := args[3]
+		go func() { // A js.Func must not block.
+			if result, err := handleEvent(setup, kind, event); err != nil {
 				done.Invoke(err.Error())
 			} else {
 				done.Invoke(nil, result)
@@ -50,53 +58,74 @@ func Serve(setup func(context.Context, Env) (App, error)) {
 		}()
 		return nil
 	})
-	// Any call lets Go run its timers. One that it set during an earlier event never fires by itself.
-	host.Call("ready", serve, js.FuncOf(func(js.Value, []js.Value) any { return nil }))
+	// A timer that Go has set during an earlier event never fires by itself. Any call into Go runs the timers that
+	// are due, so the loader calls this empty function regularly.
+	tick := js.FuncOf(func(js.Value, []js.Value) any { return nil })
+
+	host.Call("ready", serve, tick)
 	select {}
 }
 
-func handle(setup func(context.Context, Env) (App, error), kind string, event js.Value) (any, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), wallTime)
+// handleEvent handles an event of the kind queue, scheduled or fetch. Only the last has a result.
+func handleEvent(setup func(context.Context, Env) (App, error), kind string, event js.Value) (any, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), eventTimeout)
 	defer cancel()
 	app, err := setup(ctx, Env{})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case kind == "queue":
-		return nil, app.queue(ctx, event)
-	case kind == "scheduled":
+	}
+
+	switch kind {
+	case "queue":
+		return nil, app.handleBatch(ctx, event)
+	case "scheduled":
 		return nil, runtime.Maintain(ctx, app.Config, app.Consumers...)
-	case app.Fetch == nil:
+	}
+	if app.Fetch == nil {
 		return Response{Status: 404}.toJS(), nil
 	}
 	response, err := app.Fetch(ctx, requestFromJS(event))
 	return response.toJS(), err
 }
 
-func (app App) queue(ctx context.Context, batch js.Value) error {
-	name, rename := batch.Get("queue").String(), app.QueueNames
-	if rename == nil {
-		rename = func(name string) string { return name }
-	}
+// handleBatch runs the consumer of the queue that a batch came from, and then relays what its handlers have sent.
+func (app App) handleBatch(ctx context.Context, batch js.Value) error {
+	name := batch.Get("queue").String()
 	for _, c := range app.Consumers {
 		described := c.Describe(app.Config)
-		if dead := rename(described.DeadLetterQueue) == name; dead || rename(described.Queue.Name) == name {
-			s := newSettler(described, app.Config.Store)
-			err := runtime.Process(ctx, app.Config, c, messages(batch.Get("messages"), dead), s.settle)
-			s.finish(ctx)
-			return errors.Join(err, runtime.Maintain(ctx, app.Config)) // relays what the handlers sent
+		isDead := app.rename(described.DeadLetterQueue) == name
+		if !isDead && app.rename(described.Queue.Name) != name {
+			continue
 		}
+
+		s := newSettler(described, app.Config.Store)
+		err := runtime.Process(ctx, app.Config, c, messagesFromJS(batch.Get("messages"), isDead), s.settle)
+		s.finish(ctx)
+		return errors.Join(err, runtime.Maintain(ctx, app.Config))
 	}
 	return fmt.Errorf("worker: no consumer is for the queue %s; add it to App.Consumers, or set App.QueueNames", name)
 }
 
-func messages(list js.Value, dead bool) []*driver.Message {
+// rename returns the name that a queue of the spec has in this environment.
+func (app App) rename(queue string) string {
+	if app.QueueNames == nil {
+		return queue
+	}
+	return app.QueueNames(queue)
+}
+
+// messagesFromJS converts the loader's messages. The Receipt of each is the JavaScript object, with its ack and retry.
+func messagesFromJS(list js.Value, isDead bool) []*driver.Message {
 	msgs := make([]*driver.Message, list.Length())
 	for i := range msgs {
 		m := list.Index(i)
 		msgs[i] = &driver.Message{
-			ID: m.Get("id").String(), Body: fromJS(m.Get("body")), Attempt: max(m.Get("attempts").Int(), 1),
-			Timestamp: time.UnixMilli(int64(m.Get("timestamp").Float())).UTC(), Dead: dead, Receipt: m,
+			ID:        m.Get("id").String(),
+			Body:      fromJS(m.Get("body")),
+			Attempt:   max(m.Get("attempts").Int(), 1),
+			Timestamp: time.UnixMilli(int64(m.Get("timestamp").Float())).UTC(),
+			Dead:      isDead,
+			Receipt:   m,
 		}
 	}
 	return msgs

@@ -20,10 +20,12 @@ const example = "../../examples/worker"
 
 var measure = flag.Bool("measure", false, "also print the Worker's size, speed and memory")
 
+// run runs a command in dir, with env added to the environment, and returns its output.
 func run(t *testing.T, dir string, env []string, command ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", command, err, out)
@@ -33,8 +35,9 @@ func run(t *testing.T, dir string, env []string, command ...string) string {
 
 func needNode(t *testing.T) {
 	t.Helper()
-	_, noNode := exec.LookPath("node")
-	if _, err := os.Stat(filepath.Join(example, "node_modules", "miniflare")); err != nil || noNode != nil {
+	_, nodeErr := exec.LookPath("node")
+	_, miniflareErr := os.Stat(filepath.Join(example, "node_modules", "miniflare"))
+	if nodeErr != nil || miniflareErr != nil {
 		t.Skip("this runs on workerd; it needs Node 20 or later, and `npm ci` in examples/worker")
 	}
 }
@@ -46,16 +49,20 @@ func nodeVersion(t *testing.T) (major, minor int) {
 	return major, minor
 }
 
-// node builds the Worker in pkg as a user's would be, and runs a script on it.
+// node builds the Worker in pkg as a user would, and runs Node with args. QGEN_WORKER names the build's folder.
 func node(t *testing.T, pkg string, args ...string) string {
 	needNode(t)
 	dir := t.TempDir()
 	_, err := generator.ExportWrangler(filepath.Join(pkg, "queues.yaml"), dir, false)
 	storetest.OK(t, err)
-	run(t, pkg, []string{"GOOS=js", "GOARCH=wasm"}, "go", "build", "-ldflags=-s", "-trimpath", "-o", filepath.Join(dir, "build", "app.wasm"), ".")
-	glue, err := os.ReadFile(filepath.Join(strings.TrimSpace(run(t, ".", nil, "go", "env", "GOROOT")), "lib", "wasm", "wasm_exec.js"))
+
+	run(t, pkg, []string{"GOOS=js", "GOARCH=wasm"},
+		"go", "build", "-ldflags=-s", "-trimpath", "-o", filepath.Join(dir, "build", "app.wasm"), ".")
+	goroot := strings.TrimSpace(run(t, ".", nil, "go", "env", "GOROOT"))
+	glue, err := os.ReadFile(filepath.Join(goroot, "lib", "wasm", "wasm_exec.js"))
 	storetest.OK(t, err)
 	storetest.OK(t, os.WriteFile(filepath.Join(dir, "build", "wasm_exec.js"), glue, 0o600))
+
 	return run(t, ".", []string{"QGEN_WORKER=" + dir}, append([]string{"node"}, args...)...)
 }
 
@@ -82,10 +89,14 @@ func TestWranglerAcceptsTheExport(t *testing.T) {
 		"CLOUDFLARE_API_BASE_URL=http://127.0.0.1:1", "WRANGLER_LOG_PATH=" + t.TempDir(),
 	}
 	const wrangler = "node_modules/wrangler/bin/wrangler.js"
-	if out := run(t, example, offline, "node", wrangler, "deploy", "--dry-run", "--outdir", t.TempDir()); !strings.Contains(out, "env.QUEUE_ORDER_EVENTS (order-events)") {
+
+	out := run(t, example, offline, "node", wrangler, "deploy", "--dry-run", "--outdir", t.TempDir())
+	if !strings.Contains(out, "env.QUEUE_ORDER_EVENTS (order-events)") {
 		t.Errorf("wrangler printed:\n%s", out)
 	}
-	out := run(t, example, offline, "node", wrangler, "d1", "migrations", "apply", "DB", "--local", "--persist-to", t.TempDir())
+
+	out = run(t, example, offline,
+		"node", wrangler, "d1", "migrations", "apply", "DB", "--local", "--persist-to", t.TempDir())
 	applied := regexp.MustCompile(`0000_qgen\.sql +│ ✅[^✅]+0000_qgen_v2\.sql +│ ✅[^✅]+0001_orders\.sql +│ ✅`)
 	if !applied.MatchString(out) {
 		t.Errorf("wrangler printed:\n%s", out)

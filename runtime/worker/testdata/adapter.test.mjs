@@ -1,18 +1,21 @@
 // Tests of what the Worker does with its bindings: sends, hand-backs, errors, old tables and old loaders.
 import { deepEqual, equal } from "node:assert/strict";
 import { test } from "node:test";
-import { charge, eventually, largeOutbox, open, read } from "./rig.mjs";
+import { charge, eventually, largeOutbox, open, read } from "./harness.mjs";
 
 const timeout = 60_000;
 
 test("a send without a delay passes none", { timeout }, async (t) => {
-  const { call, rig } = await open(t, "d1");
+  const { call, control } = await open(t, "d1");
   deepEqual([await call({ send: "payments" }), await call({ send: "payments", delayMs: 1 })], ["ok", "ok"]);
-  deepEqual((await rig()).sent.map((m) => m.delaySeconds), [undefined, 1]);
+  deepEqual(
+    (await control()).sent.map((m) => m.delaySeconds),
+    [undefined, 1],
+  );
 });
 
 test("errors are marked with their kind", { timeout }, async (t) => {
-  const { call, rig, sql } = await open(t, "d1", { bindings: { QUEUE_TEXT: "no queue", QUEUE_OBJECT: {} } });
+  const { call, control, sql } = await open(t, "d1", { bindings: { QUEUE_TEXT: "no queue", QUEUE_OBJECT: {} } });
   const marked = async (what, kind) => equal(await call(what), `error ${kind}`.trim(), JSON.stringify(what));
   for (const send of ["missing", "text", "object"]) await marked({ send }, "misconfigured");
   for (const binding of ["MISSING", "STORE", "QUEUE_PAYMENTS"]) await marked({ open: binding }, "misconfigured");
@@ -27,7 +30,7 @@ test("errors are marked with their kind", { timeout }, async (t) => {
     ["Queue is overloaded (10250)", "unavailable"],
     ["Network connection lost.", "unavailable"],
   ]) {
-    await rig({ sendError });
+    await control({ sendError });
     await marked({ send: "payments" }, kind);
   }
 
@@ -37,41 +40,53 @@ test("errors are marked with their kind", { timeout }, async (t) => {
   await marked({ sql: "SELECT * FROM qgen_nowhere" }, "misconfigured");
   await marked({ sql: "SELECT zeroblob(2000000000)" }, "rejected");
   for (const storeError of ["D1_ERROR: Network connection lost.", "D1_ERROR: D1 DB is overloaded."]) {
-    await rig({ storeError });
+    await control({ storeError });
     await marked({ sql: "SELECT 1" }, "unavailable");
   }
 });
 
 /** Delivers messages while the store is down, and ends the event's time once Go is waiting for it. */
-async function outlast(t, { rig, redeliver }, queue, messages) {
-  const { storeCalls } = await rig({ storeError: "Network connection lost." });
+async function deliverUntilTimeout(t, { control, redeliver }, queue, messages) {
+  const { storeCalls } = await control({ storeError: "Network connection lost." });
   const delivered = redeliver(queue, messages);
-  await eventually(t, async () => (await rig()).storeCalls > storeCalls);
-  await rig({ skipMs: 14 * 60_000 });
+  await eventually(t, async () => (await control()).storeCalls > storeCalls);
+  await control({ skipMs: 14 * 60_000 });
   return delivered;
 }
 
 test("a hand-back at the event's end is sent again, and acked once that is confirmed", { timeout }, async (t) => {
   const w = await open(t, "d1");
-  await w.rig({ holdSends: true });
+  await w.control({ holdSends: true });
   const bodies = [charge("9007199254740993"), charge(2)];
-  deepEqual(await outlast(t, w, "once", bodies.map((body) => w.message(body))), ["ack", "ack"]);
-  const sent = (await w.rig()).sent.sort((a, b) => b.body.localeCompare(a.body));
-  deepEqual(sent, bodies.map((body) => ({ binding: "QUEUE_ONCE", body, contentType: "text", delaySeconds: 0 })));
+  deepEqual(
+    await deliverUntilTimeout(
+      t,
+      w,
+      "once",
+      bodies.map((body) => w.message(body)),
+    ),
+    ["ack", "ack"],
+  );
+  const sent = (await w.control()).sent.sort((a, b) => b.body.localeCompare(a.body));
+  deepEqual(
+    sent,
+    bodies.map((body) => ({ binding: "QUEUE_ONCE", body, contentType: "text", delaySeconds: 0 })),
+  );
 
   // One call takes two large bodies, and the second call fails.
-  await w.rig({ sendError: "Queue is overloaded (10250)", sendsLeft: 1 });
+  await w.control({ sendError: "Queue is overloaded (10250)", sendsLeft: 1 });
   const large = [1, 2, 3].map((order) => w.message(charge(order) + " ".repeat(100_000)));
-  deepEqual((await outlast(t, w, "once", large)).sort(), [0, "ack", "ack"]);
+  deepEqual((await deliverUntilTimeout(t, w, "once", large)).sort(), [0, "ack", "ack"]);
 });
 
 test("a hand-back is retried if its key is its id, or its queue has no binding", { timeout }, async (t) => {
   const w = await open(t, "d1");
-  deepEqual(await outlast(t, w, "ticks", [w.message("{}")]), [0]);
-  deepEqual(await outlast(t, w, "single", [w.message(charge(1))]), [0]);
-  deepEqual((await w.rig()).sent, []);
+  deepEqual(await deliverUntilTimeout(t, w, "ticks", [w.message("{}")]), [0]);
+  deepEqual(await deliverUntilTimeout(t, w, "single", [w.message(charge(1))]), [0]);
+  deepEqual((await w.control()).sent, []);
 });
 
+/** These statements create the first release's tables, with claims, an outbox row and a dead letter. */
 const version1 = [
   ...read("../../../examples/worker/migrations/0000_qgen.sql").split(";\n").filter(Boolean),
   "INSERT INTO qgen_processed_messages VALUES ('', 'emails:1', 'emails', 'done', '', 0, '', 'old', 1)",
@@ -85,7 +100,10 @@ const version1 = [
 for (const store of ["d1", "object"]) {
   test(`${store}: tables of version 1 open with all their rows`, { timeout }, async (t) => {
     const { mf, worker, sql, count, deliver } = await open(t, store, { before: version1 });
-    deepEqual(await sql("SELECT version, oldest_version FROM qgen_migrations"), [[1, 1], [2, 1]]);
+    deepEqual(await sql("SELECT version, oldest_version FROM qgen_migrations"), [
+      [1, 1],
+      [2, 1],
+    ]);
     deepEqual(await Promise.all(["qgen_attempts", "qgen_messages", "qgen_dead_letters"].map(count)), [0, 1, 1]);
     deepEqual(await deliver("emails", [charge(1)]), ["ack"]);
     await worker.scheduled();
@@ -97,17 +115,19 @@ for (const store of ["d1", "object"]) {
 
   for (const [which, loader] of [["today's"], ["the first release's", read("released-loader.mjs")]]) {
     test(`${store}: ${which} loader carries blobs, sends and settlements`, { timeout }, async (t) => {
-      const { worker, sql, count, rig, deliver } = await open(t, store, { loader });
+      const { worker, sql, count, control, deliver } = await open(t, store, { loader });
       const everyByte = Uint8Array.from({ length: 256 }, (_, i) => i);
       const bodies = [everyByte.buffer, "", charge(1, "fail"), charge(2)];
       deepEqual(await deliver("payments", bodies), ["ack", "ack", 30, "ack"]);
-      deepEqual(await sql("SELECT body, NULL, x'01' FROM alerts ORDER BY length(body)"),
-        [["", null, "AQ=="], [Buffer.from(everyByte).toString("base64"), null, "AQ=="]]);
+      deepEqual(await sql("SELECT body, NULL, x'01' FROM alerts ORDER BY length(body)"), [
+        ["", null, "AQ=="],
+        [Buffer.from(everyByte).toString("base64"), null, "AQ=="],
+      ]);
 
-      await rig({ holdSends: true });
+      await control({ holdSends: true });
       await sql(largeOutbox(2));
       await worker.scheduled();
-      deepEqual([(await rig()).sent.map((m) => m.body), await count("qgen_messages")], [[127_000, 127_000], 0]);
+      deepEqual([(await control()).sent.map((m) => m.body), await count("qgen_messages")], [[127_000, 127_000], 0]);
     });
   }
 }

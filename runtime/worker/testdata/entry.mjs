@@ -1,33 +1,36 @@
-// The main module of a Worker under test. It wraps the loader, so that a test can watch and disturb
-// the bindings, and move the clock. Tests reach it at /rig.
+// This is the main module of a Worker under test. It wraps the loader, so that a test can watch the bindings, make
+// them fail, and move the clock. Tests control it through the path /control.
 import loader, { wasmMemory } from "./worker.mjs";
 export { QgenStore } from "./worker.mjs";
 
 /**
- * @typedef {object} Orders What a test has asked for.
+ * @typedef {object} Settings What a test has asked for.
  * @property {string} [sendError] Each send throws this, once sendsLeft is used up.
- * @property {number} [sendsLeft]
+ * @property {number} [sendsLeft] How many more sends succeed although sendError is set.
  * @property {string} [storeError] Each call to the store throws this.
- * @property {number} [lostWrites] So many of D1's batches lose their connection before they run.
- * @property {boolean} [holdSends] Sends are only recorded.
- * @property {number} [skipMs] Go's clock moves on by this.
+ * @property {number} [lostWrites] How many more of D1's batches lose their connection before they run.
+ * @property {boolean} [holdSends] Sends are recorded, but do not reach their queues.
+ * @property {number} [skipMs] Go's clock moves ahead by this.
  */
 
-/** @type {Orders} */
-const orders = {};
+/** @type {Settings} */
+const settings = { sendsLeft: 0, lostWrites: 0 };
 const seen = { storeCalls: 0, largestReply: 0, sent: /** @type {object[]} */ ([]) };
 
 let skipped = 0;
 const now = performance.now.bind(performance);
 performance.now = () => now() + skipped;
 
+/** Returns the size of a cell if it is a blob, which is an ArrayBuffer or an array, and otherwise 0. */
+const blobSize = (cell) => cell?.byteLength ?? (Array.isArray(cell) ? cell.length : 0);
+
 /** Counts a call to the store, and the bytes of the blobs in its reply. @param {() => Promise<any>} call */
 async function callStore(call) {
   seen.storeCalls++;
-  if (orders.storeError) throw new Error(orders.storeError);
+  if (settings.storeError) throw new Error(settings.storeError);
   const reply = await call();
-  const blobs = Array.isArray(reply) ? reply.flat() : (reply.blobs ?? []);
-  const bytes = blobs.reduce((sum, cell) => sum + (cell?.byteLength ?? (Array.isArray(cell) ? cell.length : 0)), 0);
+  const cells = Array.isArray(reply) ? reply.flat() : (reply.blobs ?? []);
+  const bytes = cells.reduce((sum, cell) => sum + blobSize(cell), 0);
   seen.largestReply = Math.max(seen.largestReply, bytes);
   return reply;
 }
@@ -36,8 +39,11 @@ async function callStore(call) {
 const watchQueue = (binding, queue) => ({
   /** @param {MessageSendRequest<string>[]} messages */
   async sendBatch(messages) {
-    if (orders.sendError && !(orders.sendsLeft-- > 0)) throw new Error(orders.sendError);
-    if (!orders.holdSends) await queue.sendBatch(messages);
+    if (settings.sendError) {
+      if (settings.sendsLeft === 0) throw new Error(settings.sendError);
+      settings.sendsLeft--;
+    }
+    if (!settings.holdSends) await queue.sendBatch(messages);
     for (const { body, ...options } of messages) {
       seen.sent.push({ binding, body: body.length > 1000 ? body.length : body, ...options });
     }
@@ -58,7 +64,10 @@ function watch(env) {
         },
       }),
       async batch(statements) {
-        if (orders.lostWrites-- > 0) throw new Error("D1_ERROR: Network connection lost.");
+        if (settings.lostWrites > 0) {
+          settings.lostWrites--;
+          throw new Error("D1_ERROR: Network connection lost.");
+        }
         return callStore(() => env.DB.batch(statements.map((s) => s.statement)));
       },
     },
@@ -83,10 +92,11 @@ export default {
       await env.OBJECTS.get(env.OBJECTS.idFromName("store")).run(await request.text());
       return new Response();
     }
-    if (pathname !== "/rig") return loader.fetch(request, bindings(env));
+    if (pathname !== "/control") return loader.fetch(request, bindings(env));
+
     const { skipMs = 0, ...rest } = await request.json();
     skipped += skipMs;
-    Object.assign(orders, rest);
+    Object.assign(settings, rest);
     return Response.json({ ...seen, memory: wasmMemory() });
   },
 };

@@ -1,4 +1,4 @@
-// Starts a built Worker on workerd. The folder holds worker.mjs, build/app.wasm and build/wasm_exec.js.
+// These helpers start a built Worker on workerd, and talk to it.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -8,7 +8,12 @@ const { Miniflare } = createRequire(new URL("../../../examples/worker/", import.
 /** Reads a file, by its path from this folder. @param {string} path */
 export const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 
-/** @param {string} dir @param {object} options @param {string} [loader] In place of the folder's. */
+/**
+ * Starts the Worker in a folder that holds worker.mjs, build/app.wasm and build/wasm_exec.js.
+ * @param {string} dir
+ * @param {object} options These are added to Miniflare's options.
+ * @param {string} [loader] A text that replaces the folder's worker.mjs.
+ */
 export function start(dir, options, loader) {
   const file = (type, path, contents) => ({ type, path: join(dir, path), contents });
   return new Miniflare({
@@ -26,7 +31,12 @@ export function start(dir, options, loader) {
     d1Databases: ["DB"],
     durableObjects: { OBJECTS: { className: "QgenStore", useSQLite: true } },
     outboundService: () => new Response("no network in tests", { status: 502 }),
-    handleRuntimeStdio: (stdout, stderr) => [stdout, stderr].forEach((s) => (process.env.QGEN_LOG ? s.pipe(process.stderr) : s.resume())),
+    handleRuntimeStdio(stdout, stderr) {
+      for (const stream of [stdout, stderr]) {
+        if (process.env.QGEN_LOG) stream.pipe(process.stderr);
+        else stream.resume();
+      }
+    },
     ...options,
   });
 }
@@ -43,19 +53,22 @@ export function start(dir, options, loader) {
  */
 export async function testWorker(store, { bindings, consumers, loader, unbound, before } = {}) {
   const queues = ["emails", "payments", "ticks", "once", "hourly"].filter((name) => name !== unbound);
-  const mf = start(process.env.QGEN_WORKER, {
+  const options = {
     bindings: { STORE: store, WATCH: true, ...bindings },
     queueProducers: Object.fromEntries(queues.map((name) => [`QUEUE_${name.toUpperCase()}`, name])),
     queueConsumers: consumers ?? { emails: { maxBatchTimeout: 0, maxBatchSize: 100 } },
-  }, loader);
+  };
+  const mf = start(process.env.QGEN_WORKER, options, loader);
+
+  // The method chooses the test Worker's route; see routes.go.
   const request = async (method, path, body) => {
     const response = await mf.dispatchFetch(`http://worker/${path}`, { method, body });
     if (!response.ok) throw new Error(`${response.status} ${await response.text()}`);
     return response;
   };
   const sql = async (body) => (await request("POST", "", body)).json();
-  /** Gives orders to entry.mjs, and returns what it has seen. */
-  const rig = async (orders = {}) => (await request("POST", "rig", JSON.stringify(orders))).json();
+  /** Passes settings to entry.mjs, and returns what it has seen. */
+  const control = async (settings = {}) => (await request("POST", "control", JSON.stringify(settings))).json();
   /** Makes one call of a driver, and returns "ok", or "error" and the kinds that it is marked with. */
   const call = async (what) => (await request("DELETE", "", JSON.stringify(what))).text();
 
@@ -69,11 +82,16 @@ export async function testWorker(store, { bindings, consumers, loader, unbound, 
     const result = await worker.queue(queue, messages);
     return messages.map(({ id }) => {
       const retry = result.retryMessages.find((r) => r.msgId === id);
-      return retry ? (retry.delaySeconds ?? "retry") : result.explicitAcks.includes(id) ? "ack" : "unsettled";
+      if (retry) return retry.delaySeconds ?? "retry";
+      return result.explicitAcks.includes(id) ? "ack" : "unsettled";
     });
   };
   /** Delivers a new message for each body. */
-  const deliver = (queue, bodies) => redeliver(queue, bodies.map((body) => message(body)));
+  const deliver = (queue, bodies) =>
+    redeliver(
+      queue,
+      bodies.map((body) => message(body)),
+    );
 
   try {
     if (before && store === "d1") {
@@ -89,7 +107,7 @@ export async function testWorker(store, { bindings, consumers, loader, unbound, 
     throw error;
   }
   const count = async (from) => (await sql(`SELECT COUNT(*) FROM ${from}`))[0][0];
-  return { mf, worker, sql, count, rig, call, message, deliver, redeliver };
+  return { mf, worker, sql, count, control, call, message, deliver, redeliver };
 }
 
 /** Starts the test Worker for one test. It takes the arguments of testWorker. */
@@ -99,7 +117,11 @@ export async function open(t, store, options) {
   return w;
 }
 
-export const charge = (order, act, amount = 1) => `{"order_id":${order},"amount":${amount}${act ? `,"act":"${act}"` : ""}}`;
+/** Returns the body of a Charge. The act tells the test Worker's handler what to do beside its work. */
+export function charge(order, act, amount = 1) {
+  const actMember = act ? `,"act":"${act}"` : "";
+  return `{"order_id":${order},"amount":${amount}${actMember}}`;
+}
 
 /** Returns a statement that puts n bodies of 127 KB for the queue emails into the outbox. @param {number} n */
 export const largeOutbox = (n) => `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${n})

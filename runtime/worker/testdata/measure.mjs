@@ -2,7 +2,7 @@
 // and for large bodies.
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { charge, largeOutbox, testWorker } from "./rig.mjs";
+import { charge, largeOutbox, testWorker } from "./harness.mjs";
 
 const megabytes = (n) => `${(n / 1e6).toFixed(1)} MB`;
 const wasm = readFileSync(`${process.env.QGEN_WORKER}/build/app.wasm`);
@@ -12,11 +12,11 @@ for (const store of ["d1", "object"]) {
   /** Prints the memory of a new Worker after a job, which must send 100 bodies. */
   const large = async (name, job) => {
     const w = await testWorker(store);
-    await w.rig({ holdSends: true });
+    await w.control({ holdSends: true });
     const start = performance.now();
     await job(w);
     const time = performance.now() - start;
-    const { memory, sent } = await w.rig();
+    const { memory, sent } = await w.control();
     console.log(`${store}: ${name} ${sent.length} bodies of 127 KB: ${megabytes(memory)}, ${time.toFixed(0)} ms`);
     await w.mf.dispose();
   };
@@ -28,8 +28,8 @@ for (const store of ["d1", "object"]) {
 }
 
 for (const store of ["d1", "object"]) {
-  const { mf, deliver, count, rig } = await testWorker(store, { bindings: { WATCH: false } });
-  const memory = async () => megabytes((await rig()).memory);
+  const { mf, deliver, count, control } = await testWorker(store, { bindings: { WATCH: false } });
+  const memory = async () => megabytes((await control()).memory);
   let order = 0;
   const median = async (queue, size, rounds) => {
     const times = [];
@@ -39,12 +39,14 @@ for (const store of ["d1", "object"]) {
       await deliver(queue, bodies);
       times.push(performance.now() - start);
     }
-    return `${times.sort((a, b) => a - b)[rounds >> 1].toFixed(1)} ms`;
+    times.sort((a, b) => a - b);
+    return `${times[Math.floor(rounds / 2)].toFixed(1)} ms`;
   };
   const ten = await median("payments", 10, 100);
   const early = await memory();
   const hundred = await median("payments", 100, 90);
-  console.log(`${store}: batch of 10 ${ten}, of 100 ${hundred}; memory ${early} after 1,000 and ${await memory()} after ${await count("charges")} messages`);
+  console.log(`${store}: batch of 10 ${ten}, of 100 ${hundred}`);
+  console.log(`${store}: memory ${early} after 1,000 and ${await memory()} after ${await count("charges")} messages`);
   console.log(`${store}: a batch of 10 that touches no store ${await median("unknown", 10, 50)}`);
   await mf.dispose();
 }

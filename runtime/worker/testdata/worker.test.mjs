@@ -1,6 +1,7 @@
+// Tests of the delivery protocol in a Worker. Each case runs on D1 and on a Durable Object.
 import { deepEqual, equal, match, rejects } from "node:assert/strict";
 import { test } from "node:test";
-import { charge, eventually, testWorker } from "./rig.mjs";
+import { charge, eventually, open } from "./harness.mjs";
 
 const acks = (n) => Array(n).fill("ack");
 const orders = (n) => Array.from({ length: n }, (_, i) => charge(i));
@@ -13,20 +14,24 @@ const cases = {
     deepEqual([await count("qgen_processed_messages"), await count("charges")], [2, 2]);
   },
 
-  async "of racers in one batch and in several, one commits"({ deliver, count }) {
+  async "of duplicates in one batch and in several, one commits"({ deliver, count }) {
     for (const queue of ["payments", "emails"]) {
-      const results = await Promise.all(Array.from({ length: 6 }, () => deliver(queue, Array(4).fill(charge(1, "slow")))));
+      const results = await Promise.all(
+        Array.from({ length: 6 }, () => deliver(queue, Array(4).fill(charge(1, "slow")))),
+      );
       deepEqual(results.flat(), acks(24));
     }
     equal(await count("charges"), 2);
   },
 
-  async "a batch whose last message fails acks nine, and retries one after 30 s, then 60 s"({ message, redeliver, count, sql }) {
+  async "a failing last message is retried with back-off, and nine are acked"({ message, redeliver, count, sql }) {
     const batch = [...orders(9), charge(9, "fail")].map((body) => message(body));
     deepEqual(await redeliver("payments", batch), [...acks(9), 30]);
     for (const next of [60, 120, 240, 480, "ack"]) deepEqual(await redeliver("payments", batch.slice(9)), [next]);
     deepEqual([await count("charges"), await count("qgen_processed_messages")], [9, 9]);
-    deepEqual(await sql("SELECT reason, attempts, last_error FROM qgen_dead_letters"), [["exhausted", 6, "planned failure"]]);
+    deepEqual(await sql("SELECT reason, attempts, last_error FROM qgen_dead_letters"), [
+      ["exhausted", 6, "planned failure"],
+    ]);
   },
 
   async "a poison message is one dead letter with one alert"({ deliver, sql, count, worker }) {
@@ -37,13 +42,18 @@ const cases = {
   },
 
   async "text, json and exact integers"({ deliver, sql }) {
-    deepEqual(await deliver("payments", [charge("9007199254740992"), charge("9007199254740993"), { order_id: 42, amount: 1 }]), acks(3));
-    deepEqual(await sql("SELECT CAST(order_id AS TEXT), label FROM charges ORDER BY order_id"),
-      ["42", "9007199254740992", "9007199254740993"].map((id) => [id, id]));
+    deepEqual(
+      await deliver("payments", [charge("9007199254740992"), charge("9007199254740993"), { order_id: 42, amount: 1 }]),
+      acks(3),
+    );
+    deepEqual(
+      await sql("SELECT CAST(order_id AS TEXT), label FROM charges ORDER BY order_id"),
+      ["42", "9007199254740992", "9007199254740993"].map((id) => [id, id]),
+    );
     await rejects(sql("SELECT order_id FROM charges"), /may have rounded/);
   },
 
-  async "a conflict, and a doubt under hold"({ deliver, sql }) {
+  async "a conflict, and a failure under hold, are dead letters"({ deliver, sql }) {
     await deliver("payments", [charge(1)]);
     await deliver("payments", [charge(1, "", 2)]);
     deepEqual(await deliver("emails", [charge(1, "fail")]), ["ack"]);
@@ -51,12 +61,20 @@ const cases = {
   },
 
   async "an expired claim is taken over"({ deliver, sql, count }) {
-    await sql("INSERT INTO qgen_processed_messages VALUES ('', 'payments:1', 'payments', 'running', 'gone', 1, '', 'm', 1)");
+    await sql(
+      "INSERT INTO qgen_processed_messages VALUES ('', 'payments:1', 'payments', 'running', 'gone', 1, '', 'm', 1)",
+    );
     deepEqual([await deliver("payments", [charge(1)]), await count("charges")], [["ack"], 1]);
   },
 
-  async "a collected write cannot be asked about"({ deliver, sql, count }) {
-    for (const [act, error] of [["read back", /would not see it/], ["count", /no count yet/], ["returning", /returns no rows/], ["bad write", /no such table/], ["tick", /\$id/]]) {
+  async "a buffered write cannot be read back, counted or made to return rows"({ deliver, sql, count }) {
+    for (const [act, error] of [
+      ["read back", /would not see it/],
+      ["count", /no count yet/],
+      ["returning", /returns no rows/],
+      ["bad write", /no such table/],
+      ["tick", /\$id/],
+    ]) {
       await deliver("once", [charge(1, act)]);
       match((await sql("DELETE FROM qgen_dead_letters RETURNING last_error"))[0][0], error);
     }
@@ -68,7 +86,12 @@ const cases = {
   async "a panic or a throw fails one message, and an exit retries what is not settled"({ deliver, count }) {
     deepEqual(await deliver("payments", [charge(1, "panic"), charge(2, "throw"), charge(3)]), [30, 30, "ack"]);
     for (const [i, act] of ["exit", "crash", "wild throw"].entries()) {
-      deepEqual(await deliver("payments", [charge(10 + i), charge(4, "fail"), charge(5, act), charge(6)]), ["ack", 30, "retry", "retry"]);
+      deepEqual(await deliver("payments", [charge(10 + i), charge(4, "fail"), charge(5, act), charge(6)]), [
+        "ack",
+        30,
+        "retry",
+        "retry",
+      ]);
     }
     deepEqual([await deliver("payments", [charge(6)]), await count("charges")], [["ack"], 5]);
     deepEqual(await deliver("unknown", [charge(7)]), ["retry"]);
@@ -79,8 +102,9 @@ const cases = {
     const batch = [charge(1), charge(2), charge(3, "fail")].map((body) => w.message(body));
     deepEqual([await w.redeliver("payments-dlq", batch), await w.count("charges")], [["ack", "ack", 30], 2]);
     for (const next of [60, "ack"]) deepEqual(await w.redeliver("payments-dlq", batch.slice(2)), [next]);
-    deepEqual(await w.sql("SELECT queue, idempotency_key, reason FROM qgen_dead_letters"),
-      [["payments", "payments:3", "exhausted"]]);
+    deepEqual(await w.sql("SELECT queue, idempotency_key, reason FROM qgen_dead_letters"), [
+      ["payments", "payments:3", "exhausted"],
+    ]);
     deepEqual([await w.sql("SELECT reason FROM alerts"), await w.count("qgen_attempts")], [[["exhausted"]], 0]);
   },
 
@@ -93,14 +117,20 @@ const cases = {
   async "an operator sees, redrives, discards and imports"({ mf, deliver, sql, count }, t) {
     const operate = async (body) => (await mf.dispatchFetch("http://worker/", { method: "PATCH", body })).json();
     await deliver("emails", [charge(1, "fail")]);
-    deepEqual((await operate("status")).map((q) => [q.Queue, q.DeadLetters]), [["emails", { in_doubt: 1 }]]);
+    deepEqual(
+      (await operate("status")).map((q) => [q.Queue, q.DeadLetters]),
+      [["emails", { in_doubt: 1 }]],
+    );
     await sql(`UPDATE qgen_dead_letters SET body = CAST('${charge(1)}' AS BLOB)`);
     deepEqual(await operate("redrive"), { Closed: 1, Skipped: 0 });
     await eventually(t, async () => (await count("charges")) === 1);
 
     await deliver("emails", [charge(2, "fail")]);
     deepEqual([await operate("discard"), await operate("import")], [{ Closed: 1, Skipped: 0 }, 200]);
-    deepEqual([await deliver("emails", [charge(2)]), await deliver("payments", [charge(199)]), await count("charges")], [["ack"], ["ack"], 1]);
+    deepEqual(
+      [await deliver("emails", [charge(2)]), await deliver("payments", [charge(199)]), await count("charges")],
+      [["ack"], ["ack"], 1],
+    );
   },
 
   async "the schedule relays, repeats a lost alert, and sweeps"({ mf, deliver, sql, count, worker }, t) {
@@ -112,7 +142,14 @@ const cases = {
     await mf.dispatchFetch("http://worker/", { method: "PUT", body: charge(2) });
     equal(await count("qgen_messages"), 1);
     equal((await worker.scheduled()).outcome, "ok");
-    deepEqual([await count("alerts"), await count("qgen_messages"), await count("qgen_processed_messages WHERE queue = 'payments'")], [1, 0, 0]);
+    deepEqual(
+      [
+        await count("alerts"),
+        await count("qgen_messages"),
+        await count("qgen_processed_messages WHERE queue = 'payments'"),
+      ],
+      [1, 0, 0],
+    );
     await eventually(t, async () => (await count("charges")) === 2);
   },
 };
@@ -120,9 +157,8 @@ const cases = {
 for (const store of ["d1", "object"]) {
   for (const [name, run] of Object.entries(cases)) {
     test(`${store}: ${name}`, { timeout: 60_000 }, async (t) => {
-      const rig = await testWorker(store, { bindings: name.includes("an exit") ? { SERIAL: "yes" } : {} });
-      t.after(() => rig.mf.dispose());
-      await run(rig, t);
+      const w = await open(t, store, { bindings: name.includes("an exit") ? { SERIAL: "yes" } : {} });
+      await run(w, t);
     });
   }
 }

@@ -1,5 +1,5 @@
-// Package fake is Cloudflare's HTTP API for queues, in memory, with its documented limits. The
-// module in ../../proof drives it with Cloudflare's own client.
+// Package fake is an in-memory stand-in for Cloudflare's HTTP API for queues, with its documented limits.
+// The module in ../../proof tests it with Cloudflare's own client.
 package fake
 
 import (
@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// The only account, and its token.
+// These are the only account that the fake knows, and its token.
 const (
 	Account = "acc0unt"
 	Token   = "s3cret-t0ken"
@@ -23,10 +23,10 @@ const (
 
 // An API is the handler of a test server. Set its fields before it serves.
 type API struct {
-	ZeroBased bool // count attempts from 0, as users report
-	PlainJSON bool // deliver the content type json without base64, as users report
+	ZeroBased bool // count attempts from 0, as users report that Cloudflare does
+	PlainJSON bool // deliver the content type json without base64, as users report that Cloudflare does
 	FreePlan  bool // keep messages for 24 hours at most
-	// Drop, if set, is asked about each lease in an ack request. If true, the lease is not counted.
+	// Drop, if set, is called for each lease in an ack request. If it returns true, that lease is not settled.
 	Drop func(lease string) bool
 
 	mu     sync.Mutex
@@ -58,6 +58,7 @@ type consumer struct {
 	} `json:"settings"`
 }
 
+// A failure is an error reply, with its HTTP status and Cloudflare's error code.
 type failure struct {
 	status, code int
 	message      string
@@ -67,110 +68,149 @@ func invalid(format string, args ...any) *failure {
 	return &failure{http.StatusBadRequest, 10026, fmt.Sprintf(format, args...)}
 }
 
+// An object is a JSON object.
 type object = map[string]any
+
+// A handler answers a request whose body is a T, with the members that it adds to the reply's envelope.
+// The queue is the one in the request's path, or nil if the path names none.
+type handler[T any] func(*http.Request, *queue, T) (object, *failure)
 
 // New returns an account without queues.
 func New() *API {
 	a := &API{queues: map[string]*queue{}, mux: http.NewServeMux()}
-	route(a, "GET", "", a.list)
-	route(a, "POST", "", a.create)
-	route(a, "POST", "/{id}/consumers", a.attach)
-	route(a, "POST", "/{id}/messages", func(_ *http.Request, q *queue, m outgoing) (object, *failure) {
-		return a.publish(nil, q, batch{Messages: []outgoing{m}})
-	})
-	route(a, "POST", "/{id}/messages/batch", a.publish)
+	route(a, "GET", "", a.listQueues)
+	route(a, "POST", "", a.createQueue)
+	route(a, "POST", "/{id}/consumers", a.createConsumer)
+	route(a, "POST", "/{id}/messages", a.sendOne)
+	route(a, "POST", "/{id}/messages/batch", a.sendBatch)
 	route(a, "POST", "/{id}/messages/pull", a.pull)
 	route(a, "POST", "/{id}/messages/ack", a.ack)
 	return a
 }
 
+// ServeHTTP implements [http.Handler].
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.mux.ServeHTTP(w, r) }
 
-func route[T any](a *API, method, path string, handle func(*http.Request, *queue, T) (object, *failure)) {
-	serve := func(r *http.Request) (object, *failure) {
-		if r.Header.Get("Authorization") != "Bearer "+Token || r.PathValue("account") != Account {
-			return nil, &failure{http.StatusForbidden, 10106, "not authorized"}
-		}
-		var body T
-		dec := json.NewDecoder(r.Body)
-		if dec.DisallowUnknownFields(); method == "POST" {
-			if err := dec.Decode(&body); err != nil {
-				return nil, invalid("%v", err)
-			}
-		}
-		for _, q := range a.queues {
-			if q.ID == r.PathValue("id") {
-				return handle(r, q, body)
-			}
-		}
-		if path != "" {
-			return nil, &failure{http.StatusNotFound, 10104, "queue not found"}
-		}
-		return handle(r, nil, body)
-	}
+// route registers a handler for a path below the account's /queues. The handler runs with the API's lock held.
+func route[T any](a *API, method, path string, handle handler[T]) {
 	a.mux.HandleFunc(method+" /accounts/{account}/queues"+path, func(w http.ResponseWriter, r *http.Request) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		reply, f := serve(r)
-		w.Header().Set("Content-Type", "application/json")
-		envelope := object{"success": f == nil, "errors": []any{}, "messages": []any{}, "result": nil}
-		if maps.Copy(envelope, reply); f != nil {
-			envelope["errors"] = []object{{"code": f.code, "message": f.message}}
-			w.WriteHeader(f.status)
-		}
-		_ = json.NewEncoder(w).Encode(envelope) // the client may have gone
+		reply, failed := serve(a, r, handle)
+		writeEnvelope(w, reply, failed)
 	})
 }
 
-func (a *API) list(r *http.Request, _ *queue, _ struct{}) (object, *failure) {
-	page, _ := strconv.Atoi(r.FormValue("page")) // 0 if absent
+// serve checks a request's token, decodes its body, finds its queue, and passes them to handle.
+func serve[T any](a *API, r *http.Request, handle handler[T]) (object, *failure) {
+	if r.Header.Get("Authorization") != "Bearer "+Token || r.PathValue("account") != Account {
+		return nil, &failure{http.StatusForbidden, 10106, "not authorized"}
+	}
+
+	var body T
+	if r.Method == http.MethodPost {
+		dec := json.NewDecoder(r.Body)
+		dec.DisallowUnknownFields()
+		if err := dec.Decode(&body); err != nil {
+			return nil, invalid("%v", err)
+		}
+	}
+
+	id := r.PathValue("id")
+	if id == "" {
+		return handle(r, nil, body)
+	}
+	for _, q := range a.queues {
+		if q.ID == id {
+			return handle(r, q, body)
+		}
+	}
+	return nil, &failure{http.StatusNotFound, 10104, "queue not found"}
+}
+
+func writeEnvelope(w http.ResponseWriter, reply object, failed *failure) {
+	envelope := object{"success": failed == nil, "errors": []any{}, "messages": []any{}, "result": nil}
+	maps.Copy(envelope, reply)
+
+	w.Header().Set("Content-Type", "application/json")
+	if failed != nil {
+		envelope["errors"] = []object{{"code": failed.code, "message": failed.message}}
+		w.WriteHeader(failed.status)
+	}
+	_ = json.NewEncoder(w).Encode(envelope) // The client may have gone.
+}
+
+func (a *API) listQueues(r *http.Request, _ *queue, _ struct{}) (object, *failure) {
+	// A parameter that is absent is 0.
+	page, _ := strconv.Atoi(r.FormValue("page"))
 	size, _ := strconv.Atoi(r.FormValue("per_page"))
-	page, size = max(page, 1), min(cmp.Or(size, 20), 100)
-	names, queues := slices.Sorted(maps.Keys(a.queues)), []*queue{}
-	for _, name := range names[min((page-1)*size, len(names)):min(page*size, len(names))] {
+	page = max(page, 1)
+	size = min(cmp.Or(size, 20), 100)
+
+	names := slices.Sorted(maps.Keys(a.queues))
+	start := min((page-1)*size, len(names))
+	end := min(page*size, len(names))
+	queues := []*queue{}
+	for _, name := range names[start:end] {
 		queues = append(queues, a.queues[name])
 	}
-	return object{"result": queues, "result_info": object{
-		"page": page, "per_page": size, "count": len(queues), "total_count": len(names), "total_pages": (len(names) + size - 1) / size,
-	}}, nil
+
+	info := object{
+		"page":        page,
+		"per_page":    size,
+		"count":       len(queues),
+		"total_count": len(names),
+		"total_pages": (len(names) + size - 1) / size,
+	}
+	return object{"result": queues, "result_info": info}, nil
 }
 
 var queueName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
-func (a *API) create(_ *http.Request, _ *queue, q queue) (object, *failure) {
-	longest := 14 * 86400
+func (a *API) createQueue(_ *http.Request, _ *queue, q queue) (object, *failure) {
+	const day = 86_400 // seconds
+	longest := 14 * day
 	if a.FreePlan {
-		longest = 86400
+		longest = day
 	}
-	q.Settings.Retention = cmp.Or(q.Settings.Retention, min(4*86400, longest))
+	q.Settings.Retention = cmp.Or(q.Settings.Retention, min(4*day, longest))
+
 	if !queueName.MatchString(q.Name) || a.queues[q.Name] != nil {
 		return nil, invalid("the name is invalid or taken")
 	}
 	if q.Settings.Retention < 60 || q.Settings.Retention > longest {
 		return nil, &failure{http.StatusBadRequest, 100128, "the queue's settings are invalid"}
 	}
-	q.ID, q.Consumers, q.leases = fmt.Sprintf("%032x", len(a.queues)+1), []consumer{}, map[string]*message{}
+
+	q.ID = fmt.Sprintf("%032x", len(a.queues)+1)
+	q.Consumers = []consumer{}
+	q.leases = map[string]*message{}
 	a.queues[q.Name] = &q
 	return object{"result": q}, nil
 }
 
-func (a *API) attach(_ *http.Request, q *queue, c consumer) (object, *failure) {
+func (a *API) createConsumer(_ *http.Request, q *queue, c consumer) (object, *failure) {
 	s := c.Settings
-	if c.Type != "http_pull" || len(q.Consumers) > 0 || c.DeadLetterQueue != "" && a.queues[c.DeadLetterQueue] == nil ||
-		s.BatchSize > maxBatch || s.MaxRetries > 100 || s.RetryDelay > maxDelay || s.VisibilityMs > maxVisibility {
-		return nil, invalid("the queue has a consumer, or a setting is out of range")
+	switch {
+	case c.Type != "http_pull" || len(q.Consumers) > 0:
+		return nil, invalid("a queue takes one consumer, of the type http_pull")
+	case c.DeadLetterQueue != "" && a.queues[c.DeadLetterQueue] == nil:
+		return nil, invalid("the dead letter queue does not exist")
+	case s.BatchSize > maxBatch || s.MaxRetries > 100 || s.RetryDelay > maxDelay || s.VisibilityMs > maxVisibility:
+		return nil, invalid("a setting is out of range")
 	}
 	q.Consumers = append(q.Consumers, c)
 	return object{"result": c}, nil
 }
 
-// AddQueue adds a queue with a pull consumer, as someone might have in the dashboard.
+// AddQueue adds a queue with a pull consumer, as someone might in the dashboard.
+// If the queue exists, only its consumer is replaced.
 func (a *API) AddQueue(name string, maxRetries int, deadLetterQueue string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	c := consumer{Type: "http_pull", DeadLetterQueue: deadLetterQueue}
 	c.Settings.MaxRetries = maxRetries
-	_, _ = a.create(nil, nil, queue{Name: name}) // a bad name shows on the next line
+	_, _ = a.createQueue(nil, nil, queue{Name: name}) // An invalid name makes the next line panic.
 	a.queues[name].Consumers = []consumer{c}
 }
 
@@ -179,7 +219,8 @@ func (a *API) Configure(name string, retention, deliveryDelay time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	settings := &a.queues[name].Settings
-	settings.Retention, settings.DeliveryDelay = int(retention/time.Second), int(deliveryDelay/time.Second)
+	settings.Retention = int(retention / time.Second)
+	settings.DeliveryDelay = int(deliveryDelay / time.Second)
 }
 
 // Describe returns how long a queue keeps a message, and how long the retries of its consumer take.
@@ -197,13 +238,14 @@ func (a *API) Describe(name string) (retention, retries time.Duration) {
 	return time.Duration(q.Settings.Retention) * time.Second, retries
 }
 
-// Skip lets time pass for the messages that the queues hold. Their timestamps stay true to their age.
+// Skip makes the messages in the queues older by d, as if that much time had passed.
 func (a *API) Skip(d time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, q := range a.queues {
 		for _, m := range q.messages {
-			m.sent, m.due = m.sent.Add(-d), m.due.Add(-d)
+			m.sent = m.sent.Add(-d)
+			m.due = m.due.Add(-d)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-// Testworker is the Worker that ../../testdata drives on workerd.
+// Testworker is the Worker that the tests in ../../testdata run on workerd.
 package main
 
 //go:generate go tool qgen generate queues.yaml --handlers none
