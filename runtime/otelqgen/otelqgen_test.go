@@ -28,7 +28,10 @@ import (
 	"github.com/qgen-go/qgen/runtime/otelqgen"
 )
 
-var ok, equal = storetest.OK, storetest.Equal
+var (
+	ok    = storetest.OK
+	equal = storetest.Equal
+)
 
 func TestSpansAndMetrics(t *testing.T) {
 	file := func(t *testing.T) acceptance.Setup {
@@ -39,7 +42,9 @@ func TestSpansAndMetrics(t *testing.T) {
 		"postgres": func(t *testing.T) acceptance.Setup {
 			return acceptance.Setup{Store: "postgres", DSN: testserver.Postgres(t)}
 		},
-		"mysql": func(t *testing.T) acceptance.Setup { return acceptance.Setup{Store: "mysql", DSN: testserver.MySQL(t)} },
+		"mysql": func(t *testing.T) acceptance.Setup {
+			return acceptance.Setup{Store: "mysql", DSN: testserver.MySQL(t)}
+		},
 		"jetstream": func(t *testing.T) acceptance.Setup {
 			s := file(t)
 			s.NATS, s.Prefix = testserver.NATS(t)
@@ -55,49 +60,63 @@ func TestSpansAndMetrics(t *testing.T) {
 	}
 }
 
-// observe sends an order twice and a poison message. The order sends an email, and fails once after that.
-func observe(t *testing.T, setup acceptance.Setup) (_ []sdktrace.ReadOnlySpan, metrics metricdata.ResourceMetrics) {
-	recorder, reader := tracetest.NewSpanRecorder(), sdkmetric.NewManualReader()
+// observe sends an order twice, and an invalid message once, and returns the spans and metrics of consuming them.
+func observe(t *testing.T, setup acceptance.Setup) ([]sdktrace.ReadOnlySpan, metricdata.ResourceMetrics) {
+	recorder := tracetest.NewSpanRecorder()
 	traces := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder))
+	reader := sdkmetric.NewManualReader()
+	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
+
 	cfg, _, closeAll, err := setup.Open(t.Context())
 	ok(t, err)
 	defer func() { ok(t, closeAll()) }()
-	cfg.Workers, cfg.Logger = 1, slog.New(slog.DiscardHandler)
-	cfg.Observer, err = otelqgen.New(otelqgen.WithTracerProvider(traces), otelqgen.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	cfg.Workers = 1
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	cfg.Observer, err = otelqgen.New(otelqgen.WithTracerProvider(traces), otelqgen.WithMeterProvider(meters))
 	ok(t, err)
 
 	ctx, app := traces.Tracer("app").Start(t.Context(), "app")
 	ok(t, testspec.NewChargesProducer(cfg).SendOrderBatch(ctx, []testspec.Order{{ID: 1}, {ID: 1}}))
-	ok(t, testspec.SendRaw(ctx, cfg.Broker, "charges", "poison")) // as another language's producer would
+	// This send bypasses the observer, as that of a producer in another language would.
+	ok(t, testspec.SendRaw(ctx, cfg.Broker, "charges", "poison"))
 
 	ctx, stop := context.WithCancel(ctx)
 	var run sync.WaitGroup
-	failed := false
-	run.Go(func() {
-		err = runtime.Run(ctx, cfg,
-			testspec.NewChargesConsumer(testspec.Transactional(func(ctx context.Context, tx runtime.Tx, msg testspec.Order, d runtime.Delivery) error {
-				if string(d.Body) != `{"id":1}` {
-					t.Errorf("the body is %s", d.Body)
-				}
-				if err := testspec.NewEmailsProducer(tx).SendOrder(ctx, msg); err != nil {
-					return err
-				}
-				if !failed {
-					failed = true
-					return runtime.RetryAfter(0, fmt.Errorf("ledger \xff: %w", &fs.PathError{Err: errors.ErrUnsupported}))
-				}
-				return nil
-			})),
-			testspec.NewEmailsConsumer(testspec.External(func(context.Context, testspec.Order, runtime.Delivery) error { return nil })))
-	})
+	run.Go(func() { err = runtime.Run(ctx, cfg, consumers(t)...) })
 	storetest.Eventually(t, "eight spans have ended", func() bool { return len(recorder.Ended()) >= 8 })
 	stop()
 	run.Wait()
 	app.End()
+
+	var metrics metricdata.ResourceMetrics
 	ok(t, errors.Join(err, reader.Collect(t.Context(), &metrics)))
 	return recorder.Ended(), metrics
 }
 
+// consumers returns a consumer of orders that sends an email and then fails once, and a consumer of those emails.
+func consumers(t *testing.T) []runtime.Consumer {
+	failed := false
+	charge := func(ctx context.Context, tx runtime.Tx, msg testspec.Order, d runtime.Delivery) error {
+		if string(d.Body) != `{"id":1}` {
+			t.Errorf("the body is %s", d.Body)
+		}
+		if err := testspec.NewEmailsProducer(tx).SendOrder(ctx, msg); err != nil {
+			return err
+		}
+		if !failed {
+			failed = true
+			return runtime.RetryAfter(0, fmt.Errorf("ledger \xff: %w", &fs.PathError{Err: errors.ErrUnsupported}))
+		}
+		return nil
+	}
+	email := func(context.Context, testspec.Order, runtime.Delivery) error { return nil }
+	return []runtime.Consumer{
+		testspec.NewChargesConsumer(testspec.Transactional(charge)),
+		testspec.NewEmailsConsumer(testspec.External(email)),
+	}
+}
+
+// value returns the attribute with the given key as text, or "-" if there is none.
 func value(attrs []attribute.KeyValue, key attribute.Key) string {
 	set := attribute.NewSet(attrs...)
 	if v, found := set.Value(key); found {
@@ -112,17 +131,24 @@ func checkSpans(t *testing.T, spans []sdktrace.ReadOnlySpan) {
 		names[s.SpanContext().SpanID()] = s.Name()
 	}
 	var got []string
-	for _, s := range spans[:len(spans)-1] {
-		link, a := "-", s.Attributes()
+	for _, s := range spans[:len(spans)-1] { // The last span is the application's own.
+		attrs := s.Attributes()
+		outcome := value(attrs, "qgen.outcome")
+		link := "-"
 		for _, l := range s.Links() {
 			link = names[l.SpanContext.SpanID()]
 		}
 		got = append(got, fmt.Sprintf("%s | %v | %s | parent %s | link %s | error %v",
-			s.Name(), s.SpanKind(), value(a, "qgen.outcome"), names[s.Parent().SpanID()], link, s.Status().Code == codes.Error))
-		equal(t, value(a, "messaging.operation.name")+" "+value(a, "messaging.destination.name"), s.Name())
-		equal(t, []string{value(a, "messaging.system.name"), value(a, "messaging.operation.type")}, []string{"qgen", value(a, "messaging.operation.name")})
-		if value(a, "qgen.outcome") == "retry" {
-			equal(t, []string{value(a, "qgen.key"), value(a, "qgen.attempt"), s.Status().Description}, []string{"charges:1", "1", "ledger \uFFFD:  : unsupported operation"})
+			s.Name(), s.SpanKind(), outcome, names[s.Parent().SpanID()], link, s.Status().Code == codes.Error))
+
+		operation := value(attrs, "messaging.operation.name")
+		equal(t, operation+" "+value(attrs, "messaging.destination.name"), s.Name())
+		equal(t, value(attrs, "messaging.system.name"), "qgen")
+		equal(t, value(attrs, "messaging.operation.type"), operation)
+		if outcome == "retry" {
+			equal(t, value(attrs, "qgen.key"), "charges:1")
+			equal(t, value(attrs, "qgen.attempt"), "1")
+			equal(t, s.Status().Description, "ledger \uFFFD:  : unsupported operation")
 		}
 	}
 	slices.Sort(got)
@@ -142,8 +168,10 @@ func checkMetrics(t *testing.T, metrics metricdata.ResourceMetrics) {
 	got := map[string]bool{}
 	for _, m := range metrics.ScopeMetrics[0].Metrics {
 		add := func(set attribute.Set, n any) {
-			a := set.ToSlice()
-			got[fmt.Sprint(m.Name, " ", value(a, "messaging.destination.name"), " ", value(a, "qgen.outcome"), " ", value(a, "qgen.dead_letter.reason"), " ", n)] = true
+			attrs := set.ToSlice()
+			line := fmt.Sprintf("%s %s %s %s %v", m.Name, value(attrs, "messaging.destination.name"),
+				value(attrs, "qgen.outcome"), value(attrs, "qgen.dead_letter.reason"), n)
+			got[line] = true
 		}
 		switch data := m.Data.(type) {
 		case metricdata.Sum[int64]:
@@ -166,7 +194,7 @@ func checkMetrics(t *testing.T, metrics metricdata.ResourceMetrics) {
 		"messaging.client.operation.duration charges - - 1",
 		"messaging.client.operation.duration emails - - 2",
 		"messaging.client.sent.messages charges - - 2",
-		"messaging.client.sent.messages emails - - 1", // not the one that was rolled back
+		"messaging.client.sent.messages emails - - 1", // The send that was rolled back is not counted.
 		"messaging.process.duration charges done - 1",
 		"messaging.process.duration charges retry - 1",
 		"messaging.process.duration emails done - 1",
