@@ -3,47 +3,48 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"time"
+
+	"github.com/qgen-go/qgen/internal/duration"
 )
 
-const day = 24 * time.Hour
-
-// An age is a duration that also has days, and prints in two units at most.
+// An age is the value of a flag such as --older-than. It prints in two units at most, such as 4d2h.
 type age time.Duration
 
+// Type implements pflag.Value.
 func (a age) Type() string { return "AGE" }
 
+// String implements pflag.Value.
 func (a age) String() string {
-	switch d := max(time.Duration(a), 0); {
+	d := max(time.Duration(a), 0)
+	switch {
 	case d == 0:
 		return "0"
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < time.Hour:
 		return fmt.Sprintf("%dm%ds", d/time.Minute, d%time.Minute/time.Second)
-	case d < day:
+	case d < duration.Day:
 		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
 	default:
-		return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
+		return fmt.Sprintf("%dd%dh", d/duration.Day, d%duration.Day/time.Hour)
 	}
 }
 
-var ageSyntax = regexp.MustCompile(`^(?:(\d{1,4})d)?((?:\d{1,5}(?:h|m|s|ms)){0,4})$`)
-
+// Set implements pflag.Value.
 func (a *age) Set(text string) error {
-	if parts := ageSyntax.FindStringSubmatch(text); parts != nil {
-		days, _ := strconv.Atoi("0" + parts[1]) // the pattern has checked both
-		rest, _ := time.ParseDuration("0s" + parts[2])
-		if *a = age(time.Duration(days)*day + rest); *a > 0 {
-			return nil
-		}
+	d, err := duration.Parse(text)
+	if err != nil || d <= 0 {
+		return errors.New("want a time above zero, such as 90s, 1h30m or 4d")
 	}
-	return errors.New("want a time above zero, such as 90s, 1h30m or 4d")
+	*a = age(d)
+	return nil
 }
 
-// when shows a time of the database's clock, with its age.
-func when(t, now time.Time) string {
-	return fmt.Sprintf("%s (%v ago)", t.Format(time.RFC3339), age(max(now.Sub(t), 1)))
+// ageOf returns how long before now t was. It is never zero, so that it prints as 0s and not as 0.
+func ageOf(t, now time.Time) age { return age(max(now.Sub(t), time.Nanosecond)) }
+
+// timeAndAge formats t together with its age. Both arguments must come from the database's clock.
+func timeAndAge(t, now time.Time) string {
+	return fmt.Sprintf("%s (%v ago)", t.Format(time.RFC3339), ageOf(t, now))
 }

@@ -12,15 +12,17 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A destination is where send puts its messages. The flags narrow it, and the routes that consumers
+// A destination is where send puts its messages. The flags narrow it down, and the routes that consumers
 // have recorded fill in the rest.
 type destination struct {
-	flags             *pflag.FlagSet
-	broker, scope, as string
-	allowNew          *bool
+	flags    *pflag.FlagSet
+	broker   string // db, jetstream, cloudflare, or empty if the flag is not given
+	scope    string // whose outbox the messages go to
+	as       string // the queue's name in the database
+	allowNew *bool
 
-	relay  bool
-	header map[string]string
+	relay  bool              // whether the messages go to an outbox, and not to a queue in the database
+	header map[string]string // names the broker that the outbox rows are for
 }
 
 func defineDestination(flags *pflag.FlagSet) *destination {
@@ -35,7 +37,8 @@ func defineDestination(flags *pflag.FlagSet) *destination {
 
 const scopeNeedsOutbox = "--scope names an outbox, which only --broker jetstream and cloudflare use"
 
-func (d *destination) checkFlags() error {
+// readFlags takes what follows from the flags alone, and returns an error if they contradict each other.
+func (d *destination) readFlags() error {
 	d.relay = d.broker != "" && d.broker != "db"
 	switch {
 	case d.relay && d.as != "":
@@ -53,51 +56,61 @@ func (d *destination) route() driver.Route {
 	return driver.Route{Scope: d.scope, Relay: true, NoIDs: d.broker == "cloudflare"}
 }
 
-// resolve completes d, or returns an error if nobody is likely to read the messages.
+// resolve completes d from the recorded routes. It returns an error if nobody is likely to read the messages.
 func (d *destination) resolve(s *session, q driver.Queue) error {
-	routes, err := s.admin.Routes(s.ctx)
+	all, err := s.admin.Routes(s.ctx)
 	if err != nil {
 		return err
 	}
-	routes = slices.DeleteFunc(routes, func(r admin.Route) bool { return r.Queue != q.Name })
-	fitting := slices.DeleteFunc(slices.Clone(routes), func(r admin.Route) bool { return !d.fits(r) })
-	if len(fitting) == 0 {
+	routes := filter(all, func(r admin.Route) bool { return r.Queue == q.Name })
+	allowed := filter(routes, d.allows)
+	if len(allowed) == 0 {
 		return d.checkUnrecorded(s, q.Name, routes)
 	}
-	r, ok := d.choose(fitting)
+
+	r, ok := d.choose(allowed)
 	switch {
 	case !ok:
-		return cli.Usagef("the queue %s has several consumers; choose one with %s", q.Name, flagsFor(fitting))
+		return cli.Usagef("the queue %s has several consumers; choose one with %s", q.Name, flagsFor(allowed))
 	case r.Relayed && q.KeyedByID && d.broker == "":
 		return cli.Usagef("another broker carries the queue %s, whose key is $id; name it with --broker", q.Name)
 	}
-	d.relay, d.scope, d.as, d.header = r.Relayed, r.Scope, r.Name, r.Header
+	d.relay = r.Relayed
+	d.scope = r.Scope
+	d.as = r.Name
+	d.header = r.Header
 	return nil
 }
 
-// fits reports whether the flags allow a route.
-func (d *destination) fits(r admin.Route) bool {
-	return (d.broker == "" || d.relay == r.Relayed) &&
-		(d.as == "" || d.as == r.Name) &&
-		(!d.flags.Changed("scope") || d.scope == r.Scope || d.scope == "" && !r.Relayed)
+// allows reports whether a route agrees with the flags that were given.
+func (d *destination) allows(r admin.Route) bool {
+	brokerMatches := d.broker == "" || d.relay == r.Relayed
+	nameMatches := d.as == "" || d.as == r.Name
+	scopeMatches := !d.flags.Changed("scope") || d.scope == r.Scope || d.scope == "" && !r.Relayed
+	return brokerMatches && nameMatches && scopeMatches
 }
 
-// choose returns the only route, or else the one that the flags' defaults name.
+// choose returns the only route, or else the one that the flags' defaults stand for: the outbox without a scope, or
+// the queue with its name in the spec. It reports false if that leaves a choice.
 func (d *destination) choose(routes []admin.Route) (admin.Route, bool) {
+	first := routes[0]
 	if len(routes) == 1 {
-		return routes[0], true
+		return first, true
 	}
 	if d.relay {
-		return routes[0], routes[0].Scope == "" // they are sorted by scope
+		return first, first.Scope == "" // Routes are sorted by scope, so one without a scope is the first.
 	}
-	if slices.ContainsFunc(routes, func(r admin.Route) bool { return r.Relayed }) {
+	if slices.ContainsFunc(routes, isRelayed) {
 		return admin.Route{}, false
 	}
 	if i := slices.IndexFunc(routes, func(r admin.Route) bool { return r.Name == r.Queue }); i >= 0 {
 		return routes[i], true
 	}
-	return routes[0], !slices.ContainsFunc(routes, func(r admin.Route) bool { return r.Name != routes[0].Name })
+	namesDiffer := slices.ContainsFunc(routes, func(r admin.Route) bool { return r.Name != first.Name })
+	return first, !namesDiffer
 }
+
+func isRelayed(r admin.Route) bool { return r.Relayed }
 
 // flagsFor lists the flags that select each of routes.
 func flagsFor(routes []admin.Route) string {
@@ -114,30 +127,34 @@ func flagsFor(routes []admin.Route) string {
 	return strings.Join(options, ", or ")
 }
 
-// checkUnrecorded checks a destination that no consumer has recorded. The others are the queue's routes.
-func (d *destination) checkUnrecorded(s *session, queue string, others []admin.Route) error {
+// checkUnrecorded checks a destination that is not among the routes that the queue's consumers have recorded.
+func (d *destination) checkUnrecorded(s *session, queue string, recorded []admin.Route) error {
 	if !*d.allowNew {
-		if err := d.refuseTypos(s, others); err != nil {
+		if err := d.refuseTypos(s, recorded); err != nil {
 			return err
 		}
 	}
-	switch {
-	case d.broker != "" && len(others) > 0: // The consumer may be about to move there.
-		s.notef("No consumer of %s has read from there yet. Those that have run are at %s.", queue, flagsFor(others))
+
+	if d.broker != "" { // The operator is believed, as the consumer may be about to move to that broker.
+		if len(recorded) > 0 {
+			s.term.notef("No consumer of %s has read from there yet. Those that have run are at %s.",
+				queue, flagsFor(recorded))
+		}
 		return nil
-	case d.broker != "":
-		return nil
-	case len(others) > 0 && (d.as == "" || slices.ContainsFunc(others, func(r admin.Route) bool { return r.Relayed })):
-		return cli.Usagef("no consumer of the queue %s reads from there; send with %s", queue, flagsFor(others))
-	case d.scope != "":
+	}
+	if len(recorded) > 0 && (d.as == "" || slices.ContainsFunc(recorded, isRelayed)) {
+		return cli.Usagef("no consumer of the queue %s reads from there; send with %s", queue, flagsFor(recorded))
+	}
+	if d.scope != "" {
 		return cli.Usagef(scopeNeedsOutbox)
 	}
 	return d.refuseIfUnread(s, queue)
 }
 
-func (d *destination) refuseTypos(s *session, others []admin.Route) error {
+// refuseTypos returns an error if --as or --scope is close to a name that the database knows.
+func (d *destination) refuseTypos(s *session, recorded []admin.Route) error {
 	var names []string
-	for _, r := range others {
+	for _, r := range recorded {
 		names = append(names, r.Name)
 	}
 	if err := checkName("queue", d.as, names, false); err != nil {
@@ -149,25 +166,32 @@ func (d *destination) refuseTypos(s *session, others []admin.Route) error {
 	return s.refuseTypoInScope(d.scope, allowNewHint)
 }
 
-// refuseIfUnread keeps messages out of a queue in the database that nobody seems to read, judging by
-// what the tables hold.
+// refuseIfUnread returns an error if the rows in the tables suggest that nobody reads the queue in the database.
 func (d *destination) refuseIfUnread(s *session, queue string) error {
 	all, err := s.admin.Status(s.ctx)
 	if err != nil {
 		return err
 	}
-	own := slices.DeleteFunc(slices.Clone(all), func(q admin.QueueStatus) bool { return q.Queue != queue })
+	own := filter(all, func(q admin.QueueStatus) bool { return q.Queue == queue })
 	elsewhere := slices.ContainsFunc(own, func(q admin.QueueStatus) bool { return q.Elsewhere || q.Relayed })
-	if len(own) == 0 && len(all) > 0 { // A service has one broker for all its queues.
-		elsewhere = !slices.ContainsFunc(all, func(q admin.QueueStatus) bool { return !q.Elsewhere })
+	if len(own) == 0 && len(all) > 0 {
+		// A service has one broker for all its queues, so the other queues stand in for one that has left no rows.
+		anyInDatabase := slices.ContainsFunc(all, func(q admin.QueueStatus) bool { return !q.Elsewhere })
+		elsewhere = !anyInDatabase
 	}
+
 	switch {
 	case elsewhere:
 		return cli.Usagef("another broker seems to carry the queue %s; name it with --broker, "+
 			"and the service's --scope if it has one", queue)
-	case d.as == "" && len(own) > 0 && own[0].As != "": // The queue's own name would come first.
+	case d.as == "" && len(own) > 0 && own[0].As != "": // A status under the queue's own name would sort first.
 		return cli.Usagef("the queue %s seems to be called %s in the database; say so with --as, "+
 			"or pass --broker db to keep its name", queue, own[0].As)
 	}
 	return nil
+}
+
+// filter returns a new slice with the elements for which keep is true.
+func filter[T any](list []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(element T) bool { return !keep(element) })
 }

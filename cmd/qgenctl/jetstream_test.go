@@ -25,23 +25,27 @@ func TestSendWithoutFlagsReachesAJetStreamService(t *testing.T) {
 	ok(t, err)
 	defer func() { ok(t, db.Close()) }()
 	url, prefix := testserver.NATS(t)
-	broker, err := jetstream.Open(ctx, url, jetstream.WithQueueNames(func(queue string) string { return prefix + queue }))
+	addPrefix := jetstream.WithQueueNames(func(queue string) string { return prefix + queue })
+	broker, err := jetstream.Open(ctx, url, addPrefix)
 	ok(t, err)
 	defer func() { ok(t, broker.Close()) }()
 
-	s, ended := service{keys: make(chan string, 10)}, make(chan error, 1)
+	s := service{keys: make(chan string, 10)}
+	ended := make(chan error, 1)
 	cfg := runtime.Config{Broker: broker, Store: db, Scope: "shop", Logger: slog.New(slog.DiscardHandler)}
 	go func() { ended <- runtime.Run(ctx, cfg, shop.NewPaymentsConsumer(s)) }()
 	defer func() {
 		stop()
 		ok(t, <-ended)
 	}()
-	for tick, recorded := time.Tick(10*time.Millisecond), 0; recorded == 0; <-tick {
+	// Wait until the service has recorded its route.
+	for recorded := 0; recorded == 0; {
+		time.Sleep(10 * time.Millisecond)
 		ok(t, db.Pool().GetContext(ctx, &recorded, `SELECT COUNT(*) FROM qgen_queues`))
 	}
 
 	qgenctl := func(args ...string) string {
-		cmd := exec.CommandContext(ctx, "qgenctl", append(args, "--db", path)...) // TestMain has put it on the PATH
+		cmd := exec.CommandContext(ctx, "qgenctl", append(args, "--db", path)...) // TestMain has put it on the PATH.
 		cmd.Stdin = strings.NewReader(`{"order_id": 8812, "amount": 1, "currency": "EUR"}`)
 		out, err := cmd.CombinedOutput()
 		if err != nil {

@@ -30,76 +30,138 @@ type letterJSON struct {
 	RedrivenAt  time.Time     `json:"redriven_at,omitzero"`
 	DiscardedAt time.Time     `json:"discarded_at,omitzero"`
 	Body        *string       `json:"body,omitempty"`
-	BodyBase64  []byte        `json:"body_base64,omitempty"` // in its place, if it is not UTF-8
+	BodyBase64  []byte        `json:"body_base64,omitempty"` // replaces Body if the body is not UTF-8
 }
 
-func toJSON(l admin.Letter) letterJSON {
-	j := letterJSON{l.ID, l.Scope, l.Queue, l.Key, l.MessageID, l.Reason, l.Attempts, l.LastError, l.SentAt, l.FailedAt, l.RedrivenAt, l.DiscardedAt, nil, l.Body}
+func toLetterJSON(l admin.Letter) letterJSON {
+	j := letterJSON{
+		ID:          l.ID,
+		Scope:       l.Scope,
+		Queue:       l.Queue,
+		Key:         l.Key,
+		MessageID:   l.MessageID,
+		Reason:      l.Reason,
+		Attempts:    l.Attempts,
+		LastError:   l.LastError,
+		SentAt:      l.SentAt,
+		FailedAt:    l.FailedAt,
+		RedrivenAt:  l.RedrivenAt,
+		DiscardedAt: l.DiscardedAt,
+	}
 	if utf8.Valid(l.Body) {
-		j.Body, j.BodyBase64 = new(string(l.Body)), nil
+		j.Body = new(string(l.Body))
+	} else {
+		j.BodyBase64 = l.Body
 	}
 	return j
 }
 
-// eachLetter prints the selected letters as a JSON array, or else calls text for each.
-func (s *session) eachLetter(sel *selection, text func(admin.Letter)) (n int, _ error) {
-	found := map[string]bool{}
-	for l, err := range s.admin.Letters(s.ctx, sel.Filter) {
+const closedUsage = "also those that were redriven or discarded"
+
+func defineDeadList(flags *pflag.FlagSet, s *session) func([]string) error {
+	sel := defineSelection(flags)
+	flags.BoolVar(&sel.filter.Closed, "closed", false, closedUsage)
+	return s.databaseCommand(flags, func(ids []string) error {
+		if err := sel.resolve(s, ids, ""); err != nil {
+			return err
+		}
+
+		table := letterTable{term: s.term, now: sel.now}
+		n, err := printLetters(s, sel, table.add)
+		table.flush()
+		if n == 0 && err == nil && !s.term.wantsJSON() {
+			s.term.notef("No dead letters.")
+		}
+		if sel.unknownQueue {
+			s.term.notef("The database holds nothing of a queue called %s. Is that its name in the spec?",
+				sel.filter.Queue)
+		}
+		return err
+	})
+}
+
+func defineDeadShow(flags *pflag.FlagSet, s *session) func([]string) error {
+	sel := defineSelection(flags)
+	flags.BoolVar(&sel.filter.Closed, "closed", false, closedUsage+"; an ID finds them anyway")
+	return s.databaseCommand(flags, func(ids []string) error {
+		const ifEmpty = "name a dead letter by its ID, or select some with flags such as --key"
+		if err := sel.resolve(s, ids, ifEmpty); err != nil {
+			return err
+		}
+		if len(ids) > 0 {
+			sel.filter.Closed = true
+		}
+
+		separator := ""
+		n, err := printLetters(s, sel, func(l admin.Letter) {
+			s.term.printf("%s", separator)
+			printLetter(s.term, l, sel.now)
+			separator = "\n"
+		})
+		if n == 0 && err == nil {
+			return errors.New("no dead letter fits")
+		}
+		return err
+	})
+}
+
+// printLetters prints the selected dead letters as a JSON array, or else calls printText for each, and returns how
+// many there were. It prints each as it is read, so that any number of them fits in memory.
+func printLetters(s *session, sel *selection, printText func(admin.Letter)) (n int, _ error) {
+	array := jsonArray{term: s.term}
+	for l, err := range s.admin.Letters(s.ctx, sel.filter) {
 		if err != nil {
 			return n, err
 		}
-		if n++; sel.IDs != nil {
-			found[l.ID] = true
-		}
-		if s.format != "json" {
-			text(l)
-			continue
-		}
-		s.printf("%s\n  ", map[bool]string{true: "[", false: ","}[n == 1])
-		if err := s.json(toJSON(l), "  "); err != nil {
+		n++
+		sel.markFound(l.ID)
+		if !s.term.wantsJSON() {
+			printText(l)
+		} else if err := array.add(toLetterJSON(l)); err != nil {
 			return n, err
 		}
 	}
-	if s.format == "json" {
-		s.printf("%s\n", map[bool]string{true: "[]", false: "\n]"}[n == 0])
+	if s.term.wantsJSON() {
+		array.end()
 	}
-	return n, sel.missing(found)
+	return n, sel.checkAllFound()
 }
 
-// A letterTable prints letters a thousand at a time, so that any number of them fits in memory.
-type letterTable struct {
-	*session
-	now  time.Time
-	rows [][]string
-}
-
-func (t *letterTable) add(l admin.Letter) {
-	if len(t.rows) == 0 {
-		t.rows = append(t.rows, []string{"ID", "QUEUE", "KEY", "REASON", "ATTEMPTS", "AGE", "ERROR"})
+// printLetter prints everything about one dead letter.
+func printLetter(term *terminal, l admin.Letter, now time.Time) {
+	state := "open"
+	if how, at := howClosed(l); how != "" {
+		state = how + " " + timeAndAge(at, now)
 	}
-	queue, reason := l.Queue, string(l.Reason)
+	rows := [][]string{{"id", l.ID}, {"state", state}, {"queue", l.Queue}}
 	if l.Scope != "" {
-		queue += " (in " + l.Scope + ")"
+		rows = append(rows, []string{"scope", l.Scope})
 	}
-	if how, _ := closed(l); how != "" {
-		reason += " (" + how + ")"
-	}
-	first, _, _ := strings.Cut(l.LastError, "\n")
-	if short := fmt.Sprintf("%.60s", first); short != l.LastError {
-		first = short + "…"
-	}
-	t.rows = append(t.rows, []string{l.ID, queue, cmp.Or(l.Key, "-"), reason, strconv.Itoa(l.Attempts), age(max(t.now.Sub(l.FailedAt), 1)).String(), first})
-	if len(t.rows) > 1000 {
-		t.flush()
+	rows = append(rows,
+		[]string{"key", cmp.Or(l.Key, "-")},
+		[]string{"message", l.MessageID},
+		[]string{"reason", string(l.Reason)},
+		[]string{"attempts", strconv.Itoa(l.Attempts)},
+		[]string{"sent", timeAndAge(l.SentAt, now)},
+		[]string{"failed", timeAndAge(l.FailedAt, now)})
+	term.printTable(rows)
+
+	printIndented(term, "error", l.LastError)
+	printIndented(term, "body", string(l.Body))
+}
+
+// printIndented prints stored text below a title. The indent keeps its lines from passing for qgenctl's own.
+func printIndented(term *terminal, title, text string) {
+	term.printf("%s\n", title)
+	for line := range strings.Lines(text) {
+		line = strings.TrimSuffix(line, "\n")
+		line = strings.ReplaceAll(line, "\t", "    ")
+		term.printf("  %s\n", escape.Unprintable(line))
 	}
 }
 
-func (t *letterTable) flush() {
-	t.table(t.rows...)
-	t.rows = nil
-}
-
-func closed(l admin.Letter) (how string, at time.Time) {
+// howClosed returns "redriven" or "discarded", and when that happened. For an open dead letter, it returns "".
+func howClosed(l admin.Letter) (how string, at time.Time) {
 	switch {
 	case !l.RedrivenAt.IsZero():
 		return "redriven", l.RedrivenAt
@@ -109,66 +171,48 @@ func closed(l admin.Letter) (how string, at time.Time) {
 	return "", time.Time{}
 }
 
-const closedUsage = "also those that were redriven or discarded"
+// maxTableRows is how many dead letters a letterTable holds before it prints them.
+const maxTableRows = 1000
 
-func defineList(flags *pflag.FlagSet, s *session) func([]string) error {
-	sel := defineSelection(flags)
-	flags.BoolVar(&sel.Closed, "closed", false, closedUsage)
-	return s.connected(flags, func(ids []string) error {
-		if err := sel.open(s, ids, ""); err != nil {
-			return err
-		}
-		table := letterTable{session: s, now: sel.now}
-		n, err := s.eachLetter(sel, table.add)
-		if table.flush(); n == 0 && err == nil && s.format != "json" {
-			s.notef("No dead letters.")
-		}
-		if sel.unknownQueue {
-			s.notef("The database holds nothing of a queue called %s. Is that its name in the spec?", sel.Queue)
-		}
-		return err
-	})
+// A letterTable prints one line for each dead letter. It prints in parts, so that any number of them fits in memory.
+type letterTable struct {
+	term *terminal
+	now  time.Time
+	rows [][]string // the heading, and the dead letters that are not printed yet
 }
 
-func defineShow(flags *pflag.FlagSet, s *session) func([]string) error {
-	sel := defineSelection(flags)
-	flags.BoolVar(&sel.Closed, "closed", false, closedUsage+"; an ID finds them anyway")
-	return s.connected(flags, func(ids []string) error {
-		if err := sel.open(s, ids, "name a dead letter by its ID, or select some with flags such as --key"); err != nil {
-			return err
-		}
-		sel.Closed = sel.Closed || len(ids) > 0
-		gap := ""
-		n, err := s.eachLetter(sel, func(l admin.Letter) {
-			s.printf("%s", gap)
-			s.showLetter(l, sel.now)
-			gap = "\n"
-		})
-		if n == 0 && err == nil {
-			return errors.New("no dead letter fits")
-		}
-		return err
+func (t *letterTable) add(l admin.Letter) {
+	if len(t.rows) == 0 {
+		t.rows = append(t.rows, []string{"ID", "QUEUE", "KEY", "REASON", "ATTEMPTS", "AGE", "ERROR"})
+	}
+	reason := string(l.Reason)
+	if how, _ := howClosed(l); how != "" {
+		reason += " (" + how + ")"
+	}
+	t.rows = append(t.rows, []string{
+		l.ID,
+		withScope(l.Queue, l.Scope),
+		cmp.Or(l.Key, "-"),
+		reason,
+		strconv.Itoa(l.Attempts),
+		ageOf(l.FailedAt, t.now).String(),
+		shorten(l.LastError),
 	})
+	if len(t.rows) > maxTableRows {
+		t.flush()
+	}
 }
 
-func (s *session) showLetter(l admin.Letter, now time.Time) {
-	state := "open"
-	if how, at := closed(l); how != "" {
-		state = how + " " + when(at, now)
+func (t *letterTable) flush() {
+	t.term.printTable(t.rows)
+	t.rows = nil
+}
+
+// shorten returns at most 60 characters of the first line of text, with … if anything is left out.
+func shorten(text string) string {
+	firstLine, _, _ := strings.Cut(text, "\n")
+	if short := fmt.Sprintf("%.60s", firstLine); short != text {
+		return short + "…"
 	}
-	rows := [][]string{{"id", l.ID}, {"state", state}, {"queue", l.Queue}}
-	if l.Scope != "" {
-		rows = append(rows, []string{"scope", l.Scope})
-	}
-	s.table(append(rows, [][]string{
-		{"key", cmp.Or(l.Key, "-")}, {"message", l.MessageID}, {"reason", string(l.Reason)}, {"attempts", strconv.Itoa(l.Attempts)},
-		{"sent", when(l.SentAt, now)}, {"failed", when(l.FailedAt, now)},
-	}...)...)
-	// They are indented, so that no line of theirs passes for one of ours.
-	for _, part := range [][2]string{{"error", l.LastError}, {"body", string(l.Body)}} {
-		s.printf("%s\n", part[0])
-		for line := range strings.Lines(part[1]) {
-			s.printf("  %s\n", escape.Unprintable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
-		}
-	}
+	return text
 }

@@ -1,9 +1,11 @@
 // Qgenctl shows the queues, dead letters and claims in a live database, and acts on them.
 // Run `qgenctl help` for its commands.
+//
+// Each command has a function, named in the table below, that defines its flags and returns what runs it.
+// A command reads and writes the database through package admin, and prints through a terminal.
 package main
 
 import (
-	"bufio"
 	"context"
 	"os"
 	"os/signal"
@@ -15,49 +17,108 @@ import (
 )
 
 var program = cli.Program[session]{
-	Name:   "qgenctl",
-	Before: "qgenctl shows the queues, dead letters and claims in a live database, and acts on them.",
-	Commands: []cli.Command[session]{
-		{Name: "status", Summary: "Count each queue's messages and dead letters",
-			Examples: []string{"qgenctl status --db shop.db"}, Define: defineStatus},
-		{Name: "dead list", Args: "[ID...]", Summary: "List dead letters, the oldest first",
-			Examples: []string{"qgenctl dead list --queue payments --newer-than 2h"}, Define: defineList},
-		{Name: "dead show", Args: "[ID...]", Summary: "Show dead letters with their errors and bodies",
-			Examples: []string{"qgenctl dead show ID", "qgenctl dead show --key payments:8812 --closed"}, Define: defineShow},
-		{Name: "dead redrive", Args: "[ID...]", Summary: "Put the messages of dead letters back on their queues",
-			Examples: []string{"qgenctl dead redrive --queue payments --reason exhausted --dry-run", "qgenctl dead redrive ID --happened no"}, Define: defineRedrive},
-		{Name: "dead discard", Args: "[ID...]", Summary: "Close dead letters, and send nothing",
-			Examples: []string{"qgenctl dead discard --reason invalid --older-than 30d --yes"}, Define: defineDiscard},
-		{Name: "claim show", Args: "KEY", Summary: "Say whether the effect for a key is done, and since when",
-			Examples: []string{"qgenctl claim show payments:8812"}, Define: defineClaimShow},
-		{Name: "claim import", Args: "[FILE]", Summary: "Mark keys as done, from a query or a CSV file",
-			Examples: []string{
-				"qgenctl claim import --queue payments --query 'SELECT idempotency_key FROM processed' --dry-run",
-				"qgenctl claim import --queue payments --values --query 'SELECT order_id FROM charges'",
-			}, Define: defineClaimImport},
-		{Name: "send", Args: "[FILE]", Summary: "Check JSON or JSON Lines against the spec, and send it",
-			Examples: []string{"qgenctl send --queue payments charges.jsonl", `echo '{"order_id": 1}' | qgenctl send --broker jetstream`}, Define: defineSend},
-		{Name: "migrate", Summary: "Create or upgrade qgen's tables, or print the SQL",
-			Examples: []string{"qgenctl migrate", "qgenctl migrate --print postgres"}, Define: defineMigrate},
-		{Name: "version", Summary: "Print the version", Examples: []string{"qgenctl version"},
-			Define: func(_ *pflag.FlagSet, s *session) func([]string) error {
-				return func(args []string) error {
-					s.printf("qgenctl %s\n", cli.Version())
-					return cli.NoArgs(args)
-				}
-			}},
-	},
+	Name:     "qgenctl",
+	Before:   "qgenctl shows the queues, dead letters and claims in a live database, and acts on them.",
+	Commands: commands,
 	After: "The database is --db, or else $QGEN_DB: a postgres:// or mysql:// URL, a DSN of either, or\n" +
-		"the path of an SQLite file. The exit code is 0 for success, 1 for a failure or for work that\nwas left undone, and 2 for wrong usage.",
+		"the path of an SQLite file. The exit code is 0 for success, 1 for a failure or for work that\n" +
+		"was left undone, and 2 for wrong usage.",
+}
+
+var commands = []cli.Command[session]{
+	{
+		Name:     "status",
+		Summary:  "Count each queue's messages and dead letters",
+		Examples: []string{"qgenctl status --db shop.db"},
+		Define:   defineStatus,
+	},
+	{
+		Name:     "dead list",
+		Args:     "[ID...]",
+		Summary:  "List dead letters, the oldest first",
+		Examples: []string{"qgenctl dead list --queue payments --newer-than 2h"},
+		Define:   defineDeadList,
+	},
+	{
+		Name:     "dead show",
+		Args:     "[ID...]",
+		Summary:  "Show dead letters with their errors and bodies",
+		Examples: []string{"qgenctl dead show ID", "qgenctl dead show --key payments:8812 --closed"},
+		Define:   defineDeadShow,
+	},
+	{
+		Name:    "dead redrive",
+		Args:    "[ID...]",
+		Summary: "Put the messages of dead letters back on their queues",
+		Examples: []string{
+			"qgenctl dead redrive --queue payments --reason exhausted --dry-run",
+			"qgenctl dead redrive ID --happened no",
+		},
+		Define: defineDeadRedrive,
+	},
+	{
+		Name:     "dead discard",
+		Args:     "[ID...]",
+		Summary:  "Close dead letters, and send nothing",
+		Examples: []string{"qgenctl dead discard --reason invalid --older-than 30d --yes"},
+		Define:   defineDeadDiscard,
+	},
+	{
+		Name:     "claim show",
+		Args:     "KEY",
+		Summary:  "Say whether the effect for a key is done, and since when",
+		Examples: []string{"qgenctl claim show payments:8812"},
+		Define:   defineClaimShow,
+	},
+	{
+		Name:    "claim import",
+		Args:    "[FILE]",
+		Summary: "Mark keys as done, from a query or a CSV file",
+		Examples: []string{
+			"qgenctl claim import --queue payments --query 'SELECT idempotency_key FROM processed' --dry-run",
+			"qgenctl claim import --queue payments --values --query 'SELECT order_id FROM charges'",
+		},
+		Define: defineClaimImport,
+	},
+	{
+		Name:    "send",
+		Args:    "[FILE]",
+		Summary: "Check JSON or JSON Lines against the spec, and send it",
+		Examples: []string{
+			"qgenctl send --queue payments charges.jsonl",
+			`echo '{"order_id": 1}' | qgenctl send --broker jetstream`,
+		},
+		Define: defineSend,
+	},
+	{
+		Name:     "migrate",
+		Summary:  "Create or upgrade qgen's tables, or print the SQL",
+		Examples: []string{"qgenctl migrate", "qgenctl migrate --print postgres"},
+		Define:   defineMigrate,
+	},
+	{
+		Name:     "version",
+		Summary:  "Print the version",
+		Examples: []string{"qgenctl version"},
+		Define:   defineVersion,
+	},
+}
+
+func defineVersion(_ *pflag.FlagSet, s *session) func([]string) error {
+	return func(args []string) error {
+		s.term.printf("qgenctl %s\n", cli.Version())
+		return cli.NoArgs(args)
+	}
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the program at once
-	s := &session{ctx: ctx, stdin: bufio.NewReader(os.Stdin), stdout: bufio.NewWriter(os.Stdout), stderr: os.Stderr, format: "text"}
-	code := program.Run(os.Args[1:], s, s.stdout, flushFirst{s})
-	if err := s.stdout.Flush(); err != nil {
-		s.notef("qgenctl: %v", err)
+	context.AfterFunc(ctx, stop) // A second signal then ends the program at once.
+
+	term := newTerminal(os.Stdin, os.Stdout, os.Stderr)
+	code := program.Run(os.Args[1:], &session{ctx: ctx, term: term}, term.stdout, term.stderr)
+	if err := term.stdout.Flush(); err != nil {
+		term.notef("qgenctl: %v", err)
 		code = max(code, 1)
 	}
 	os.Exit(code)

@@ -16,12 +16,16 @@ import (
 
 // checkNames refuses a --queue or a --scope that would select nothing because it is misspelt.
 func (sel *selection) checkNames(s *session) error {
-	if sel.Queue == "" && sel.scope == "" {
+	queue := sel.filter.Queue
+	if queue == "" && sel.scope == "" {
 		return nil
 	}
-	for _, err := range s.admin.Letters(s.ctx, admin.Filter{Queue: sel.Queue, Scope: sel.Scope, Closed: true}) {
-		return err // one letter proves the names, and saves reading the other tables
+	// One dead letter proves that the names are real, and saves reading the other tables.
+	withNames := admin.Filter{Queue: queue, Scope: sel.filter.Scope, Closed: true}
+	if found, err := s.hasLetter(withNames); found || err != nil {
+		return err
 	}
+
 	names, err := s.admin.Names(s.ctx)
 	if err != nil {
 		return err
@@ -35,28 +39,29 @@ func (sel *selection) checkNames(s *session) error {
 	if err := checkName("scope", sel.scope, names.Scopes, complete); err != nil {
 		return err
 	}
-	if sel.Queue == "" || slices.Contains(names.Queues, sel.Queue) {
+	if queue == "" || slices.Contains(names.Queues, queue) {
 		return nil
 	}
+
 	for _, r := range routes {
-		if r.Name == sel.Queue {
+		if r.Name == queue {
 			return fmt.Errorf("%s is a name in the database, and --queue takes the one in the spec; did you mean %q?",
 				r.Name, r.Queue)
 		}
 	}
 	inSpec, report, err := generator.QueueNames(sel.spec)
-	if sel.flags.Changed("spec") { // the default one need not exist
-		if err := s.findings(report, err); err != nil {
+	if sel.flags.Changed("spec") { // The default spec need not exist.
+		if err := s.term.reportFindings(report, err); err != nil {
 			return err
 		}
 	}
-	sel.unknownQueue = !slices.Contains(inSpec, sel.Queue)
-	return checkName("queue", sel.Queue, slices.Concat(names.Queues, inSpec), complete || inSpec != nil)
+	sel.unknownQueue = !slices.Contains(inSpec, queue)
+	return checkName("queue", queue, slices.Concat(names.Queues, inSpec), complete || inSpec != nil)
 }
 
-// checkName returns an error for a name that is not known. If the known ones may not be all, it does
-// so only for a likely typo.
-func checkName(what, name string, known []string, complete bool) error {
+// checkName returns an error for a name that is not among the known ones. The kind is "queue" or "scope".
+// If the known names may not be complete, it returns an error only for a likely typo.
+func checkName(kind, name string, known []string, complete bool) error {
 	if name == "" || slices.Contains(known, name) {
 		return nil
 	}
@@ -64,12 +69,13 @@ func checkName(what, name string, known []string, complete bool) error {
 	if near == "" && complete {
 		near = nearest.Name(name, known)
 	}
-	problem := fmt.Sprintf("the database holds nothing of a %s called %s", what, name)
+
+	problem := fmt.Sprintf("the database holds nothing of a %s called %s", kind, name)
 	switch {
 	case near != "":
 		return fmt.Errorf("%s; did you mean %q?", problem, near)
 	case complete:
-		return fmt.Errorf("%s; the %ss are %s", problem, what, quoteAll(known))
+		return fmt.Errorf("%s; the %ss are %s", problem, kind, quoteAll(known))
 	}
 	return nil
 }
@@ -85,10 +91,12 @@ func quoteAll(names []string) string {
 const allowNewHint = " If the name is right, pass --allow-new."
 
 func defineAllowNew(flags *pflag.FlagSet) *bool {
-	return flags.Bool("allow-new", false, "take a name that the database does not know, although it knows a similar one")
+	return flags.Bool("allow-new", false,
+		"take a name that the database does not know, although it knows a similar one")
 }
 
-// refuseTypoInScope is for a command that can be the first to use a scope.
+// refuseTypoInScope returns an error, with hint at its end, if scope is close to one that the database knows.
+// It accepts any other scope, as the command may be the first to use it.
 func (s *session) refuseTypoInScope(scope, hint string) error {
 	names, err := s.admin.Names(s.ctx)
 	if err != nil {

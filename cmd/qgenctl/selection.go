@@ -11,23 +11,27 @@ import (
 	"github.com/qgen-go/qgen/runtime/admin"
 )
 
-// A selection is the flags and arguments that pick dead letters.
+// A selection holds the flags and arguments that select dead letters.
 type selection struct {
-	admin.Filter
-	flags        *pflag.FlagSet
-	scope, spec  string
-	older, newer age
-	now          time.Time
-	// unknownQueue says that nothing knows the name in --queue, and that it may still be a real one.
+	flags *pflag.FlagSet
+	scope string
+	spec  string
+	older age
+	newer age
+
+	filter admin.Filter // complete only after resolve
+	now    time.Time    // on the database's clock
+	// unknownQueue says that neither the database nor a spec knows the name in --queue, although it may be real.
 	unknownQueue bool
+	found        map[string]bool // those of filter.IDs whose dead letters have been seen
 }
 
 func defineSelection(flags *pflag.FlagSet) *selection {
-	sel := &selection{flags: flags}
-	flags.StringVar(&sel.Queue, "queue", "", "only the queue with this `NAME` in the spec")
-	cli.Choice(flags, (*string)(&sel.Reason), "reason", "only this reason",
+	sel := &selection{flags: flags, found: map[string]bool{}}
+	flags.StringVar(&sel.filter.Queue, "queue", "", "only the queue with this `NAME` in the spec")
+	cli.Choice(flags, (*string)(&sel.filter.Reason), "reason", "only this reason",
 		"invalid", "conflict", "in_doubt", "exhausted", "permanent", "undeliverable")
-	flags.StringVar(&sel.Key, "key", "", "only this `KEY`")
+	flags.StringVar(&sel.filter.Key, "key", "", "only this `KEY`")
 	flags.StringVar(&sel.scope, "scope", "", "only the Config.Scope with this `NAME`; by default all")
 	flags.Var(&sel.older, "older-than", "only those that failed longer ago, such as 90s, 1h30m or 4d")
 	flags.Var(&sel.newer, "newer-than", "only those that failed since")
@@ -35,56 +39,79 @@ func defineSelection(flags *pflag.FlagSet) *selection {
 	return sel
 }
 
-// open connects, and finishes the filter. It must pick letters, if that is asked for.
-func (sel *selection) open(s *session, ids []string, mustPick string) (err error) {
-	picks := len(ids) > 0
-	for _, name := range []string{"queue", "reason", "key", "scope", "older-than", "newer-than"} {
-		flag := sel.flags.Lookup(name)
-		if flag.Changed && name != "scope" && flag.Value.String() == "" { // a script's variable that is not set
-			return cli.Usagef("--%s is empty, and would select every dead letter", name)
-		}
-		picks = picks || flag.Changed && flag.Value.String() != ""
+// resolve connects to the database, and completes the filter from the flags and ids. If these select nothing in
+// particular, it returns ifEmpty as an error, unless that is "".
+func (sel *selection) resolve(s *session, ids []string, ifEmpty string) error {
+	hasFlag, err := sel.checkFlags()
+	if err != nil {
+		return err
 	}
-	if !picks && mustPick != "" {
-		return cli.Usagef("%s", mustPick)
+	if !hasFlag && len(ids) == 0 && ifEmpty != "" {
+		return cli.Usagef("%s", ifEmpty)
 	}
 	if err := s.open(); err != nil {
 		return err
 	}
+
+	if len(ids) > 0 {
+		sel.filter.IDs = ids
+	}
 	if sel.flags.Changed("scope") {
-		sel.Scope = &sel.scope
+		sel.filter.Scope = &sel.scope
 	}
 	if err := sel.checkNames(s); err != nil {
 		return err
 	}
-	if sel.Key, err = s.storedKey(sel.Key); err != nil {
+	sel.filter.Key, err = s.storedKey(sel.filter.Key)
+	if err != nil {
 		return err
 	}
-	if sel.now, err = s.admin.Now(s.ctx); len(ids) > 0 {
-		sel.IDs = ids
+
+	sel.now, err = s.admin.Now(s.ctx)
+	if err != nil {
+		return err
 	}
 	if sel.older > 0 {
-		sel.Before = sel.now.Add(-time.Duration(sel.older))
+		sel.filter.Before = sel.now.Add(-time.Duration(sel.older))
 	}
 	if sel.newer > 0 {
-		sel.After = sel.now.Add(-time.Duration(sel.newer))
+		sel.filter.After = sel.now.Add(-time.Duration(sel.newer))
 	}
-	return err
+	return nil
 }
 
-// missing returns an error if an id that was asked for is not among those found.
-func (sel *selection) missing(found map[string]bool) error {
-	var ids []string
-	for _, id := range sel.IDs {
-		if !found[id] {
-			ids = append(ids, id)
+// checkFlags reports whether any flag narrows the selection. It refuses an empty value, as that usually comes from a
+// script's variable that is not set. Only --scope may be empty, which is the default Config.Scope.
+func (sel *selection) checkFlags() (hasFlag bool, _ error) {
+	for _, name := range []string{"queue", "reason", "key", "scope", "older-than", "newer-than"} {
+		flag := sel.flags.Lookup(name)
+		switch {
+		case !flag.Changed:
+		case flag.Value.String() != "":
+			hasFlag = true
+		case name != "scope":
+			return false, cli.Usagef("--%s is empty, and would select every dead letter", name)
 		}
 	}
-	switch {
-	case len(ids) == 0:
-		return nil
-	case sel.Closed:
-		return fmt.Errorf("no dead letter fits the id %s", strings.Join(ids, ", "))
+	return hasFlag, nil
+}
+
+// markFound notes that the dead letter with the given id has been seen, for checkAllFound.
+func (sel *selection) markFound(id string) {
+	if sel.filter.IDs != nil {
+		sel.found[id] = true
 	}
-	return fmt.Errorf("no open dead letter fits the id %s; `qgenctl dead show ID` says whether it has been closed", strings.Join(ids, ", "))
+}
+
+// checkAllFound returns an error if an id in the arguments has not been passed to markFound.
+func (sel *selection) checkAllFound() error {
+	missing := filter(sel.filter.IDs, func(id string) bool { return !sel.found[id] })
+	if len(missing) == 0 {
+		return nil
+	}
+	ids := strings.Join(missing, ", ")
+	if sel.filter.Closed {
+		return fmt.Errorf("no dead letter fits the id %s", ids)
+	}
+	return fmt.Errorf("no open dead letter fits the id %s; `qgenctl dead show ID` says whether it has been closed", ids)
 }

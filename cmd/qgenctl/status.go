@@ -2,11 +2,8 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -25,11 +22,29 @@ type queueJSON struct {
 	Outbox        int                   `json:"outbox"`
 	OldestSeconds float64               `json:"oldest_age_seconds"`
 	DeadLetters   map[driver.Reason]int `json:"dead_letters"`
-	OtherBroker   bool                  `json:"other_broker"` // whose messages the counts and the age leave out
+	// OtherBroker says that another broker carries the queue. The counts and the age leave out what it holds.
+	OtherBroker bool `json:"other_broker"`
+}
+
+func toQueueJSON(q admin.QueueStatus, now time.Time) queueJSON {
+	j := queueJSON{
+		Queue:       q.Queue,
+		As:          q.As,
+		Ready:       q.Ready,
+		Delayed:     q.Delayed,
+		InFlight:    q.InFlight,
+		Outbox:      q.Outbox,
+		DeadLetters: q.DeadLetters,
+		OtherBroker: q.Elsewhere,
+	}
+	if !q.Oldest.IsZero() {
+		j.OldestSeconds = now.Sub(q.Oldest).Seconds()
+	}
+	return j
 }
 
 func defineStatus(flags *pflag.FlagSet, s *session) func([]string) error {
-	return s.connected(flags, func(args []string) error {
+	return s.databaseCommand(flags, func(args []string) error {
 		if err := cli.NoArgs(args); err != nil {
 			return err
 		}
@@ -44,57 +59,51 @@ func defineStatus(flags *pflag.FlagSet, s *session) func([]string) error {
 		if err != nil {
 			return err
 		}
-		list, rows := []queueJSON{}, [][]string{{"QUEUE", "READY", "DELAYED", "IN FLIGHT", "OUTBOX", "OLDEST", "DEAD LETTERS"}}
+
+		list := []queueJSON{}
 		for _, q := range queues {
-			j := queueJSON{
-				Queue: q.Queue, As: q.As, Ready: q.Ready, Delayed: q.Delayed, InFlight: q.InFlight, Outbox: q.Outbox,
-				DeadLetters: q.DeadLetters, OtherBroker: q.Elsewhere,
-			}
-			if !q.Oldest.IsZero() {
-				j.OldestSeconds = now.Sub(q.Oldest).Seconds()
-			}
-			list, rows = append(list, j), append(rows, statusRow(q, now))
+			list = append(list, toQueueJSON(q, now))
 		}
-		return s.result(list, func() {
-			if len(queues) == 0 {
-				s.printf("The database holds no messages, dead letters or claims.\n")
-			} else {
-				s.table(rows...)
-			}
-			if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
-				s.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
-			}
-		})
+		return s.term.printResult(list, func() { printStatus(s.term, queues, now) })
 	})
 }
 
+func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
+	if len(queues) == 0 {
+		term.printf("The database holds no messages, dead letters or claims.\n")
+		return
+	}
+
+	rows := [][]string{{"QUEUE", "READY", "DELAYED", "IN FLIGHT", "OUTBOX", "OLDEST", "DEAD LETTERS"}}
+	for _, q := range queues {
+		rows = append(rows, statusRow(q, now))
+	}
+	term.printTable(rows)
+	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
+		term.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
+	}
+}
+
 func statusRow(q admin.QueueStatus, now time.Time) []string {
-	name, oldest := q.Queue, "-"
+	name := q.Queue
 	if q.As != "" {
 		name += " (as " + q.As + ")"
 	}
+	oldest := "-"
 	if !q.Oldest.IsZero() {
-		oldest = age(max(now.Sub(q.Oldest), 1)).String()
+		oldest = ageOf(q.Oldest, now).String()
 	} else if q.Elsewhere {
 		oldest = "?"
 	}
-	counts := []string{"?", "?", "?"}
-	// Messages that wait in the database although another broker carries their queue must be seen.
-	if !q.Elsewhere || q.Ready+q.Delayed+q.InFlight > 0 {
-		counts = []string{strconv.Itoa(q.Ready), strconv.Itoa(q.Delayed), strconv.Itoa(q.InFlight)}
-		if q.Elsewhere {
-			oldest += " (and ? elsewhere)"
-		}
+
+	counts := []string{strconv.Itoa(q.Ready), strconv.Itoa(q.Delayed), strconv.Itoa(q.InFlight)}
+	if q.Elsewhere && q.Ready+q.Delayed+q.InFlight == 0 {
+		counts = []string{"?", "?", "?"}
+	} else if q.Elsewhere {
+		// Messages wait in the database although another broker carries their queue, and the operator must see that.
+		oldest += " (and ? elsewhere)"
 	}
+
 	rest := []string{strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-")}
 	return slices.Concat([]string{name}, counts, rest)
-}
-
-// tally returns counts as "2 exhausted, 1 invalid".
-func tally[K ~string](counts map[K]int) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprint(counts[name], " ", name))
-	}
-	return strings.Join(parts, ", ")
 }
