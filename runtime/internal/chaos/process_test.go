@@ -194,8 +194,8 @@ func (n *node) shutDown(p *process) {
 func (n *node) connections() (open, peak int) {
 	for _, proxy := range n.proxies {
 		now, most := proxy.Connections()
-		open = open + now
-		peak = peak + most
+		open += now
+		peak += most
 	}
 	return open, peak
 }
