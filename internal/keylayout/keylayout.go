@@ -117,6 +117,6 @@ func Finish(key []byte) string {
 		return string(key)
 	}
 	sum := sha256.Sum256(key)
-	short := append(key[:keptPrefix], '#')
-	return string(hex.AppendEncode(short, sum[:]))
+	key = append(key[:keptPrefix], '#')
+	return string(hex.AppendEncode(key, sum[:]))
 }

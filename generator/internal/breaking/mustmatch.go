@@ -65,7 +65,7 @@ func (c *fingerprintCheck) checkField(subject string, old, now *spec.Field) {
 func (c *fingerprintCheck) keepsFingerprint(old, now *spec.Field) bool {
 	from, to := old.Type.Kind, now.Type.Kind
 	switch {
-	case from == to && from == spec.Struct:
+	case from == spec.Struct && to == spec.Struct:
 		c.checkStruct(old.Type.Named, now.Type.Named)
 		return true
 	case from == to && old.Type.Item != nil:

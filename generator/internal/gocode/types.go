@@ -93,7 +93,7 @@ func jsonTag(f *spec.Field) string {
 
 // FieldType returns the Go type of a field, as source text.
 func FieldType(f *spec.Field) string {
-	declaration := jen.Var().Id("_").Add(fieldType(f)).GoString() // jennifer cannot format a type alone.
+	declaration := jen.Var().Id("_").Add(fieldType(f)).GoString()
 	return strings.TrimSpace(strings.TrimPrefix(declaration, "var _"))
 }
 

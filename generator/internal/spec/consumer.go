@@ -16,7 +16,9 @@ import (
 //  3. for a duration, its range in checkSettings; and for a rule that involves other settings, a case
 //     in checkConsumer;
 //  4. a line in gocode/settings.go, which writes it into the generated code, and one in
-//     export/asyncapi.go, which keeps it through an export and an import.
+//     export/asyncapi.go, which keeps it through an export and an import;
+//  5. a case in package breaking, if a change to the setting can break a deployed consumer;
+//  6. a row in docs/spec.md, a use in golden/shop/queues.yaml, and a run of "go generate ./schemas".
 
 const (
 	effectTransactional = "transactional"
