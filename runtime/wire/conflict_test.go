@@ -18,8 +18,8 @@ func numbered(format, separator string, first, last int) string {
 	return strings.Join(parts, separator)
 }
 
-// Each value has the member "n":1, which both specs compare.
-var changes = map[string]struct{ old, now, value string }{
+// changes are pairs of specs, with a value of v. Each value has the member "n":1, which both specs compare.
+var changes = map[string]struct{ before, after, value string }{
 	"a first optional field": {"A; A = n:int", "A; A = n:int zip?:string", `{"n":1,"zip":"10115"}`},
 	"one more":               {"A; A = n?:int", "A; A = a?:string n?:int", `{"n":1,"a":"x"}`},
 	"beside unknown members": {"A; A = n:int", "A; A = n:int b?:int", `{"a":1,"b":2,"c":{"d":3},"n":1}`},
@@ -62,10 +62,13 @@ var changes = map[string]struct{ old, now, value string }{
 
 func TestAChangedStructMakesNoFalseConflict(t *testing.T) {
 	for name, change := range changes {
-		for _, specs := range [][2]string{{change.old, change.now}, {change.now, change.old}} {
-			today, release := newProgram(specs[0], false), newProgram(specs[0], true)
-			checker, other := newProgram(specs[1], false), strings.Replace(change.value, `"n":1`, `"n":9`, 1)
-			for _, claimer := range []program{today, release} {
+		for _, specs := range [][2]string{{change.before, change.after}, {change.after, change.before}} {
+			// A program with the first spec claims the key, and one with the second gets a duplicate.
+			current := newProgram(specs[0])
+			checker := newProgram(specs[1])
+			other := strings.Replace(change.value, `"n":1`, `"n":9`, 1)
+
+			for _, claimer := range []program{current, current.firstRelease()} {
 				stored := claimer.fingerprint(t, change.value)
 				if checker.conflict(t, change.value, stored) {
 					t.Errorf("%s: a false conflict with %s, from %q", name, stored, specs[0])
@@ -74,7 +77,7 @@ func TestAChangedStructMakesNoFalseConflict(t *testing.T) {
 					t.Errorf("%s: missed a conflict with %s, from %q", name, stored, specs[0])
 				}
 			}
-			if newProgram(specs[1], true).conflict(t, change.value, today.fingerprint(t, change.value)) {
+			if checker.firstRelease().conflict(t, change.value, current.fingerprint(t, change.value)) {
 				t.Errorf("%s: the first release sees a false conflict, from %q", name, specs[0])
 			}
 		}
@@ -82,79 +85,89 @@ func TestAChangedStructMakesNoFalseConflict(t *testing.T) {
 }
 
 func TestWhichFieldsAreCompared(t *testing.T) {
-	const old, now = "A; A = n:int a?:int", "A; A = n:int a?:int b?:int"
+	const (
+		older = "A; A = n:int a?:int"
+		newer = "A; A = n:int a?:int b?:int"
+	)
+	withUUID := `{"u":` + upperUUID + `}`
 	wide := "A; A = n:int a?:int " + numbered("f%d?:int", " ", 1, 20)
 	for _, tc := range []struct {
 		claimer, claimed, checker, checked string
 		conflict                           bool
 	}{
-		{old, `{"n":1}`, old, `{"n":1,"a":2}`, true},
-		{old, `{"n":1,"a":2}`, old, `{"n":1}`, true},
+		{older, `{"n":1}`, older, `{"n":1,"a":2}`, true},
+		{older, `{"n":1,"a":2}`, older, `{"n":1}`, true},
 		{wide, `{"n":1}`, wide, `{"n":1,"a":2}`, true},
-		{old, `{"n":1,"trace":1}`, old, `{"trace":2,"a":null,"n":1}`, false},
+		{older, `{"n":1,"trace":1}`, older, `{"trace":2,"a":null,"n":1}`, false},
 		{"A; A = n:int", `{"n":1,"trace":1}`, "A; A = n:int", `{"n":1}`, false},
 		{"A; A = n:int", `{"n":1,"trace":1}`, "A; A = n:int", `{"n":2}`, true},
 		{"[]A; A = a?:int", `[{"a":1},{}]`, "[]A; A = a?:int b?:int", `[{},{"a":1}]`, true},
 		// Across specs, the fields that both have are compared.
-		{old, `{"n":1}`, now, `{"n":1,"a":2,"b":3}`, true},
-		{now, `{"n":1,"a":2,"b":3}`, old, `{"n":1}`, true},
-		{old, `{"n":1,"a":2}`, now, `{"n":1,"a":2,"b":3}`, false},
-		{now, `{"n":1,"a":2,"b":3}`, old, `{"n":1,"a":2}`, false},
-		{now, `{"n":1,"b":3}`, "A; A = n:int", `{"n":1}`, false},
+		{older, `{"n":1}`, newer, `{"n":1,"a":2,"b":3}`, true},
+		{newer, `{"n":1,"a":2,"b":3}`, older, `{"n":1}`, true},
+		{older, `{"n":1,"a":2}`, newer, `{"n":1,"a":2,"b":3}`, false},
+		{newer, `{"n":1,"a":2,"b":3}`, older, `{"n":1,"a":2}`, false},
+		{newer, `{"n":1,"b":3}`, "A; A = n:int", `{"n":1}`, false},
 		{wide, `{"n":1,"a":2}`, wide + " b?:int", `{"n":1,"a":2,"b":3}`, false},
-		// One body, under a wider type or with a field that became required later.
-		{"A; A = u:uuid a?:int", `{"u":` + upperUUID + `}`, "A; A = u:string a?:int", `{"u":` + upperUUID + `}`, false},
-		{old, `{"n":1,"z":null,"y":2}`, "json", `{"n":1,"z":null,"y":2}`, false},
+		// The same body is no conflict under a wider type, or with a field that became required later.
+		{"A; A = u:uuid a?:int", withUUID, "A; A = u:string a?:int", withUUID, false},
+		{older, `{"n":1,"z":null,"y":2}`, "json", `{"n":1,"z":null,"y":2}`, false},
 		{"string", upperUUID, "uuid", upperUUID, false},
 		{"A; A = n:int z:int", `{"n":1,"z":2}`, "A; A = n:int", `{"n":1,"z":2}`, false},
 		// A string is compared as it is, whatever it looks like.
 		{"string", `"1.1"`, "string", `"1.10"`, true},
 		{"A; A = s:string", `{"s":"1.1"}`, "A; A = s:string a?:int", `{"s":"1.10"}`, true},
 	} {
-		stored := newProgram(tc.claimer, false).fingerprint(t, tc.claimed)
-		if got := newProgram(tc.checker, false).conflict(t, tc.checked, stored); got != tc.conflict {
-			t.Errorf("%s under %q, then %s under %q: conflict is %v", tc.claimed, tc.claimer, tc.checked, tc.checker, got)
+		stored := newProgram(tc.claimer).fingerprint(t, tc.claimed)
+		if got := newProgram(tc.checker).conflict(t, tc.checked, stored); got != tc.conflict {
+			t.Errorf("%s under %q, then %s under %q: conflict is %v",
+				tc.claimed, tc.claimer, tc.checked, tc.checker, got)
 		}
 	}
 }
 
-// The two specs have any of the same optional fields, and a body has any of those.
+// Each of the two specs declares a random choice of the same optional fields, and so does the body.
 func TestRandomPairsOfSpecs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	fields := [][2]string{
-		{"a?:int", `"a":1`}, {"b?:decimal", `"b":"1.50"`},
-		{"c?:[]uuid", `"c":[` + upperUUID + `]`}, {"d?:{}int", `"d":{"x":1}`},
-	}
-	some := func(column int, separator string) (text string) {
-		for _, f := range fields {
+	fields := []string{" a?:int", " b?:decimal", " c?:[]uuid", " d?:{}int"}
+	members := []string{`,"a":1`, `,"b":"1.50"`, `,"c":[` + upperUUID + `]`, `,"d":{"x":1}`}
+	someOf := func(parts []string) (text string) {
+		for _, part := range parts {
 			if random.IntN(3) > 0 {
-				text += separator + f[column]
+				text += part
 			}
 		}
 		return text
 	}
-	spec := func() string { return "A; A = items:[]B" + some(0, " ") + "; B = n?:int" + some(0, " ") }
+	randomSpec := func() string { return "A; A = items:[]B" + someOf(fields) + "; B = n?:int" + someOf(fields) }
+
 	for range 300 {
-		claimerSpec, checkerSpec := spec(), spec()
-		value := `{"items":[{"n":1` + some(1, ",") + `},{"n":2` + some(1, ",") + `}]` + some(1, ",") + `}`
-		checker := newProgram(checkerSpec, false)
-		for _, release := range []bool{false, true} {
-			stored := newProgram(claimerSpec, release).fingerprint(t, value)
-			other := strings.Replace(value, `"n":2`, `"n":3`, 1)
+		claimerSpec := randomSpec()
+		checkerSpec := randomSpec()
+		value := `{"items":[{"n":1` + someOf(members) + `},{"n":2` + someOf(members) + `}]` + someOf(members) + `}`
+		other := strings.Replace(value, `"n":2`, `"n":3`, 1)
+
+		current := newProgram(claimerSpec)
+		checker := newProgram(checkerSpec)
+		for _, claimer := range []program{current, current.firstRelease()} {
+			stored := claimer.fingerprint(t, value)
 			if checker.conflict(t, value, stored) || !checker.conflict(t, other, stored) {
-				t.Fatalf("%s under %q (release: %v), then under %q", value, claimerSpec, release, checkerSpec)
+				t.Fatalf("%s under %q (first release: %v), then under %q",
+					value, claimerSpec, claimer.isFirstRelease, checkerSpec)
 			}
 		}
 	}
 }
 
-func TestTheReleaseStillSeesConflictsWhereNoFieldIsOptional(t *testing.T) {
+func TestTheFirstReleaseStillSeesConflictsWhereNoFieldIsOptional(t *testing.T) {
 	for spec, value := range map[string]string{
 		"decimal": `"1.50"`, "[]int": `[1]`, "{}json": `{"a":{"b":1}}`,
 		"[]A; A = n:int b:B; B = p:decimal": `[{"n":1,"b":{"p":"2.50"},"x":null}]`,
 	} {
-		release, stored := newProgram(spec, true), newProgram(spec, false).fingerprint(t, value)
-		if stored != release.fingerprint(t, value) || !release.conflict(t, strings.Replace(value, "1", "7", 1), stored) {
+		stored := newProgram(spec).fingerprint(t, value)
+		release := newProgram(spec).firstRelease()
+		other := strings.Replace(value, "1", "7", 1)
+		if stored != release.fingerprint(t, value) || !release.conflict(t, other, stored) {
 			t.Errorf("%s: stored %s", spec, stored)
 		}
 	}
@@ -170,7 +183,7 @@ func TestStructVectors(t *testing.T) {
 	if _, id, _ := decode(queue, m, body); id.Fingerprint != "2.w8tredveDgZ4Z7mObZzEQQCsnpg470ofZTFHui51_w" {
 		t.Errorf("with too many optional fields, the long form is %s", id.Fingerprint)
 	}
-	p := newProgram("[]A; A = n:int a?:decimal b?:B; B = z?:int", false)
+	p := newProgram("[]A; A = n:int a?:decimal b?:B; B = z?:int")
 	got := p.fingerprint(t, `[{"n":1,"a":"1.50","x":2},{"n":2,"b":{"z":3}}]`)
 	if got != "2.VtrtkwOpVN46ZU3G_CCjs8fDgRcXXENokR4AVbhrA7WsTX7XYNwwXY48cg" {
 		t.Errorf("the long form is %s", got)
@@ -188,8 +201,8 @@ func TestAConflictNamesTheFieldsAndNoValue(t *testing.T) {
 	}
 }
 
-func TestOddStoredFingerprints(t *testing.T) {
-	p := newProgram("A; A = n?:int", false)
+func TestAMalformedStoredFingerprintIsNoConflict(t *testing.T) {
+	p := newProgram("A; A = n?:int")
 	own := p.fingerprint(t, `{"n":1}`)
 	odd := []string{"", "x", ":", "x:y", "2.", "2.!", "3." + own[2:], own + "AAAA"}
 	for i := range own {
@@ -204,11 +217,12 @@ func TestOddStoredFingerprints(t *testing.T) {
 
 // A true conflict with a fingerprint of the first release is the case that tries the most readings.
 func BenchmarkCheckConflict(b *testing.B) {
-	p := newProgram("[]A; A = n:int "+numbered("f%d?:int", " ", 1, 40), false)
+	p := newProgram("[]A; A = n:int " + numbered("f%d?:int", " ", 1, 40))
 	item := `{"n":1,` + numbered(`"f%d":7`, ",", 1, 40) + `}`
 	for name, items := range map[string]int{"small": 1, "large": 380} {
 		value := "[" + strings.Repeat(item+",", items-1) + item + "]"
-		body, own := bodyOf(value), p.fingerprint(b, value)
+		body := bodyOf(value)
+		own := p.fingerprint(b, value)
 		for kind, stored := range map[string]string{
 			"duplicate": own,
 			"conflict":  p.fingerprint(b, `[{"n":2}]`),

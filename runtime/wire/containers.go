@@ -8,18 +8,21 @@ import (
 	"unicode/utf8"
 )
 
-// A length holds the rules min_length and max_length.
-type length struct {
+// lengthRules holds the rules min_length and max_length.
+type lengthRules struct {
 	min, max int
-	capped   bool
+	hasMax   bool
 }
 
-func (l length) check(c *Codec, n int, unit string) {
+// check fails the walk if a length of n breaks a rule. The unit is a word such as "item", for the error.
+func (l lengthRules) check(c *Codec, n int, unit string) {
+	if !c.checksRules() {
+		return
+	}
 	switch {
-	case !c.checking():
 	case n < l.min:
 		c.fail("must have at least %d %s, not %d", l.min, plural(l.min, unit), n)
-	case l.capped && n > l.max:
+	case l.hasMax && n > l.max:
 		c.fail("must have at most %d %s, not %d", l.max, plural(l.max, unit), n)
 	}
 }
@@ -31,43 +34,49 @@ func plural(n int, unit string) string {
 	return unit + "s"
 }
 
-// A Container is the type of a list, a map or bytes. A nil one is sent as an empty one.
+// A Container is the type of a list, a map or bytes. A nil value is sent as an empty one.
 type Container[T any] struct {
-	code func(*Codec, *T) (n int)
-	unit string
-	length
+	code   func(*Codec, *T) (length int) // reads or writes a value
+	unit   string                        // what the length counts
+	length lengthRules
 }
 
 // MinLength sets the least number of items, or of bytes.
-func (t Container[T]) MinLength(n int) Container[T] { t.min = n; return t }
+func (t Container[T]) MinLength(n int) Container[T] {
+	t.length.min = n
+	return t
+}
 
 // MaxLength sets the greatest number of items, or of bytes.
-func (t Container[T]) MaxLength(n int) Container[T] { t.max, t.capped = n, true; return t }
+func (t Container[T]) MaxLength(n int) Container[T] {
+	t.length.max = n
+	t.length.hasMax = true
+	return t
+}
 
 // Code implements [Type].
-func (t Container[T]) Code(c *Codec, v *T) { t.check(c, t.code(c, v), t.unit) }
+func (t Container[T]) Code(c *Codec, v *T) {
+	n := t.code(c, v)
+	t.length.check(c, n, t.unit)
+}
 
 // List returns the type list<item>.
 func List[E any](item Type[E]) Container[[]E] {
 	return Container[[]E]{unit: "item", code: func(c *Codec, v *[]E) int {
-		switch {
-		case c.mode == decoding:
+		switch c.mode {
+		case decoding:
 			decodeList(c, v, item)
-		case c.mode == describing:
+		case describing:
 			describeContainer(c, item)
-		case c.open('['):
-			for i := 0; i < len(*v) && c.err == nil; i++ {
-				c.comma()
-				descend(c, step{index: i}, 0, &(*v)[i], item)
-			}
-			c.out = append(c.out, ']')
+		default:
+			writeList(c, *v, item)
 		}
 		return len(*v)
 	}}
 }
 
 func decodeList[E any](c *Codec, v *[]E, item Type[E]) {
-	array, ok := c.expect('[', "an array")
+	array, ok := c.expect(kindArray, "an array")
 	if !ok {
 		return
 	}
@@ -76,28 +85,31 @@ func decodeList[E any](c *Codec, v *[]E, item Type[E]) {
 		var zero E
 		i := len(*v)
 		*v = append(*v, zero)
-		descend(c, step{index: i}, at, &(*v)[i], item)
+		codeChild(c, itemStep(i), at, &(*v)[i], item)
 	}
+}
+
+func writeList[E any](c *Codec, list []E, item Type[E]) {
+	if !c.open('[') {
+		return
+	}
+	for i := 0; i < len(list) && c.err == nil; i++ {
+		c.writeComma()
+		codeChild(c, itemStep(i), 0, &list[i], item)
+	}
+	c.out = append(c.out, ']')
 }
 
 // Map returns the type map<item>.
 func Map[E any](item Type[E]) Container[map[string]E] {
 	return Container[map[string]E]{unit: "item", code: func(c *Codec, v *map[string]E) int {
-		switch {
-		case c.mode == decoding:
+		switch c.mode {
+		case decoding:
 			decodeMap(c, v, item)
-		case c.mode == describing:
+		case describing:
 			describeContainer(c, item)
-		case c.open('{'):
-			for _, name := range slices.Sorted(maps.Keys(*v)) {
-				if !c.validName(name) {
-					break
-				}
-				value := (*v)[name]
-				c.writeName(name)
-				descend(c, step{name, -1}, 0, &value, item)
-			}
-			c.out = append(c.out, '}')
+		default:
+			writeMap(c, *v, item)
 		}
 		return len(*v)
 	}}
@@ -110,16 +122,33 @@ func decodeMap[E any](c *Codec, v *map[string]E, item Type[E]) {
 	*v = map[string]E{}
 	for at := c.at + 1; at < c.tokens[c.at].next; at = c.tokens[at+1].next {
 		name := string(c.tokens[at].text)
-		if !c.validName(name) {
+		if !c.checkMapKey(name) {
 			return
 		}
 		var value E
-		descend(c, step{name, -1}, at+1, &value, item)
+		codeChild(c, memberStep(name), at+1, &value, item)
 		(*v)[name] = value
 	}
 }
 
-func (c *Codec) validName(name string) bool {
+// writeMap writes the members in the order of their names. Fingerprints depend on that order.
+func writeMap[E any](c *Codec, members map[string]E, item Type[E]) {
+	if !c.open('{') {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if !c.checkMapKey(name) {
+			break
+		}
+		value := members[name]
+		c.writeName(name)
+		codeChild(c, memberStep(name), 0, &value, item)
+	}
+	c.out = append(c.out, '}')
+}
+
+// checkMapKey checks the name of a member of a map, and reports whether the walk can go on.
+func (c *Codec) checkMapKey(name string) bool {
 	if !utf8.ValidString(name) {
 		c.fail("has a member whose name is not valid Unicode")
 	}
@@ -137,6 +166,7 @@ func (rawJSON) Code(c *Codec, v *json.RawMessage) {
 		*v = bytes.Clone(c.body[t.start:t.end])
 		return
 	}
+
 	raw := trimSpace(*v)
 	if len(raw) == 0 {
 		raw = []byte("null")
@@ -147,4 +177,5 @@ func (rawJSON) Code(c *Codec, v *json.RawMessage) {
 	c.out = append(c.out, raw...)
 }
 
+// trimSpace removes what JSON counts as white space from both ends of b.
 func trimSpace(b []byte) []byte { return bytes.Trim(b, " \t\r\n") }

@@ -16,9 +16,10 @@ func TestARollingDeployUnderTheRuntime(t *testing.T) {
 	var replicas []runtime.Consumer
 	for _, spec := range []string{"A; A = n:int", "A; A = n:int zip?:string"} {
 		handle := func(context.Context, runtime.Tx, object, runtime.Delivery) error { return nil }
-		handler := runtime.Transactional(newProgram(spec, false).message, handle)
+		handler := runtime.Transactional(newProgram(spec).message, handle)
 		replicas = append(replicas, runtime.NewConsumer(queue, runtime.Settings{Timeout: driver.MaxDelay}, handler))
 	}
+
 	q := queuetest.New(t)
 	deliver := func(replica, id int, value string) string {
 		q.Consume(replicas[replica])
@@ -28,9 +29,13 @@ func TestARollingDeployUnderTheRuntime(t *testing.T) {
 		}
 		return q.Deliver().String()
 	}
+
 	for first := range 2 {
-		const same, other = `{"n":1,"zip":"10115"}`, `{"n":2,"zip":"10115"}`
-		got := []string{deliver(first, first, same), deliver(1-first, first, same), deliver(1-first, first, other)}
+		const value = `{"n":1,"zip":"10115"}`
+		const otherValue = `{"n":2,"zip":"10115"}`
+		second := 1 - first
+		id := first // The message's id is its key, so each round has a key of its own.
+		got := []string{deliver(first, id, value), deliver(second, id, value), deliver(second, id, otherValue)}
 		if strings.Join(got, ", ") != "done, duplicate, dead letter (conflict)" {
 			t.Errorf("replica %d first: got %q", first, got)
 		}

@@ -17,13 +17,13 @@ var (
 	ErrUnknownValue = errors.New("unknown enum value")
 )
 
-// An Error says where and how a message breaks its schema. It quotes no value but a tag or an
-// enum's, so it is safe to log.
+// An Error says where and how a message breaks its schema. It is safe to log, as the only values
+// that it quotes are tags and enum values.
 type Error struct {
 	Path    string // such as payload.line_items[2].sku; empty for the body as a whole
-	Offset  int    // of the offending value, in a body that was being decoded
-	Problem string
-	kind    error
+	Offset  int    // the position of the value in bytes, if a body was being decoded
+	Problem string // such as "must be at least 1"
+	kind    error  // ErrUnknownTag, ErrUnknownValue or nil
 }
 
 func (e *Error) Error() string {
@@ -33,7 +33,7 @@ func (e *Error) Error() string {
 	return e.Path + ": " + e.Problem
 }
 
-// Is reports whether target is [ErrInvalid] or this error's narrower kind.
+// Is reports whether target is [ErrInvalid], or is [ErrUnknownTag] or [ErrUnknownValue] and fits this error.
 func (e *Error) Is(target error) bool { return target == ErrInvalid || target == e.kind }
 
 // A step leads from a value to one of its members, or to the item at index.
@@ -42,15 +42,19 @@ type step struct {
 	index int // -1 for a member
 }
 
+func memberStep(name string) step { return step{name: name, index: -1} }
+func itemStep(index int) step     { return step{index: index} }
+
 // describe returns p as an error shows it.
 func (p Path) describe() string {
 	var steps []step
 	for _, name := range p {
-		steps = append(steps, step{name, -1})
+		steps = append(steps, memberStep(name))
 	}
 	return formatPath(steps)
 }
 
+// formatPath returns a text such as payload.line_items[2].sku. An unusual name is quoted, as in labels["a b"].
 func formatPath(path []step) string {
 	var b strings.Builder
 	for _, s := range path {
@@ -72,6 +76,7 @@ func needsQuotes(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-$@", r)
 }
 
+// maxQuoted is the number of bytes of a text from a body that an error shows.
 const maxQuoted = 64
 
 // quote makes text from a body short and printable.

@@ -2,55 +2,65 @@ package wire
 
 import "encoding/json"
 
-// Required binds a member that must be present and not null.
+// Required reads or writes the field *v as the named member, which must be present and not null.
 func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
+	if c.err != nil {
+		return
+	}
 	switch {
-	case c.err != nil:
 	case c.mode == decoding:
-		switch at := c.find(name); {
+		switch at := c.findMember(name); {
 		case at == 0:
 			c.failMember(name, c.at, "is required")
-		case c.tokens[at].kind == 'n':
+		case c.tokens[at].kind == kindNull:
 			c.failMember(name, at, nullButRequired)
 		default:
-			descend(c, step{name, -1}, at, v, t)
+			codeChild(c, memberStep(name), at, v, t)
 		}
+
 	case c.mode == describing:
 		describeField[T](c, name, false, t)
-	case len(c.want) == 0:
+
+	case len(c.onlyField) == 0: // The walk writes every field.
 		c.writeName(name)
 		start := len(c.out)
-		descend(c, step{name, -1}, 0, v, t)
-		if isNull(c.out[start:]) { // only a json field can be
+		codeChild(c, memberStep(name), 0, v, t)
+		if isNull(c.out[start:]) { // Only a field of the type json can be written as null.
 			c.failMember(name, c.at, nullButRequired)
 		}
-	case c.want[0] == name:
-		want := c.want
-		c.want = want[1:]
+
+	case c.onlyField[0] == name: // The walk writes only this field, or only a field inside it.
+		path := c.onlyField
+		c.onlyField = path[1:]
 		t.Code(c, v)
-		c.want = want
+		c.onlyField = path
 	}
 }
 
 const nullButRequired = "is null, but a value is required"
 
-// failMember fails for a member of the current object. When decoding, the token at is the place.
+// failMember records an error about a member of the current object. When decoding, the error's offset
+// is that of the token with the index at.
 func (c *Codec) failMember(name string, at int, problem string) {
 	parent := c.at
-	c.path, c.at = append(c.path, step{name, -1}), at
+	c.at = at
+	c.path = append(c.path, memberStep(name))
+
 	c.fail("%s", problem)
-	c.path, c.at = c.path[:len(c.path)-1], parent
+
+	c.at = parent
+	c.path = c.path[:len(c.path)-1]
 }
 
 func isNull(value []byte) bool { return string(value) == "null" }
 
-// Optional binds a member that is nil when absent or null.
+// Optional reads or writes the field *v as the named member. The field is nil if the member is absent or null.
 func Optional[T any, W Type[T]](c *Codec, name string, v **T, t W) {
 	if c.mode == describing {
 		describeField[T](c, name, true, t)
 		return
 	}
-	if c.mode == decoding && c.has(name) {
+	if c.bodyHas(name) {
 		*v = new(T)
 	}
 	if *v != nil {
@@ -65,9 +75,9 @@ func OptionalSlice[T ~[]E, E any, W Type[T]](c *Codec, name string, v *T, t W) {
 		return
 	}
 	if raw, ok := any(v).(*json.RawMessage); ok && isNull(trimSpace(*raw)) {
-		return
+		return // A json field that holds null counts as absent.
 	}
-	if *v != nil || c.mode == decoding && c.has(name) {
+	if *v != nil || c.bodyHas(name) {
 		Required(c, name, v, t)
 	}
 }
@@ -78,15 +88,13 @@ func OptionalMap[E any, W Type[map[string]E]](c *Codec, name string, v *map[stri
 		describeField[map[string]E](c, name, true, t)
 		return
 	}
-	if *v != nil || c.mode == decoding && c.has(name) {
+	if *v != nil || c.bodyHas(name) {
 		Required(c, name, v, t)
 	}
 }
 
-func (c *Codec) has(name string) bool { return c.err == nil && c.member(name) > 0 }
-
-// Fields lists the fields of the struct T, with a call of [Required] or its kin for each.
-// As a [Type] it is a JSON object whose other members are ignored.
+// Fields lists the fields of the struct T, with one call of [Required], [Optional], [OptionalSlice] or
+// [OptionalMap] for each. As a [Type] it is a JSON object whose other members are ignored.
 type Fields[T any] func(*T, *Codec)
 
 // Struct returns the type of a nested struct.
@@ -101,11 +109,13 @@ func (f Fields[T]) Code(c *Codec, v *T) {
 		}
 	case c.mode == describing:
 		describeStruct(c, f)
-	case len(c.want) > 0:
+	case len(c.onlyField) > 0: // One field is written without the object around it.
 		f(v, c)
-	case c.open('{'):
-		f(v, c)
-		c.out = append(c.out, '}')
+	default:
+		if c.open('{') {
+			f(v, c)
+			c.out = append(c.out, '}')
+		}
 	}
 }
 
@@ -119,6 +129,7 @@ func Validate[T any](v T, fields func(*T, *Codec)) error {
 func Marshal[T any](v T, fields func(*T, *Codec)) ([]byte, error) {
 	c := newCodec(encoding)
 	defer c.free()
+
 	Struct(fields).Code(c, &v)
 	if err := c.result(); err != nil {
 		return nil, err
@@ -126,17 +137,21 @@ func Marshal[T any](v T, fields func(*T, *Codec)) ([]byte, error) {
 	return append([]byte(nil), c.out...), nil
 }
 
-// Unmarshal checks the JSON in body and replaces *v with it.
+// Unmarshal checks the JSON in body and replaces *v with it. After an error, *v is unchanged.
 func Unmarshal[T any](body []byte, v *T, fields func(*T, *Codec)) error {
 	c := newCodec(decoding)
 	defer c.free()
-	var fresh T
-	if c.load(body); c.err == nil {
-		Struct(fields).Code(c, &fresh)
+
+	c.load(body)
+	if c.err != nil {
+		return c.err
 	}
+
+	var decoded T
+	Struct(fields).Code(c, &decoded)
 	if err := c.result(); err != nil {
 		return err
 	}
-	*v = fresh
+	*v = decoded
 	return nil
 }

@@ -17,14 +17,17 @@ import (
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
-// The oracle states the rules of sample a second time, with the standard library and none of
-// package wire.
+// This file tests the decoder against an oracle: validSample, which states the rules of the type sample a
+// second time, with only the standard library.
 
+// members returns the members of a JSON object. It reports false for any other value, and if a name repeats.
 func members(raw json.RawMessage) (map[string]json.RawMessage, bool) {
-	dec, all := json.NewDecoder(bytes.NewReader(raw)), map[string]json.RawMessage{}
+	dec := json.NewDecoder(bytes.NewReader(raw))
 	if open, _ := dec.Token(); open != json.Delim('{') {
 		return nil, false
 	}
+
+	all := map[string]json.RawMessage{}
 	for dec.More() {
 		name, _ := dec.Token()
 		var value json.RawMessage
@@ -36,6 +39,7 @@ func members(raw json.RawMessage) (map[string]json.RawMessage, bool) {
 	return all, true
 }
 
+// as returns a check that a JSON value is a T, is not null, and satisfies rule.
 func as[T any](rule func(T) bool) func(json.RawMessage) bool {
 	return func(raw json.RawMessage) bool {
 		var v T
@@ -49,8 +53,9 @@ var (
 	decimalRule   = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 	uuidRule      = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 	dateRule      = regexp.MustCompile(`^(\d{4})-(\d\d)-(\d\d)$`)
-	timestampRule = regexp.MustCompile(`^(.{10})[Tt]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9}0*)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
-	surrogate     = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
+	timestampRule = regexp.MustCompile(
+		`^(.{10})[Tt]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9}0*)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
+	surrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
 )
 
 func validDate(s string) bool {
@@ -58,8 +63,10 @@ func validDate(s string) bool {
 	if m == nil {
 		return false
 	}
-	n := func(i int) int { n, _ := strconv.Atoi(m[i]); return n }
-	return time.Date(n(1), time.Month(n(2)), n(3), 0, 0, 0, 0, time.UTC).Format(time.DateOnly) == s
+	year, _ := strconv.Atoi(m[1])
+	month, _ := strconv.Atoi(m[2])
+	day, _ := strconv.Atoi(m[3])
+	return time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Format(time.DateOnly) == s
 }
 
 func validSample(raw json.RawMessage) bool {
@@ -81,7 +88,10 @@ func validSample(raw json.RawMessage) bool {
 			r, _ := new(big.Rat).SetString(s)
 			return r.Cmp(big.NewRat(-21, 2)) >= 0 && r.Cmp(big.NewRat(100, 1)) <= 0
 		}),
-		"at": as(func(s string) bool { m := timestampRule.FindStringSubmatch(s); return m != nil && validDate(m[1]) }),
+		"at": as(func(s string) bool {
+			m := timestampRule.FindStringSubmatch(s)
+			return m != nil && validDate(m[1])
+		}),
 		"blob": as(func(s string) bool {
 			b, err := base64.StdEncoding.DecodeString(s)
 			return err == nil && len(b) <= 3 && len(s) == base64.StdEncoding.EncodedLen(len(b))
@@ -102,30 +112,39 @@ func validSample(raw json.RawMessage) bool {
 	return ok
 }
 
-// agree holds the decoder to the oracle, and what it accepts to a round trip. It reports whether
-// the body was accepted.
-func agree(t *testing.T, body string) bool {
-	m := message("id", "name count ratio flag price uuid at day color blob raw children labels next")
+// optionalFields names each field of sample but id.
+const optionalFields = "name count ratio flag price uuid at day color blob raw children labels next"
+
+// checkDecoder checks that the decoder and the oracle agree on a body, and that a valid body keeps its
+// identity when it is encoded again. It reports whether the body was accepted.
+func checkDecoder(t *testing.T, body string) bool {
+	m := message("id", optionalFields)
 	v, id, err := decode(queue, m, body)
-	// The oracle is blind to half a surrogate pair, and has no limits.
-	if !surrogate.MatchString(body) && len(body) < 20_000 && strings.Count(body, "[")+strings.Count(body, "{") <= 100 {
-		if want := json.Valid([]byte(body)) && utf8.ValidString(body) && validSample([]byte(body)); want != (err == nil) {
+
+	// The oracle cannot see half of a surrogate pair, and has no limits on size and depth.
+	isLarge := len(body) >= 20_000
+	mayBeTooDeep := strings.Count(body, "[")+strings.Count(body, "{") > 100
+	if !surrogate.MatchString(body) && !isLarge && !mayBeTooDeep {
+		want := json.Valid([]byte(body)) && utf8.ValidString(body) && validSample([]byte(body))
+		if want != (err == nil) {
 			t.Fatalf("%q: valid is %v, but the error is %v", body, want, err)
 		}
 	}
-	if err != nil || len(body) >= 20_000 {
+	if err != nil || isLarge {
 		return false
 	}
+
 	again, err := m.Encode(queue, v)
 	if err != nil {
 		t.Fatalf("%q cannot be sent again: %v", body, err)
 	}
-	_, id2, err := decode(queue, m, string(again))
-	if err != nil || id2.Key != id.Key || wire.Conflict(id2.Fingerprint, id.Fingerprint) ||
+	_, idAgain, err := decode(queue, m, string(again))
+	if err != nil || idAgain.Key != id.Key || wire.Conflict(idAgain.Fingerprint, id.Fingerprint) ||
 		m.ShortForm(queue, again) != m.ShortForm(queue, []byte(body)) {
-		t.Fatalf("%q became %q, with %v in place of %v: %v", body, again, id2, id, err)
+		t.Fatalf("%q became %q, with %v in place of %v: %v", body, again, idAgain, id, err)
 	}
-	// A claim of the first release for other values makes the search read the whole body.
+
+	// A short form of other values makes CheckConflict search through the readings of the whole body.
 	_, other, _ := decode(queue, m, `{"id":1,"name":"never in a body"}`)
 	if len(body) < 200 && m.CheckConflict(queue, []byte(body), id.Fingerprint, other.Fingerprint) == nil {
 		t.Fatalf("%q has no conflict with another message", body)
@@ -133,7 +152,8 @@ func agree(t *testing.T, body string) bool {
 	return true
 }
 
-var values = map[string][]string{
+// validValues has valid values for each field of sample.
+var validValues = map[string][]string{
 	"id":       {`0`, `-0`, `9223372036854775807`, `-9223372036854775808`},
 	"name":     {`""`, `"é\u00e9\n\/"`, `"\ud83d\ude00"`, `"` + strings.Repeat("é", 300) + `"`},
 	"count":    {`0`, `2147483647`},
@@ -151,44 +171,68 @@ var values = map[string][]string{
 	"next":     {`{"id":1,"next":{"id":2}}`},
 }
 
+func pick(random *rand.Rand, from []string) string { return from[random.IntN(len(from))] }
+
+// randomBody returns a body for sample that is valid, or nearly valid.
+func randomBody(random *rand.Rand) string {
+	body := `{"id":` + pick(random, validValues["id"])
+
+	// Some bodies have so many members that the decoder uses a map to find a name that repeats.
+	if random.IntN(8) == 7 {
+		for i := range 20 {
+			number := i
+			if random.IntN(20) == 19 {
+				number++ // This is probably the name of the next member too.
+			}
+			body += fmt.Sprintf(`,"x%d":0`, number)
+		}
+	}
+
+	names := strings.Fields(optionalFields)
+	for range 1 + random.IntN(2) {
+		name := pick(random, names)
+		valueOf := name
+		if random.IntN(8) == 0 {
+			valueOf = pick(random, names)
+		}
+		body += fmt.Sprintf(`, %q: %s`, name, maybeChange(random, pick(random, validValues[valueOf])))
+	}
+	return body + "}"
+}
+
+// maybeChange may insert, replace or delete one byte of a value.
+func maybeChange(random *rand.Rand, value string) string {
+	i := random.IntN(2 * len(value))
+	if i >= len(value) {
+		return value
+	}
+
+	const alphabet = `0123456789-+.,:eETZaf"\! []{}=`
+	letter := random.IntN(len(alphabet))
+	inserted := alphabet[letter : letter+random.IntN(2)]
+	deleted := random.IntN(2)
+	return value[:i] + inserted + value[i+deleted:]
+}
+
 func TestDecoderAgreesWithTheRules(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	names := strings.Fields("name count ratio flag price uuid at day color blob raw children labels next")
-	accepted := 0
 	const runs = 30_000
+	random := rand.New(rand.NewPCG(1, 2))
+	accepted := 0
 	for range runs {
-		pick := func(name string) string { return values[name][random.IntN(len(values[name]))] }
-		body := `{"id":` + pick("id")
-		for i := range random.IntN(8) / 7 * 20 { // enough members for the other way of finding repeats
-			body += fmt.Sprintf(`,"x%d":0`, i+random.IntN(20)/19)
-		}
-		for range 1 + random.IntN(2) {
-			name := names[random.IntN(len(names))]
-			from := name
-			if random.IntN(8) == 0 {
-				from = names[random.IntN(len(names))]
-			}
-			value := pick(from)
-			if i := random.IntN(2 * len(value)); i < len(value) {
-				const alphabet = `0123456789-+.,:eETZaf"\! []{}=`
-				value = value[:i] + alphabet[random.IntN(len(alphabet)):][:random.IntN(2)] + value[i+random.IntN(2):]
-			}
-			body += fmt.Sprintf(`, %q: %s`, name, value)
-		}
-		if agree(t, body+"}") {
+		if checkDecoder(t, randomBody(random)) {
 			accepted++
 		}
 	}
 	if accepted < runs/5 || accepted > runs*4/5 {
-		t.Errorf("%d of %d bodies were valid, which tests one side too little", accepted, runs)
+		t.Errorf("%d of %d bodies were valid, which leaves too few valid or too few invalid ones", accepted, runs)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	for name, samples := range values {
+	for name, samples := range validValues {
 		for _, value := range samples {
 			f.Add(fmt.Sprintf(`{"id":1,%q:%s}`, name, value))
 		}
 	}
-	f.Fuzz(func(t *testing.T, body string) { agree(t, body) })
+	f.Fuzz(func(t *testing.T, body string) { checkDecoder(t, body) })
 }

@@ -8,80 +8,109 @@ import (
 	"strings"
 )
 
-// A longForm is a fingerprint that can be compared across specs. Each array is the start of a SHA-256.
+// A longForm is a fingerprint that programs with different specs can compare. Each array holds the first
+// bytes of a SHA-256.
 type longForm struct {
-	paths    [4]byte  // as in the short form
-	values   [10]byte // as in the short form
-	written  [8]byte  // of the values as the body has them, which depends on no type
-	shape    [4]byte  // of the structs' fields
-	required [4]byte  // of the values without their optional fields
+	paths    [4]byte  // hashes the must_match paths, as the short form does
+	values   [10]byte // hashes their canonical values, as the short form does
+	written  [8]byte  // hashes the values as the body has them, which does not depend on the spec's types
+	shape    [4]byte  // hashes the names of the structs' fields, and which of them are optional
+	required [4]byte  // hashes the canonical values without their optional fields
 
-	// optional has a digest for each optional field, present or not. It is complete unless they
-	// are too many to store.
+	// optional has a digest for each optional field, whether the message has that field or not.
 	optional []fieldDigest
-	complete bool
+	// hasDigests is false, and optional is empty, if there are more than maxDigests optional fields.
+	hasDigests bool
 }
 
-// A fieldDigest covers an optional field in each item of a list or a map. Optional fields inside it
-// have digests of their own.
-type fieldDigest struct{ name, values uint16 }
+// A fieldDigest is a short hash of one optional field, over all items of the lists and maps around it.
+// Optional fields inside that field have digests of their own.
+type fieldDigest struct {
+	name   uint16 // hashes the names that lead to the field
+	values uint16 // hashes its values
+}
 
 const (
-	// The long form has no colon. The first release takes what comes before the colon for the hash
-	// of the paths, and so never compares a long form with its own fingerprints.
+	// longPrefix starts the long form, which has no colon. The first release takes the text before a
+	// colon for the hash of the paths, so it never compares a long form with its own fingerprints.
 	longPrefix = "2."
 	// maxDigests keeps the long form within the 100 bytes that its column has on MySQL.
-	maxDigests     = 10
-	tooManyDigests = 0xFF // in the place of their number
+	maxDigests = 10
+	// tooManyDigests is stored in place of the number of digests if there are more than maxDigests.
+	tooManyDigests = 0xFF
+	// digestSize is the number of bytes in which a fieldDigest is stored.
+	digestSize = 4
 )
 
+// hashes returns the arrays of l, in the order in which they are stored.
 func (l *longForm) hashes() [5][]byte {
 	return [...][]byte{l.paths[:], l.values[:], l.written[:], l.shape[:], l.required[:]}
 }
 
+// String returns the fingerprint as it is stored.
 func (l *longForm) String() string {
 	data := make([]byte, 0, 72)
 	for _, hash := range l.hashes() {
 		data = append(data, hash...)
 	}
-	if l.complete {
+
+	if l.hasDigests {
 		data = append(data, byte(len(l.optional)))
 	} else {
 		data = append(data, tooManyDigests)
 	}
 	for _, d := range l.optional {
-		data = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(data, d.name), d.values)
+		data = binary.BigEndian.AppendUint16(data, d.name)
+		data = binary.BigEndian.AppendUint16(data, d.values)
 	}
 	return longPrefix + base64.RawURLEncoding.EncodeToString(data)
 }
 
-// parseLongForm returns nil if fingerprint has another form.
+// parseLongForm returns nil if fingerprint does not have the long form.
 func parseLongForm(fingerprint string) *longForm {
 	text, isLong := strings.CutPrefix(fingerprint, longPrefix)
 	if !isLong {
 		return nil
 	}
 	data, err := base64.RawURLEncoding.DecodeString(text)
-	l := new(longForm)
-	for _, hash := range l.hashes() {
-		data = data[copy(hash, data):]
-	}
-	if err != nil || len(data) == 0 {
+	if err != nil {
 		return nil
 	}
-	l.complete = len(data) == 1+4*int(data[0])
-	for digests := data[1:]; l.complete && len(digests) > 0; digests = digests[4:] {
-		d := fieldDigest{name: binary.BigEndian.Uint16(digests), values: binary.BigEndian.Uint16(digests[2:])}
-		l.optional = append(l.optional, d)
+
+	l := new(longForm)
+	for _, hash := range l.hashes() {
+		n := copy(hash, data)
+		data = data[n:]
+	}
+	if len(data) == 0 {
+		return nil
+	}
+
+	count := int(data[0])
+	digests := data[1:]
+	l.hasDigests = len(digests) == count*digestSize
+	if !l.hasDigests {
+		return l
+	}
+	for digest := range slices.Chunk(digests, digestSize) {
+		l.optional = append(l.optional, fieldDigest{
+			name:   binary.BigEndian.Uint16(digest),
+			values: binary.BigEndian.Uint16(digest[2:]),
+		})
 	}
 	return l
 }
 
-// longForm returns that of v, which c has just decoded.
+// longForm returns the long form of the fingerprint of v, which c has just decoded.
 func (m *Message[T]) longForm(c *Codec, v *T) *longForm {
-	paths, shapes := make([]byte, 0, 128), make([]byte, 0, 128)
-	values, written, required := make([]byte, 0, 256), make([]byte, 0, 256), make([]byte, 0, 256)
-	var split splitter
+	// Each of these texts is hashed into one array of the long form.
+	paths := make([]byte, 0, 128)
+	values := make([]byte, 0, 256)
+	written := make([]byte, 0, 256)
+	shapes := make([]byte, 0, 128)
+	required := make([]byte, 0, 256)
+	var optional optionalFields
+
 	for _, path := range m.sortedMustMatch() {
 		paths = appendPath(paths, path)
 		s := m.shapeAt(path)
@@ -89,83 +118,96 @@ func (m *Message[T]) longForm(c *Codec, v *T) *longForm {
 			digest := s.digest()
 			shapes = append(shapes, digest[:]...)
 		}
-		if canonical := m.canonical(c, v, path); len(canonical) > 0 {
+		if canonical := m.canonicalTokens(c, v, path); len(canonical) > 0 {
 			values = appendNormal(values, canonical, 0)
 			written = appendNormal(written, c.tokens, valueAt(c.tokens, path))
-			required = split.appendRequired(required, canonical, 0, s, hashName(fnvOffset, string(paths)))
+			required = optional.appendRequired(required, canonical, 0, s, hashName(fnvOffset, string(paths)))
 		}
-		shapes, values = append(shapes, ';'), append(values, ';')
-		written, required = append(written, ';'), append(required, ';')
+		values = append(values, ';')
+		written = append(written, ';')
+		shapes = append(shapes, ';')
+		required = append(required, ';')
 	}
 
-	l := &longForm{complete: !split.overflow}
+	l := &longForm{hasDigests: !optional.tooMany}
 	hashes := l.hashes()
 	for i, text := range [...][]byte{paths, values, written, shapes, required} {
 		sum := sha256.Sum256(text)
 		copy(hashes[i], sum[:])
 	}
-	for i := 0; l.complete && i < len(split.names); i++ {
-		sum := sha256.Sum256(split.values[i])
-		l.optional = append(l.optional, fieldDigest{name: split.names[i], values: binary.BigEndian.Uint16(sum[:])})
+	if l.hasDigests {
+		for i, name := range optional.names {
+			sum := sha256.Sum256(optional.values[i])
+			l.optional = append(l.optional, fieldDigest{name: name, values: binary.BigEndian.Uint16(sum[:])})
+		}
 	}
 	return l
 }
 
-// A splitter takes the optional fields out of a value, and collects what each of them holds.
-type splitter struct {
-	names    []uint16
-	values   [maxDigests][]byte
-	overflow bool
+// optionalFields collects the optional fields that appendRequired leaves out, for their digests.
+type optionalFields struct {
+	names   []uint16           // the fieldDigest.name of each field
+	values  [maxDigests][]byte // for each of names, the field's values in normal form
+	tooMany bool               // whether there are more than maxDigests fields
 }
 
-// appendRequired is appendNormal without optional fields. The place is a hash of the names that
-// lead to the value, in which the indexes of lists and the keys of maps have no part.
-func (p *splitter) appendRequired(out []byte, tokens []token, at int, s *shape, place uint32) []byte {
+// appendRequired is appendNormal for a value of the shape s, except that it collects optional fields in o
+// and does not append them. The place is a hash of the field names that lead to the value. The indexes of
+// lists and the keys of maps are not part of it.
+func (o *optionalFields) appendRequired(out []byte, tokens []token, at int, s *shape, place uint32) []byte {
 	if s == nil {
 		return appendNormal(out, tokens, at)
 	}
+
 	out = append(out, tokens[at].kind)
-	if s.item != nil { // the members of a canonical map are sorted already
+	if !s.isStruct() {
+		// The members of a map need no sorting here, as canonical tokens have them in order.
 		for i := at + 1; i < tokens[at].next; i = tokens[i].next {
-			if tokens[at].kind == '{' {
+			if tokens[at].kind == kindObject {
 				out = appendNormal(out, tokens, i)
-				i++
+				i++ // In a map, each value comes after its name.
 			}
-			out = p.appendRequired(out, tokens, i, s.item, place)
+			out = o.appendRequired(out, tokens, i, s.item, place)
 		}
 	}
 	for _, f := range s.fields {
+		fieldPlace := hashName(place, f.name)
 		if f.optional {
-			p.collect(tokens, at, f, hashName(place, f.name))
+			o.collect(tokens, at, f, fieldPlace)
 			continue
 		}
 		value := memberOf(tokens, at, f.name)
-		out = p.appendRequired(appendNormal(out, tokens, value-1), tokens, value, f.shape, hashName(place, f.name))
+		out = appendNormal(out, tokens, value-1) // the member's name
+		out = o.appendRequired(out, tokens, value, f.shape, fieldPlace)
 	}
 	return append(out, ',')
 }
 
-// collect records the optional field f of an object.
-func (p *splitter) collect(tokens []token, object int, f fieldShape, place uint32) {
-	if p.overflow {
+// collect records the value that an object has for the optional field f, or that it has none.
+func (o *optionalFields) collect(tokens []token, object int, f fieldShape, place uint32) {
+	if o.tooMany {
 		return
 	}
+
 	name := uint16(place>>16 ^ place)
-	i := slices.Index(p.names, name)
-	if i < 0 && len(p.names) == maxDigests {
-		p.overflow = true
-		return
-	}
+	i := slices.Index(o.names, name)
 	if i < 0 {
-		i, p.names = len(p.names), append(p.names, name)
+		if len(o.names) == maxDigests {
+			o.tooMany = true
+			return
+		}
+		i = len(o.names)
+		o.names = append(o.names, name)
 	}
+
 	if value := memberOf(tokens, object, f.name); value > 0 {
-		text := p.appendRequired(make([]byte, 0, 64), tokens, value, f.shape, place)
-		p.values[i] = append(p.values[i], text...)
+		text := o.appendRequired(make([]byte, 0, 64), tokens, value, f.shape, place)
+		o.values[i] = append(o.values[i], text...)
 	}
-	p.values[i] = append(p.values[i], ';')
+	o.values[i] = append(o.values[i], ';')
 }
 
+// The constants of the 32-bit FNV-1a hash.
 const (
 	fnvOffset = 2166136261
 	fnvPrime  = 16777619

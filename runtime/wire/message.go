@@ -6,95 +6,47 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 )
 
-// A Queue is what a spec says of a queue, its consumer aside.
-type Queue struct {
-	Name           string
-	Retention      time.Duration
-	MaxMessageSize int
-	KeyedByID      bool                // whether one of its messages has the key $id
-	Discriminator  string              // the member that holds the tag, on a tagged queue
-	Tags           map[string][]string // by the name of the message
-}
-
-// A Path leads to a field, through the names of members.
+// A Path leads from a message to one of its fields, through the names of members.
 type Path []string
 
-// A Message is what a spec says of the message T.
+// A Message holds what a spec declares about the message T. It is safe for concurrent use.
 type Message[T any] struct {
 	Name      string
 	Fields    Fields[T]
-	Key       []Path // empty for the key $id
-	KeyFormat string // if set, the key, with {} for each value
-	MustMatch []Path
+	Key       []Path // the fields that make the key; empty for the key $id
+	KeyFormat string // the layout of the key, with {} for each value; empty for the default layout
+	MustMatch []Path // the fields that must be equal in a duplicate
 
-	described atomic.Pointer[shape] // of Fields, from its first use
+	cachedShape atomic.Pointer[shape] // the shape of Fields, which shapeAt computes at its first call
 }
 
-// An Identity tells a duplicate from a new message, and both from a conflict.
+// An Identity is what the runtime compares messages by. A message with the key of another is a
+// duplicate, unless its fingerprint shows a conflict.
 type Identity struct {
 	Key         string
-	Fingerprint string // empty without must_match
+	Fingerprint string // a hash of the must_match fields; empty if there are none
 }
 
-// CheckSize returns an [*Error] if body is too large for the queue.
-func (q *Queue) CheckSize(body []byte) error {
-	if len(body) > q.MaxMessageSize {
-		return tooLarge(q.MaxMessageSize)
-	}
-	return nil
-}
-
-// A Body is a received body whose tag has been read, ready for one call of [Message.Decode].
-type Body struct {
-	Tag   string // empty on a queue with one message
-	queue *Queue
-	codec *Codec
-}
-
-// Parse checks that body is a JSON object, and reads its tag.
-func (q *Queue) Parse(body []byte) (Body, error) {
-	if err := q.CheckSize(body); err != nil {
-		return Body{}, err
-	}
-	c := newCodec(decoding)
-	b := Body{queue: q, codec: c}
-	if c.load(body); c.err == nil && c.enterObject() && q.Discriminator != "" {
-		Required(c, q.Discriminator, &b.Tag, String())
-	}
-	if err := c.result(); err != nil {
-		c.free()
-		return Body{}, err
-	}
-	return b, nil
-}
-
-// UnknownTag returns the error for a body whose tag belongs to no message.
-func (b Body) UnknownTag() error {
-	defer b.codec.free()
-	return &Error{
-		Path:    formatPath([]step{{b.queue.Discriminator, -1}}),
-		Offset:  b.codec.tokens[b.codec.member(b.queue.Discriminator)].start,
-		Problem: "unknown tag " + quote(b.Tag),
-		kind:    ErrUnknownTag,
-	}
-}
-
-// Decode checks b and returns its message. The id is the broker's, for the key $id.
+// Decode checks b and returns its message. The id is the broker's id for the message, from which the
+// key $id is made.
 func (m *Message[T]) Decode(b Body, id string) (T, Identity, error) {
 	c := b.codec
 	defer c.free()
+
 	var v T
-	if m.Fields(&v, c); c.err != nil {
+	m.Fields(&v, c)
+	if c.err != nil {
 		return v, Identity{}, c.err
 	}
+
 	key, err := m.key(c, b.queue, &v, b.Tag, id)
 	if err != nil {
 		return v, Identity{}, err
 	}
-	return v, Identity{key, m.fingerprint(c, &v)}, c.result()
+	identity := Identity{Key: key, Fingerprint: m.fingerprint(c, &v)}
+	return v, identity, c.result() // A message with an unknown enum value has both an identity and an error.
 }
 
 // Encode checks v and returns its body.
@@ -109,15 +61,20 @@ func (m *Message[T]) KeyOf(q *Queue, v T) (string, error) {
 	return key, err
 }
 
+// encode checks v, and returns its body and its key.
 func (m *Message[T]) encode(q *Queue, v *T) (body []byte, key string, err error) {
 	c := newCodec(encoding)
 	defer c.free()
-	tag, declared, err := m.tag(c, q, v)
+
+	tag, hasTagField, err := m.tag(c, q, v)
 	if err != nil {
 		return nil, "", err
 	}
-	c.mode, c.maxSize, c.out = encoding, q.MaxMessageSize, append(c.out[:0], '{')
-	if q.Discriminator != "" && !declared {
+
+	c.mode = encoding // Reading the tag has changed the mode.
+	c.maxSize = q.MaxMessageSize
+	c.out = append(c.out[:0], '{')
+	if q.Discriminator != "" && !hasTagField {
 		Required(c, q.Discriminator, &tag, String())
 	}
 	m.Fields(v, c)
@@ -126,23 +83,28 @@ func (m *Message[T]) encode(q *Queue, v *T) (body []byte, key string, err error)
 	if err := c.result(); err != nil {
 		return nil, "", err
 	}
-	body, c.maxSize = bytes.Clone(c.out), 0
-	key, err = m.key(c, q, v, tag, "id")
+	body = bytes.Clone(c.out)
+
+	c.maxSize = 0
+	key, err = m.key(c, q, v, tag, "id") // The broker has not given the message an id yet.
 	return body, key, err
 }
 
-// tag returns the tag to send v with, and whether v has a field for it. If the message has one
-// tag, an empty field is set to it.
-func (m *Message[T]) tag(c *Codec, q *Queue, v *T) (tag string, declared bool, err error) {
+// tag returns the tag to send v with, and whether v has a field that holds it. If the message has
+// only one tag and that field is empty, tag sets the field.
+func (m *Message[T]) tag(c *Codec, q *Queue, v *T) (tag string, hasTagField bool, err error) {
 	if q.Discriminator == "" {
 		return "", false, nil
 	}
+
 	tags := q.Tags[m.Name]
 	if len(tags) == 1 {
-		c.fill = tags[0]
+		c.defaultTag = tags[0]
 	}
 	tag = string(m.pick(c, keying, v, Path{q.Discriminator}))
-	c.fill, c.err = "", nil
+	c.defaultTag = ""
+	c.err = nil
+
 	switch {
 	case tag == "" && len(tags) == 1:
 		return tags[0], false, nil
@@ -150,16 +112,18 @@ func (m *Message[T]) tag(c *Codec, q *Queue, v *T) (tag string, declared bool, e
 		return tag, true, nil
 	}
 	return "", true, &Error{
-		Path:    formatPath([]step{{q.Discriminator, -1}}),
+		Path:    Path{q.Discriminator}.describe(),
 		Problem: fmt.Sprintf("must be one of this message's tags (%s), not %s", strings.Join(tags, ", "), quote(tag)),
 	}
 }
 
-// pick returns the canonical form of one field of v, or nothing if it is absent. The result is
-// valid until c is used again.
+// pick returns the field of v that path leads to, as written in the mode keying or fingerprinting.
+// The result is empty if the field is absent, and is valid until c is used again.
 func (m *Message[T]) pick(c *Codec, as mode, v *T, path Path) []byte {
-	c.mode, c.want, c.out = as, path, c.out[:0]
+	c.mode = as
+	c.out = c.out[:0]
+	c.onlyField = path
 	m.Fields(v, c)
-	c.want = nil
+	c.onlyField = nil
 	return c.out
 }

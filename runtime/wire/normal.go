@@ -1,56 +1,48 @@
 package wire
 
 import (
-	"bytes"
-	"slices"
 	"strconv"
 	"strings"
 )
 
-// appendNormal writes a value so that spacing, escapes, the order of members and the spelling of
-// numbers leave no trace.
+// appendNormal appends the value at tokens[at] in the normal form, which is the text that fingerprints
+// hash. That form does not depend on spacing, escapes, the order of members or the spelling of numbers.
 func appendNormal(out []byte, tokens []token, at int) []byte {
 	t := tokens[at]
 	out = append(out, t.kind)
 	switch t.kind {
-	case '"':
-		out = append(strconv.AppendInt(out, int64(len(t.text)), 10), ':')
+	case kindString:
+		out = strconv.AppendInt(out, int64(len(t.text)), 10)
+		out = append(out, ':')
 		out = append(out, t.text...)
-	case '0':
+	case kindNumber:
 		out = appendNormalNumber(out, string(t.text))
-	case '[':
+	case kindArray:
 		for i := at + 1; i < t.next; i = tokens[i].next {
 			out = appendNormal(out, tokens, i)
 		}
-	case '{':
-		for _, i := range sortedNames(tokens, at) {
-			out = appendNormal(appendNormal(out, tokens, i), tokens, i+1)
+	case kindObject:
+		for _, name := range sortedNames(tokens, at) {
+			out = appendNormal(out, tokens, name)
+			out = appendNormal(out, tokens, name+1)
 		}
 	}
 	return append(out, ',')
 }
 
-// sortedNames returns the indexes of the names of an object's members, in the order of those names.
-// The value of each member is the token after its name.
-func sortedNames(tokens []token, object int) []int {
-	names := make([]int, 0, 8)
-	for i := object + 1; i < tokens[object].next; i = tokens[i+1].next {
-		names = append(names, i)
-	}
-	slices.SortStableFunc(names, func(a, b int) int { return bytes.Compare(tokens[a].text, tokens[b].text) })
-	return names
-}
-
-// appendNormalNumber writes a number as its significant digits and a power of ten. Zero has neither.
+// appendNormalNumber appends a number as its significant digits and a power of ten, such as 42e2 for
+// 4200.0. For zero it appends nothing.
 func appendNormalNumber(out []byte, number string) []byte {
-	mantissa, power, scientific := strings.Cut(strings.ToLower(number), "e")
+	mantissa, exponentText, hasExponent := strings.Cut(strings.ToLower(number), "e")
 	var exponent int64
-	if scientific {
+	if hasExponent {
 		var err error
-		if exponent, err = strconv.ParseInt(power, 10, 32); err != nil {
-			return append(out, number...)
+		exponent, err = strconv.ParseInt(exponentText, 10, 32)
+		if err != nil {
+			return append(out, number...) // The exponent is huge, so the number stays as it is written.
 		}
 	}
+
 	mantissa, negative := strings.CutPrefix(mantissa, "-")
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	digits := strings.TrimLeft(whole+fraction, "0")
@@ -58,9 +50,13 @@ func appendNormalNumber(out []byte, number string) []byte {
 	if significant == "" {
 		return out
 	}
+	trailingZeros := len(digits) - len(significant)
+	exponent += int64(trailingZeros - len(fraction))
+
 	if negative {
 		out = append(out, '-')
 	}
-	out = append(append(out, significant...), 'e')
-	return strconv.AppendInt(out, exponent+int64(len(digits)-len(significant)-len(fraction)), 10)
+	out = append(out, significant...)
+	out = append(out, 'e')
+	return strconv.AppendInt(out, exponent, 10)
 }

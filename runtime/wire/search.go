@@ -7,7 +7,8 @@ import (
 	"slices"
 )
 
-// The bounds of one search. A large body still gets minReadings.
+// A search tries as many readings as it can hash within maxSearchBytes, but no fewer than minReadings
+// and no more than maxReadings.
 const (
 	maxReadings    = 4096
 	minReadings    = 16
@@ -15,53 +16,60 @@ const (
 )
 
 // A search tries the readings of a body, the likeliest first, until one has the wanted hash.
+// readings.go explains what readings and choices are.
 type search struct {
-	readings *readings
-	want     []byte // the start of a SHA-256
-	left     int    // how many readings may still be tried
-	found    bool
+	readings  *readings
+	want      []byte // the first bytes of a SHA-256
+	triesLeft int
+	found     bool
 
-	chosen []bool
+	// These buffers are reused for each reading.
+	chosen []bool // whether the reading makes each choice
 	text   []byte
 }
 
 // search reports whether a reading has a hash that starts with want. A match proves that the claim
-// was made for the same values. After too many readings it gives up, as a false conflict leaves a
-// dead letter for a person, and a missed one would lose an effect.
+// was made for the same values. After too many readings the search gives up and reports false. That is
+// the safe side: a false conflict leaves a dead letter for a person, and a missed one loses an effect.
 func (r *readings) search(want []byte) bool {
-	cost := len(r.text) + 16*len(r.spans) + 1
+	bytesPerTry := len(r.text) + 16*len(r.spans) + 1 // A span costs about as much as hashing 16 bytes.
 	s := search{
-		readings: r, want: want, chosen: make([]bool, len(r.choices)),
-		left: min(max(maxSearchBytes/cost, minReadings), maxReadings),
+		readings:  r,
+		want:      want,
+		triesLeft: min(max(maxSearchBytes/bytesPerTry, minReadings), maxReadings),
+		chosen:    make([]bool, len(r.choices)),
 	}
 	groups, likely, all := r.rankChoices()
+	unlikely := all[len(likely):]
 
+	// The commonest change to a spec is a single field.
 	s.trySubsets(likely, 1, nil)
-	// New fields mostly stand at the end of their struct, or are the only optional ones.
+
+	// Several new fields mostly stand at the end of their struct, or are its only optional fields.
 	for _, group := range groups {
 		for from := range len(group) - 1 {
 			s.try(group[from:])
 		}
 	}
-	s.try(r.withDifference(lacksOptional))
-	s.try(r.withDifference(declares))
-	s.trySubsets(all[len(likely):], 1, nil)
-	for size := 2; size <= len(likely) && !s.done(); size++ {
-		s.trySubsets(likely, size, nil)
-	}
-	for size := 2; size <= len(all) && len(all) > len(likely) && !s.done(); size++ {
-		s.trySubsets(all, size, nil)
+	s.try(r.choicesWith(lacksOptional))
+	s.try(r.choicesWith(declares))
+
+	// Then try all other sets of choices, the smallest first.
+	s.trySubsets(unlikely, 1, nil)
+	s.tryLargerSubsets(likely)
+	if len(unlikely) > 0 {
+		s.tryLargerSubsets(all)
 	}
 	return s.found
 }
 
-// rankChoices returns the indexes of all choices, of which likely is the start. Each group holds the
-// likely ones of one struct and one difference, in the order of its members.
+// rankChoices returns the indexes of the likely choices, and of all choices with the likely ones first.
+// Each group holds the likely choices of one struct and one difference, in the order of the struct's members.
 func (r *readings) rankChoices() (groups [][]int, likely, all []int) {
 	groupIndex := map[choiceID]int{}
 	var unlikely []int
 	for i, c := range r.choices {
-		if c.id.differs >= lacksOther {
+		if !c.id.differs.isLikely() {
 			unlikely = append(unlikely, i)
 			continue
 		}
@@ -72,26 +80,39 @@ func (r *readings) rankChoices() (groups [][]int, likely, all []int) {
 		}
 		groups[groupIndex[id]] = append(groups[groupIndex[id]], i)
 	}
+
+	byPosition := func(a, b int) int { return cmp.Compare(r.choices[a].position, r.choices[b].position) }
 	for _, group := range groups {
-		slices.SortFunc(group, func(a, b int) int { return cmp.Compare(r.choices[a].position, r.choices[b].position) })
+		slices.SortFunc(group, byPosition)
 	}
+
+	// The last fields of a struct are the likeliest to be new, so a search that gives up must have tried them.
 	likely = slices.Concat(groups...)
-	slices.Reverse(likely) // so that a search that is cut short has tried the last fields
+	slices.Reverse(likely)
 	return groups, likely, slices.Concat(likely, unlikely)
 }
 
-func (r *readings) withDifference(d difference) (choices []int) {
+// choicesWith returns the indexes of all choices with the given difference.
+func (r *readings) choicesWith(d difference) []int {
+	var indexes []int
 	for i, c := range r.choices {
 		if c.id.differs == d {
-			choices = append(choices, i)
+			indexes = append(indexes, i)
 		}
 	}
-	return choices
+	return indexes
 }
 
-func (s *search) done() bool { return s.found || s.left == 0 }
+func (s *search) done() bool { return s.found || s.triesLeft == 0 }
 
-// trySubsets tries each way of adding size of the candidates to the choices that are taken.
+// tryLargerSubsets tries each set of two or more of the candidates, the smallest sets first.
+func (s *search) tryLargerSubsets(candidates []int) {
+	for size := 2; size <= len(candidates) && !s.done(); size++ {
+		s.trySubsets(candidates, size, nil)
+	}
+}
+
+// trySubsets tries each set that consists of the choices in taken and size of the candidates.
 func (s *search) trySubsets(candidates []int, size int, taken []int) {
 	if size == 0 {
 		s.try(taken)
@@ -102,25 +123,31 @@ func (s *search) trySubsets(candidates []int, size int, taken []int) {
 	}
 }
 
-// try hashes the reading that makes the given choices.
+// try hashes the reading that makes the given choices, and sets s.found if it has the wanted hash.
 func (s *search) try(choices []int) {
 	if s.done() {
 		return
 	}
-	s.left--
+	s.triesLeft--
+
 	clear(s.chosen)
 	for _, i := range choices {
 		s.chosen[i] = true
 	}
+
 	s.text = s.text[:0]
-	from := 0 // where the text starts that has been neither copied nor left out
+	from := 0 // The text before this offset has been copied or left out.
 	for _, span := range s.readings.spans {
-		if span.start >= from && s.chosen[span.choice] != span.ifChosen {
+		if span.start < from {
+			continue // The span is inside one that was left out.
+		}
+		if s.chosen[span.choice] != span.ifChosen {
 			s.text = append(s.text, s.readings.text[from:span.start]...)
 			from = span.end
 		}
 	}
 	s.text = append(s.text, s.readings.text[from:]...)
+
 	sum := sha256.Sum256(s.text)
 	s.found = bytes.HasPrefix(sum[:], s.want)
 }

@@ -12,6 +12,7 @@ import (
 // An object stands in for any struct.
 type object map[string]*any
 
+// A boxed is a wire.Type[T] for a value that is held in an interface.
 type boxed[T any] struct{ inner wire.Type[T] }
 
 func box[T any](t wire.Type[T]) wire.Type[any] { return boxed[T]{t} }
@@ -22,7 +23,8 @@ func (b boxed[T]) Code(c *wire.Codec, v *any) {
 	*v = value
 }
 
-// structs holds the fields of each struct, as in "city:string zip?:int lines:[]Line parts:{}Line".
+// structs holds the fields of each struct by its name, as in "city:string zip?:int lines:[]Line parts:{}Line".
+// A question mark makes a field optional, [] makes a list, and {} makes a map.
 type structs map[string]string
 
 func (all structs) fields(name string) wire.Fields[object] {
@@ -65,25 +67,32 @@ func (all structs) typeOf(name string) wire.Type[any] {
 	return box(all.fields(name))
 }
 
-// A program has a message whose only field, v, must match. It is of the first release or of today.
+// A program is a consumer of a message whose only field, v, must match.
 type program struct {
-	message *wire.Message[object]
-	release bool
+	message        *wire.Message[object]
+	isFirstRelease bool // whether it makes and compares fingerprints as the first release does
 }
 
-// newProgram takes the type of v, and then structs as in "A = x:int; B = a:A".
-func newProgram(spec string, release bool) program {
+// firstRelease returns p as the first release would behave with the same spec.
+func (p program) firstRelease() program {
+	p.isFirstRelease = true
+	return p
+}
+
+// newProgram takes the type of v and then the structs, as in "[]B; A = x:int; B = a:A".
+func newProgram(spec string) program {
 	typeName, declarations, _ := strings.Cut(spec, ";")
 	all := structs{"Message": "v:" + typeName}
 	for declaration := range strings.SplitSeq(declarations, ";") {
 		name, fields, _ := strings.Cut(declaration, "=")
 		all[strings.TrimSpace(name)] = fields
 	}
-	return program{&wire.Message[object]{Fields: all.fields("Message"), MustMatch: paths("v")}, release}
+	return program{message: &wire.Message[object]{Fields: all.fields("Message"), MustMatch: paths("v")}}
 }
 
 func bodyOf(value string) []byte { return []byte(`{"v":` + value + `}`) }
 
+// fingerprint returns what p stores with the claim of a message in which v has the given value.
 func (p program) fingerprint(t testing.TB, value string) string {
 	t.Helper()
 	parsed, err := queue.Parse(bodyOf(value))
@@ -97,7 +106,7 @@ func (p program) fingerprint(t testing.TB, value string) string {
 	if len(identity.Fingerprint) > 100 {
 		t.Fatalf("the fingerprint %s does not fit its column", identity.Fingerprint)
 	}
-	if p.release {
+	if p.isFirstRelease {
 		return p.message.ShortForm(queue, bodyOf(value))
 	}
 	return identity.Fingerprint
@@ -107,9 +116,10 @@ func (p program) fingerprint(t testing.TB, value string) string {
 func (p program) conflict(t testing.TB, value, stored string) bool {
 	t.Helper()
 	own := p.fingerprint(t, value)
-	if !p.release {
+	if !p.isFirstRelease {
 		return p.message.CheckConflict(queue, bodyOf(value), own, stored) != nil
 	}
+
 	ownFields, ownValues, _ := strings.Cut(own, ":")
 	storedFields, storedValues, _ := strings.Cut(stored, ":")
 	return ownFields == storedFields && ownValues != storedValues

@@ -3,18 +3,20 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 	"testing"
 	"unicode/utf8"
 )
 
-var nearJSON = []string{
-	``, ` `, `{}`, ` [ ] `, `{"a":[1,-0.5e+3,true,false,null,"\u00e9\n\/"],"b":{}}`, `0`, `"`, "{}\x00", `[1,]`, `{"a":1,}`, `{"a"}`, `{1:1}`, `[}`, `{]`,
-	`01`, `-`, `1.`, `.1`, `1e`, `1e+`, `+1`, `tru`, `nul`, `truee`, `"\u12"`, `"\u12g4"`, `"\x"`, "\"\t\"", "\"\x7f\xff\"", `"\`, `[1 2]`, `1 2`,
+// syntaxSamples are texts that are JSON, or nearly JSON.
+var syntaxSamples = []string{
+	``, ` `, `{}`, ` [ ] `, `{"a":[1,-0.5e+3,true,false,null,"\u00e9\n\/"],"b":{}}`, `0`, `"`, "{}\x00",
+	`[1,]`, `{"a":1,}`, `{"a"}`, `{1:1}`, `[}`, `{]`, `[1 2]`, `1 2`,
+	`01`, `-`, `1.`, `.1`, `1e`, `1e+`, `+1`, `tru`, `nul`, `truee`,
+	`"\u12"`, `"\u12g4"`, `"\x"`, "\"\t\"", "\"\x7f\xff\"", `"\`,
 }
 
-// agreeOnSyntax holds the scanner to encoding/json.
-func agreeOnSyntax(t *testing.T, body []byte) {
+// checkSyntax checks that the scanner accepts a body if and only if encoding/json does.
+func checkSyntax(t *testing.T, body []byte) {
 	tokens, err := tokenize(nil, body, len(body))
 	if want := json.Valid(body) && utf8.Valid(body); (err == nil) != want {
 		t.Fatalf("%q: got %v, and its validity is %v", body, err, want)
@@ -24,24 +26,27 @@ func agreeOnSyntax(t *testing.T, body []byte) {
 	}
 }
 
-func TestEachChangeOfOneByte(t *testing.T) {
-	for _, text := range nearJSON {
-		agreeOnSyntax(t, []byte(text))
+func TestScannerAgreesWithEncodingJSONAfterEachChangeOfOneByte(t *testing.T) {
+	for _, text := range syntaxSamples {
+		checkSyntax(t, []byte(text))
 		for i := range len(text) {
-			agreeOnSyntax(t, []byte(text[:i]+text[i+1:]))
+			checkSyntax(t, []byte(text[:i]+text[i+1:]))
 			for b := range 256 {
-				agreeOnSyntax(t, []byte(text[:i]+string([]byte{byte(b)})+text[i+1:]))
+				checkSyntax(t, []byte(text[:i]+string([]byte{byte(b)})+text[i+1:]))
 			}
 		}
 	}
-	if _, err := tokenize(nil, []byte(strings.Repeat("[", 3)+strings.Repeat("]", 3)), 2); err == nil || err.Offset != 2 {
+}
+
+func TestTooDeepABodyIsReportedAtItsOffset(t *testing.T) {
+	if _, err := tokenize(nil, []byte("[[[]]]"), 2); err == nil || err.Offset != 2 {
 		t.Errorf("got %+v for a body that is too deep", err)
 	}
 }
 
 func FuzzTokenize(f *testing.F) {
-	for _, text := range nearJSON {
+	for _, text := range syntaxSamples {
 		f.Add([]byte(text))
 	}
-	f.Fuzz(func(t *testing.T, body []byte) { agreeOnSyntax(t, body[:min(len(body), 5000)]) })
+	f.Fuzz(func(t *testing.T, body []byte) { checkSyntax(t, body[:min(len(body), 5000)]) })
 }

@@ -52,6 +52,7 @@ func (m *sample) fields(c *wire.Codec) {
 
 var queue = &wire.Queue{Name: "q", MaxMessageSize: 127_000}
 
+// paths turns a text such as "id next.name" into paths.
 func paths(dotted string) (paths []wire.Path) {
 	for path := range strings.FieldsSeq(dotted) {
 		paths = append(paths, strings.Split(path, "."))
@@ -59,10 +60,17 @@ func paths(dotted string) (paths []wire.Path) {
 	return paths
 }
 
+// message returns the message sample, with the given paths as its key and its must_match fields.
 func message(key, mustMatch string) *wire.Message[sample] {
-	return &wire.Message[sample]{Name: "Sample", Fields: (*sample).fields, Key: paths(key), MustMatch: paths(mustMatch)}
+	return &wire.Message[sample]{
+		Name:      "Sample",
+		Fields:    (*sample).fields,
+		Key:       paths(key),
+		MustMatch: paths(mustMatch),
+	}
 }
 
+// decode decodes a body whose broker id is "a/b".
 func decode(q *wire.Queue, m *wire.Message[sample], body string) (sample, wire.Identity, error) {
 	parsed, err := q.Parse([]byte(body))
 	if err != nil {
@@ -106,18 +114,22 @@ func TestKeyVectors(t *testing.T) {
 }
 
 func TestFingerprint(t *testing.T) {
-	of := func(fields, members string) string {
+	fingerprint := func(fields, members string) string {
 		_, id, err := decode(queue, message("id", fields), `{"id":1,`+members+`}`)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return id.Fingerprint
 	}
+
 	// Stored claims depend on this vector.
-	fields, values := sha256.Sum256([]byte(`"count";"name";`)), sha256.Sum256([]byte(`042e2,;"3:EUR,;`))
-	if got, want := of("name count", `"count":4200,"name":"EUR"`), fmt.Sprintf("%x:%x", fields[:8], values[:16]); got != want {
+	pathsSum := sha256.Sum256([]byte(`"count";"name";`))
+	valuesSum := sha256.Sum256([]byte(`042e2,;"3:EUR,;`))
+	want := fmt.Sprintf("%x:%x", pathsSum[:8], valuesSum[:16])
+	if got := fingerprint("name count", `"count":4200,"name":"EUR"`); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+
 	for _, tc := range []struct {
 		fields, a, b string
 		conflict     bool
@@ -126,41 +138,47 @@ func TestFingerprint(t *testing.T) {
 		{"raw", `"raw":[1,2]`, `"raw":[2,1]`, true},
 		{"raw", `"raw":[[1],2]`, `"raw":[[1,2]]`, true},
 		{"raw", `"raw":9007199254740992`, `"raw":9007199254740993`, true},
-		{"price at", `"price":"1.50","at":"2026-01-01T01:00:00+01:00"`, `"price":"1.5","at":"2026-01-01T00:00:00Z"`, false},
+		{
+			"price at",
+			`"price":"1.50","at":"2026-01-01T01:00:00+01:00"`, `"price":"1.5","at":"2026-01-01T00:00:00Z"`, false,
+		},
 		{"next", `"next":{"id":1,"unknown":1}`, `"next":{"name":null,"id":1}`, false},
 		{"next.id", `"next":{"id":1}`, `"next":null`, true},
 		{"count", `"count":0`, `"count":null`, true},
 		{"count ratio", `"count":1`, `"ratio":1`, true},
 	} {
-		if got := wire.Conflict(of(tc.fields, tc.a), of(tc.fields, tc.b)); got != tc.conflict {
+		if got := wire.Conflict(fingerprint(tc.fields, tc.a), fingerprint(tc.fields, tc.b)); got != tc.conflict {
 			t.Errorf("%s against %s: conflict is %v", tc.a, tc.b, got)
 		}
 	}
 }
 
 func TestDecodeErrors(t *testing.T) {
-	for body, want := range map[string]string{
-		`null`:                             "the body must be an object, not null",
-		`{"id":1} x`:                       "the body is not JSON",
-		"{\"id\":1,\"x\":\"\xff\"}":        "the body is not valid UTF-8",
-		`{"ID":1}`:                         "id: is required",
-		`{"id":null}`:                      "id: is null",
-		`{"id":1,"\u0069d":2}`:             `the body has the member "id" twice`,
-		`{"id":1.0}`:                       "id: must be an integer of 64 bits",
-		`{"id":1,"name":"\ud800"}`:         "name: is not valid Unicode",
-		`{"id":1,"name":""}`:               "name: is part of the key",
-		`{"id":1,"labels":{"\u001b":"x"}}`: `labels["\x1b"]: must be an integer, not a string`,
-		`{"id":1,"children":[{"id":1},{"id":1,"count":-1}]}`:                         "children[1].count: must be at least 0",
-		`{"id":1,"raw":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + "}": "nested deeper than 100",
-		`{"id":1,"raw":"` + strings.Repeat("x", 127_000) + `"}`:                      "larger than the queue's limit",
+	deepArray := strings.Repeat("[", 100) + strings.Repeat("]", 100)
+	longText := strings.Repeat("x", 127_000)
+	for _, tc := range []struct{ body, want string }{
+		{`null`, "the body must be an object, not null"},
+		{`{"id":1} x`, "the body is not JSON"},
+		{"{\"id\":1,\"x\":\"\xff\"}", "the body is not valid UTF-8"},
+		{`{"ID":1}`, "id: is required"},
+		{`{"id":null}`, "id: is null"},
+		{`{"id":1,"\u0069d":2}`, `the body has the member "id" twice`},
+		{`{"id":1.0}`, "id: must be an integer of 64 bits"},
+		{`{"id":1,"name":"\ud800"}`, "name: is not valid Unicode"},
+		{`{"id":1,"name":""}`, "name: is part of the key"},
+		{`{"id":1,"labels":{"\u001b":"x"}}`, `labels["\x1b"]: must be an integer, not a string`},
+		{`{"id":1,"children":[{"id":1},{"id":1,"count":-1}]}`, "children[1].count: must be at least 0"},
+		{`{"id":1,"raw":` + deepArray + "}", "nested deeper than 100"},
+		{`{"id":1,"raw":"` + longText + `"}`, "larger than the queue's limit"},
 	} {
-		if _, _, err := decode(queue, message("name", ""), body); !errors.Is(err, wire.ErrInvalid) || !strings.Contains(err.Error(), want) {
-			t.Errorf("%.60s: got %v, want %q", body, err, want)
+		_, _, err := decode(queue, message("name", ""), tc.body)
+		if !errors.Is(err, wire.ErrInvalid) || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%.60s: got %v, want %q", tc.body, err, tc.want)
 		}
 	}
 }
 
-func TestANullIsReportedAtItsPlace(t *testing.T) {
+func TestANullIsReportedWithItsPathAndOffset(t *testing.T) {
 	for body, path := range map[string]string{
 		`{"name":"a", "id": null}`:                   "id",
 		`{"id":1,"next":{"name":"a","id":null}}`:     "next.id",
@@ -183,6 +201,8 @@ func TestANullIsReportedAtItsPlace(t *testing.T) {
 func TestEncodeErrors(t *testing.T) {
 	cycle := &sample{}
 	cycle.Next = cycle
+
+	// This tree has 2^40 leaves, so the encoder must stop at the size limit.
 	wide := []sample{{}}
 	for range 40 {
 		wide = []sample{{Children: wide}, {Children: wide}}
@@ -198,18 +218,24 @@ func TestEncodeErrors(t *testing.T) {
 		"the body is nested deeper":     *cycle,
 		"larger than the queue's limit": {Children: wide},
 	} {
-		if _, err := message("id", "").Encode(queue, v); !errors.Is(err, wire.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		_, err := message("id", "").Encode(queue, v)
+		if !errors.Is(err, wire.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
-func TestEncodeKeepsPresence(t *testing.T) {
+func TestEncodeWritesZeroValuesAndOmitsAbsentOnes(t *testing.T) {
 	body, err := message("id", "").Encode(queue, sample{
-		Count: new(int32(0)), Flag: new(false), Name: new("<\"\n\x01"), Children: []sample{}, Raw: json.RawMessage(" null "),
-		At: new(time.Date(2026, 1, 1, 0, 0, 30, 0, time.FixedZone("", 30))),
+		Count:    new(int32(0)),
+		Flag:     new(false),
+		Name:     new("<\"\n\x01"),
+		Children: []sample{},
+		Raw:      json.RawMessage(" null "),
+		At:       new(time.Date(2026, 1, 1, 0, 0, 30, 0, time.FixedZone("", 30))),
 	})
-	if want := `{"id":0,"name":"<\"\n\u0001","count":0,"flag":false,"at":"2026-01-01T00:00:00Z","children":[]}`; err != nil || string(body) != want {
+	const want = `{"id":0,"name":"<\"\n\u0001","count":0,"flag":false,"at":"2026-01-01T00:00:00Z","children":[]}`
+	if err != nil || string(body) != want {
 		t.Errorf("got %s, %v", body, err)
 	}
 }
@@ -227,7 +253,12 @@ func TestTags(t *testing.T) {
 		{"name", []string{"a", "b"}, new(""), `name: must be one of this message's tags (a, b), not ""`},
 		{"name", []string{"a"}, new("c"), `name: must be one of this message's tags (a), not "c"`},
 	} {
-		q := &wire.Queue{Name: "q", MaxMessageSize: 100, Discriminator: tc.discriminator, Tags: map[string][]string{"Sample": tc.tags}}
+		q := &wire.Queue{
+			Name:           "q",
+			MaxMessageSize: 100,
+			Discriminator:  tc.discriminator,
+			Tags:           map[string][]string{"Sample": tc.tags},
+		}
 		body, err := message("id", "").Encode(q, sample{ID: 7, Name: tc.name})
 		got := fmt.Sprint(err)
 		if err == nil {
