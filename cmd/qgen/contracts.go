@@ -9,16 +9,15 @@ import (
 	"github.com/qgen-go/qgen/generator"
 )
 
-func defineEnv(flags *pflag.FlagSet) *string {
-	return flags.String("env", "", "the `NAME` of an environment in the wrangler file (default: its top level)")
-}
+// This file defines the commands that compare or convert specs: breaking, export and import.
 
 func defineBreaking(flags *pflag.FlagSet, out *output) func([]string) error {
 	against := flags.String("against", "", "the older spec: a `FILE`, or git:REF")
 	accept := flags.StringArray("accept", nil, "make the finding with this `ID` a warning; can be repeated")
-	out.defineFormat(flags)
+	out.defineFormatFlag(flags)
+
 	return func(args []string) error {
-		spec, err := optional(args, defaultSpec)
+		spec, err := optionalArg(args, defaultSpec)
 		if err != nil {
 			return err
 		}
@@ -30,19 +29,23 @@ func defineBreaking(flags *pflag.FlagSet, out *output) func([]string) error {
 }
 
 var exporters = map[string]func(spec, out string, check bool) (generator.Report, error){
-	"jsonschema": generator.ExportJSONSchema, "asyncapi": generator.ExportAsyncAPI,
-	"markdown": generator.ExportMarkdown, "wrangler": generator.ExportWrangler,
+	"jsonschema": generator.ExportJSONSchema,
+	"asyncapi":   generator.ExportAsyncAPI,
+	"markdown":   generator.ExportMarkdown,
+	"wrangler":   generator.ExportWrangler,
 }
 
 func defineExport(flags *pflag.FlagSet, out *output) func([]string) error {
-	path := flags.String("out", "", "the `PATH` of the file (default: standard output), or for jsonschema and wrangler the folder")
+	path := flags.String("out", "",
+		"the `PATH` of the file (default: standard output), or for jsonschema and wrangler the folder")
 	check := flags.Bool("check", false, "write nothing, and fail if a file is not current")
-	out.defineFormat(flags)
+	out.defineFormatFlag(flags)
+
 	return func(args []string) error {
 		if len(args) == 0 || exporters[args[0]] == nil {
 			return cli.Usagef("name what to export: jsonschema, asyncapi, markdown or wrangler")
 		}
-		spec, err := optional(args[1:], defaultSpec)
+		spec, err := optionalArg(args[1:], defaultSpec)
 		if err != nil {
 			return err
 		}
@@ -55,10 +58,14 @@ func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
 	flags.StringVar(&o.Out, "out", "", "write the spec to the new `FILE` (default: standard output)")
 	flags.StringArrayVar(&o.Keys, "key", nil, "the key's `FIELDS`, as a,b or Message=a,b; can be repeated")
 	flags.StringVar(&o.Queue, "queue", "", "for json, the queue's `NAME` (default: the first file's)")
-	env := defineEnv(flags)
-	out.defineFormat(flags)
+	env := defineEnvFlag(flags)
+	out.defineFormatFlag(flags)
+
 	return func(args []string) error {
-		switch o.Env = *env; {
+		o.Env = *env
+
+		// Each kind of import refuses the flags that only the other kinds take.
+		switch {
 		case len(args) >= 2 && args[0] == "json" && o.Env == "":
 			return out.report(generator.ImportJSON(args[1:], o))
 		case len(args) == 2 && args[0] == "asyncapi" && o.Env == "" && o.Queue == "":
@@ -66,6 +73,7 @@ func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
 		case len(args) == 2 && args[0] == "wrangler" && o.Keys == nil && o.Queue == "":
 			return out.report(generator.ImportWrangler(args[1], o))
 		}
-		return cli.Usagef("name what to import: asyncapi FILE [--key], json FILE... [--key] [--queue], or wrangler FILE [--env]")
+		return cli.Usagef("name what to import: " +
+			"asyncapi FILE [--key], json FILE... [--key] [--queue], or wrangler FILE [--env]")
 	}
 }

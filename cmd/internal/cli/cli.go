@@ -1,4 +1,5 @@
-// Package cli is what qgen and qgenctl share: commands with flags anywhere, help, and exit codes.
+// Package cli runs the commands of qgen and qgenctl. It finds the command that the arguments name, lets
+// flags stand anywhere among them, prints help, and turns errors into exit codes.
 package cli
 
 import (
@@ -17,35 +18,48 @@ import (
 // The exit codes.
 const (
 	exitOK      = 0
-	exitFailure = 1 // or a finding
+	exitFailure = 1 // The command failed, or it reported a finding.
 	exitUsage   = 2
 )
 
-// ErrReported is a failure of which the command has said all there is to say.
+// ErrReported makes the program exit with a failure and print nothing more. A command returns it once
+// it has printed what went wrong.
 var ErrReported = errors.New("failed")
 
+// A usageError matches [generator.ErrUsage], so that one check finds the usage errors of both packages.
 type usageError string
 
 func (e usageError) Error() string        { return string(e) }
 func (e usageError) Is(target error) bool { return target == generator.ErrUsage }
 
-// Usagef returns an error that is caused by the arguments.
+// Usagef returns an error for wrong arguments or flags, which makes the program exit with the code 2.
 func Usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
 
-// A Command works on an E, which holds what a program's commands share.
+// A Command is one command of a [Program]. E holds what the program's commands share, such as their output.
 type Command[E any] struct {
-	Name          string // one word, or two
-	Args, Summary string
-	Examples      []string
-	// Define declares the command's flags, and returns what runs once they are parsed.
+	Name     string // one word, or two for a command in a group
+	Args     string // the arguments as the help shows them, such as "[SPEC]"
+	Summary  string // one sentence, without its full stop
+	Examples []string
+	// Define declares the command's flags, and returns the function that runs once they are parsed.
+	// It must have no other effect, as it is also called for commands that do not run.
 	Define func(*pflag.FlagSet, *E) func(args []string) error
 }
 
-// A Program is a set of commands, one of which is called version.
+// define returns the command's flags, and the function that runs it on env.
+func (c Command[E]) define(env *E) (*pflag.FlagSet, func(args []string) error) {
+	flags := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
+	flags.SortFlags = false
+	run := c.Define(flags, env)
+	return flags, run
+}
+
+// A Program is a set of commands. One of them must be called version, as the flag --version runs it.
 type Program[E any] struct {
-	Name          string
-	Before, After string // the help around the list of commands
-	Commands      []Command[E]
+	Name     string
+	Before   string // the help text before the list of commands
+	After    string // the help text after that list
+	Commands []Command[E]
 }
 
 // Run runs the command that args name, and returns the exit code.
@@ -54,6 +68,7 @@ func (p Program[E]) Run(args []string, env *E, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}
+
 	if !errors.Is(err, ErrReported) {
 		_, _ = fmt.Fprintf(stderr, "%s: %s\n", p.Name, escape.Unprintable(err.Error()))
 	}
@@ -64,79 +79,94 @@ func (p Program[E]) Run(args []string, env *E, stdout, stderr io.Writer) int {
 	return exitFailure
 }
 
+// dispatch runs the command that args name, or prints help.
 func (p Program[E]) dispatch(args []string, env *E, stdout, stderr io.Writer) error {
-	// Flags go anywhere, also before the command, so all are known while we look for its name.
+	line, err := p.parse(args)
+	if err != nil {
+		return err
+	}
+
+	command, found := p.find(line.words)
+	if !found {
+		return p.noCommand(line, stdout, stderr)
+	}
+
+	flags, run := command.define(env)
+	if line.wantsHelp {
+		_, err := io.WriteString(stdout, command.help(p.Name, flags))
+		return err
+	}
+
+	// Parse the arguments a second time, so that the flags of other commands are refused.
+	if err := flags.Parse(line.args); err != nil {
+		return Usagef("%s: %v", command.Name, err)
+	}
+	nameLength := len(strings.Fields(command.Name))
+	return run(line.words[nameLength:])
+}
+
+// A commandLine is a program's arguments, before it is known which command they name.
+type commandLine struct {
+	args      []string // the arguments for the command's own flag set to parse
+	words     []string // the arguments that are not flags: the command's name, and then its arguments
+	wantsHelp bool
+}
+
+// parse separates the words of args from their flags. A flag may come before the command's name, so it
+// accepts the flags of every command.
+func (p Program[E]) parse(args []string) (commandLine, error) {
 	all := pflag.NewFlagSet(p.Name, pflag.ContinueOnError)
-	help, version := all.BoolP("help", "h", false, ""), all.Bool("version", false, "")
+	help := all.BoolP("help", "h", false, "")
+	version := all.Bool("version", false, "")
 	for _, c := range p.Commands {
-		flags, _ := c.flags(new(E))
+		flags, _ := c.define(new(E))
 		all.AddFlagSet(flags)
 	}
 	if err := all.Parse(args); err != nil {
-		return Usagef("%v", err)
+		return commandLine{}, Usagef("%v", err)
 	}
-	words := all.Args()
-	if len(words) > 0 && words[0] == "help" {
-		*help, words = true, words[1:]
+
+	line := commandLine{args: args, words: all.Args(), wantsHelp: *help}
+	if len(line.words) > 0 && line.words[0] == "help" {
+		line.wantsHelp = true
+		line.words = line.words[1:]
 	}
 	if *version {
-		words, args = []string{"version"}, nil
+		line.args = nil
+		line.words = []string{"version"}
 	}
-	named := func(c Command[E]) bool {
+	return line, nil
+}
+
+// find returns the first command whose name words start with.
+func (p Program[E]) find(words []string) (Command[E], bool) {
+	for _, c := range p.Commands {
 		name := strings.Fields(c.Name)
-		return slices.Equal(name, words[:min(len(name), len(words))])
-	}
-	isGroup := func(c Command[E]) bool { return strings.HasPrefix(c.Name, words[0]+" ") }
-	i := slices.IndexFunc(p.Commands, named)
-	switch {
-	case i < 0 && len(words) > 0 && (len(words) > 1 || !slices.ContainsFunc(p.Commands, isGroup)):
-		if !slices.ContainsFunc(p.Commands, isGroup) {
-			words = words[:1]
+		if len(words) >= len(name) && slices.Equal(words[:len(name)], name) {
+			return c, true
 		}
-		return Usagef("unknown command %q", strings.Join(words[:min(len(words), 2)], " "))
-	case i < 0 && *help:
+	}
+	return Command[E]{}, false
+}
+
+// noCommand answers a command line that names no command. If it has no words, or only the name of a
+// group, the answer is the list of commands.
+func (p Program[E]) noCommand(line commandLine, stdout, stderr io.Writer) error {
+	words := line.words
+	switch {
+	case len(words) > 0 && !p.isGroup(words[0]):
+		return Usagef("unknown command %q", words[0])
+	case len(words) > 1:
+		return Usagef("unknown command %q", words[0]+" "+words[1])
+	case line.wantsHelp:
 		_, err := io.WriteString(stdout, p.overview())
 		return err
-	case i < 0:
-		_, _ = io.WriteString(stderr, p.overview()+"\n")
-		return Usagef("name a command")
 	}
-
-	c := p.Commands[i]
-	flags, action := c.flags(env)
-	if *help {
-		_, err := io.WriteString(stdout, c.help(p.Name, flags))
-		return err
-	}
-	if err := flags.Parse(args); err != nil {
-		return Usagef("%s: %v", c.Name, err)
-	}
-	return action(words[len(strings.Fields(c.Name)):])
+	_, _ = io.WriteString(stderr, p.overview()+"\n")
+	return Usagef("name a command")
 }
 
-func (c Command[E]) flags(env *E) (*pflag.FlagSet, func([]string) error) {
-	flags := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
-	flags.SortFlags = false
-	return flags, c.Define(flags, env)
-}
-
-func (p Program[E]) overview() string {
-	width := 0
-	for _, c := range p.Commands {
-		width = max(width, len(c.Name)+2)
-	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s\n\nUsage:\n  %s COMMAND [ARGUMENTS] [FLAGS]\n\nCommands:\n", p.Before, p.Name)
-	for _, c := range p.Commands {
-		fmt.Fprintf(&b, "  %-*s%s\n", width, c.Name, c.Summary)
-	}
-	return b.String() + "\n" + p.After + "\n"
-}
-
-func (c Command[E]) help(program string, flags *pflag.FlagSet) string {
-	text := fmt.Sprintf("%s.\n\nUsage:\n  %s\n", c.Summary, strings.TrimSpace(program+" "+c.Name+" "+c.Args))
-	if flags.HasFlags() {
-		text += "\nFlags:\n" + flags.FlagUsagesWrapped(100)
-	}
-	return text + "\nExamples:\n  " + strings.Join(c.Examples, "\n  ") + "\n"
+// isGroup reports whether word is the first of the two words of a command's name.
+func (p Program[E]) isGroup(word string) bool {
+	return slices.ContainsFunc(p.Commands, func(c Command[E]) bool { return strings.HasPrefix(c.Name, word+" ") })
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Choice defines a flag that takes one of choices.
+// Choice defines a flag that takes one of choices, and stores it in *value. The default is what *value holds now.
 func Choice(flags *pflag.FlagSet, value *string, name, usage string, choices ...string) {
-	flags.Var(choice{value, choices}, name, usage)
+	flags.Var(choice{value: value, choices: choices}, name, usage)
 }
 
+// A choice implements [pflag.Value].
 type choice struct {
 	value   *string
 	choices []string
@@ -23,14 +24,15 @@ func (c choice) String() string { return *c.value }
 func (c choice) Type() string   { return strings.Join(c.choices, "|") }
 
 func (c choice) Set(value string) error {
-	if last := len(c.choices) - 1; !slices.Contains(c.choices, value) {
+	if !slices.Contains(c.choices, value) {
+		last := len(c.choices) - 1
 		return errors.New("want " + strings.Join(c.choices[:last], ", ") + " or " + c.choices[last])
 	}
 	*c.value = value
 	return nil
 }
 
-// NoArgs refuses the arguments of a command that takes none.
+// NoArgs returns a usage error if there is an argument. It is for a command that takes none.
 func NoArgs(args []string) error {
 	if len(args) > 0 {
 		return Usagef("unexpected argument %q", args[0])
@@ -38,7 +40,7 @@ func NoArgs(args []string) error {
 	return nil
 }
 
-// Version returns that of the running program's module.
+// Version returns the version of the module that the running program was built from, or "(devel)".
 func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Replace == nil {
 		return info.Main.Version

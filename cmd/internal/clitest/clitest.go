@@ -1,22 +1,27 @@
-// Package clitest has what the scripts that test qgen and qgenctl share.
+// Package clitest has the testscript commands that the tests of qgen and qgenctl share.
 package clitest
 
 import (
+	"errors"
 	"os/exec"
 	"strconv"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// Exit returns the script command "exit CODE ARGS...", which runs a program and wants that exit code.
+// Exit returns the testscript command "exit CODE ARGS...", which runs program with ARGS, and fails the
+// script unless the exit code is CODE.
 func Exit(program string) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, _ bool, args []string) {
+		want := args[0]
+		err := ts.Exec(program, args[1:]...)
+
 		code := 0
-		if exit, failed := ts.Exec(program, args[1:]...).(*exec.ExitError); failed { //nolint:errorlint // Exec does not wrap
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 			code = exit.ExitCode()
 		}
-		if strconv.Itoa(code) != args[0] {
-			ts.Fatalf("exit code %d, want %s", code, args[0])
+		if strconv.Itoa(code) != want {
+			ts.Fatalf("exit code %d, want %s", code, want)
 		}
 	}
 }

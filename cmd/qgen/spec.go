@@ -1,0 +1,109 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/generator"
+	"github.com/qgen-go/qgen/internal/escape"
+)
+
+// This file defines the commands that work on one spec: init, generate, check and validate.
+
+func defineInit(_ *pflag.FlagSet, out *output) func([]string) error {
+	return func(args []string) error {
+		dir, err := optionalArg(args, ".")
+		if err != nil {
+			return err
+		}
+		if err := out.report(generator.Init(dir)); err != nil {
+			return err
+		}
+		out.printf("Edit %s, then run: go generate ./...\n", escape.Unprintable(filepath.Join(dir, defaultSpec)))
+		return nil
+	}
+}
+
+func defineGenerate(flags *pflag.FlagSet, out *output) func([]string) error {
+	var o generator.Options
+	flags.StringVar(&o.Out, "out", "", "write the code into `DIR` (default: beside the spec)")
+	flags.StringVar(&o.Package, "package", "", "the package's `NAME`, in place of the spec's")
+	flags.StringVar(&o.Handlers, "handlers", "", "write skeletons into `DIR`, or none (default: beside the code)")
+	flags.StringSliceVar(&o.Queues, "queue", nil, "write a skeleton only for the queue `NAME`; can be repeated")
+	flags.BoolVar(&o.Check, "check", false, "write nothing, and fail if the generated file is not current")
+	out.defineFormatFlag(flags)
+
+	return func(args []string) error {
+		spec, err := optionalArg(args, defaultSpec)
+		if err != nil {
+			return err
+		}
+		o.NoHandlers = o.Handlers == "none"
+		return out.report(generator.Generate(spec, o))
+	}
+}
+
+func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
+	strict := flags.Bool("strict", false, "fail on a warning too")
+	wrangler := flags.String("wrangler", "", "also report where this wrangler `FILE` drifts from the spec")
+	env := defineEnvFlag(flags)
+	out.defineFormatFlag(flags)
+
+	return func(args []string) error {
+		spec, err := optionalArg(args, defaultSpec)
+		if err != nil {
+			return err
+		}
+
+		var report generator.Report
+		switch {
+		case *wrangler != "":
+			report, err = generator.CheckWrangler(spec, *wrangler, *env)
+		case *env != "":
+			return cli.Usagef("--env needs --wrangler")
+		default:
+			report, err = generator.Check(spec)
+		}
+		if err := out.report(report, err); err != nil {
+			return err
+		}
+
+		if *strict && len(report.Findings) > 0 {
+			return cli.ErrReported
+		}
+		return nil
+	}
+}
+
+func defineValidate(flags *pflag.FlagSet, out *output) func([]string) error {
+	queue := flags.String("queue", "", "the `NAME` of the queue, unless the spec has only one")
+	specFlag := flags.String("spec", "", "the spec's `FILE`, if its name does not end in .yaml or .yml")
+	out.defineFormatFlag(flags)
+
+	return func(args []string) error {
+		spec := *specFlag
+		if spec == "" && len(args) > 0 && isYAML(args[0]) {
+			spec = args[0]
+			args = args[1:]
+		}
+		if spec == "" {
+			spec = defaultSpec
+		}
+		if len(args) == 0 {
+			return cli.Usagef("name a file that holds a message's body")
+		}
+
+		valid, report, err := generator.Validate(spec, *queue, args)
+		out.payloads = valid
+		return out.report(report, err)
+	}
+}
+
+// isYAML reports whether the name of a file ends in .yaml or .yml, in any case.
+func isYAML(path string) bool {
+	extension := strings.ToLower(filepath.Ext(path))
+	return extension == ".yaml" || extension == ".yml"
+}
