@@ -13,7 +13,7 @@ import (
 // Emails handles the queue emails.
 type Emails struct {
 	ProviderURL string
-	Recorded    func()
+	OnRecorded  func() // is called once a receipt is committed, so that the example can stop
 }
 
 // HandleWelcomeEmail calls the provider with the key, and then records its receipt.
@@ -22,27 +22,32 @@ func (h Emails) HandleWelcomeEmail(ctx context.Context, msg WelcomeEmail, d runt
 	if err != nil {
 		return err // The email may have gone out. The retry has the same key, so it will not go twice.
 	}
+
 	err = d.Commit(ctx, func(tx runtime.Tx) error {
 		_, err := tx.ExecContext(ctx, `INSERT INTO sent_emails (user_id, receipt) VALUES (?, ?)`, msg.UserID, receipt)
 		return err
 	})
-	if err == nil {
-		h.Recorded()
+	if err != nil {
+		return err
 	}
-	return err
+	h.OnRecorded()
+	return nil
 }
 
+// send asks the provider to send an email, and returns its receipt.
 func (h Emails) send(ctx context.Context, key, address string) (receipt string, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.ProviderURL, strings.NewReader(address))
 	if err != nil {
 		return "", err
 	}
 	req.Header.Set("Idempotency-Key", key)
+
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = resp.Body.Close() }()
+
 	switch resp.StatusCode {
 	case http.StatusOK:
 		body, err := io.ReadAll(resp.Body)

@@ -33,16 +33,20 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if _, err := db.Pool().ExecContext(ctx, `CREATE TABLE sent_emails (user_id TEXT, receipt TEXT)`); err != nil {
 		return err
 	}
+
 	p := &provider{out: out, receipts: map[string]string{}}
 	server := httptest.NewServer(p)
 	defer server.Close()
 
-	if err := NewEmailsProducer(db).SendWelcomeEmail(ctx, WelcomeEmail{UserID: "u42", Address: "ada@example.com"}); err != nil {
+	msg := WelcomeEmail{UserID: "u42", Address: "ada@example.com"}
+	if err := NewEmailsProducer(db).SendWelcomeEmail(ctx, msg); err != nil {
 		return err
 	}
+
+	// Consume until the receipt is recorded.
 	consuming, stop := context.WithTimeout(ctx, time.Minute)
 	defer stop()
-	emails := NewEmailsConsumer(Emails{ProviderURL: server.URL, Recorded: stop})
+	emails := NewEmailsConsumer(Emails{ProviderURL: server.URL, OnRecorded: stop})
 	if err := runtime.Run(consuming, runtime.Config{Broker: db, Store: db}, emails); err != nil {
 		return err
 	}

@@ -14,12 +14,13 @@ type provider struct {
 
 	mu       sync.Mutex
 	calls    int
-	receipts map[string]string // by key
+	receipts map[string]string // the receipt of each email that was sent, by its idempotency key
 }
 
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
 	p.calls++
 	key := r.Header.Get("Idempotency-Key")
 	if p.receipts[key] != "" {
@@ -28,6 +29,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.receipts[key] = fmt.Sprint("email-", len(p.receipts)+1)
 		_, _ = fmt.Fprintf(p.out, "provider: sends an email for the key %s\n", key)
 	}
+
 	if p.calls == 1 {
 		_, _ = fmt.Fprintln(p.out, "provider: drops the connection")
 		panic(http.ErrAbortHandler)

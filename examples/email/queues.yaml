@@ -13,6 +13,6 @@ queues:
   emails:
     message: WelcomeEmail
     consumer:
-      effect: external           # the provider takes an idempotency key, so a doubt is retried
+      effect: external           # The provider takes an idempotency key, so an unknown outcome is retried.
       timeout: 10s
-      backoff: {initial: 200ms}  # 30s by default; short, so that the example is
+      backoff: {initial: 200ms}  # The default is 30s, which is too long for an example.

@@ -13,6 +13,7 @@ type Orders struct{}
 
 // HandleOrderPlaced books a shipment, with pgx, in the transaction of the claim.
 func (Orders) HandleOrderPlaced(ctx context.Context, tx runtime.Tx, msg OrderPlaced, _ runtime.Delivery) error {
-	_, err := postgres.Pgx(tx).Exec(ctx, `INSERT INTO shipments (order_id, process) VALUES ($1, $2)`, msg.OrderID, os.Getpid())
+	const insert = `INSERT INTO shipments (order_id, process) VALUES ($1, $2)`
+	_, err := postgres.Pgx(tx).Exec(ctx, insert, msg.OrderID, os.Getpid())
 	return err
 }

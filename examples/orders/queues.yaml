@@ -14,4 +14,4 @@ queues:
     message: OrderPlaced
     consumer:
       effect: transactional
-      max_batch_size: 1  # so that a few orders spread over both processes
+      max_batch_size: 1  # This spreads even a few orders over both consumer processes.

@@ -16,13 +16,17 @@ import (
 // outbox, so it reaches JetStream if and only if the order is there.
 func placeOrder(pool *pgxpool.Pool, cfg runtime.Config) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, order := r.Context(), OrderPlaced{Item: r.FormValue("item")}
+		ctx := r.Context()
+		order := OrderPlaced{Item: r.FormValue("item")}
+
 		err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-			if err := tx.QueryRow(ctx, `INSERT INTO orders (item) VALUES ($1) RETURNING id`, order.Item).Scan(&order.OrderID); err != nil {
+			row := tx.QueryRow(ctx, `INSERT INTO orders (item) VALUES ($1) RETURNING id`, order.Item)
+			if err := row.Scan(&order.OrderID); err != nil {
 				return err
 			}
 			return NewOrdersProducer(cfg.Sender(tx)).SendOrderPlaced(ctx, order)
 		})
+
 		switch {
 		case errors.Is(err, runtime.ErrInvalid):
 			http.Error(w, err.Error(), http.StatusBadRequest)

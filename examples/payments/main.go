@@ -28,53 +28,84 @@ func main() {
 func run(ctx context.Context, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+
 	dir, err := os.MkdirTemp("", "qgen-payments")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
 	db, err := sqlite.Open(ctx, filepath.Join(dir, "shop.db"))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	if _, err := db.Pool().ExecContext(ctx, `CREATE TABLE charges (order_id INTEGER, amount INTEGER, currency TEXT)`); err != nil {
+
+	const schema = `CREATE TABLE charges (order_id INTEGER, amount INTEGER, currency TEXT)`
+	if _, err := db.Pool().ExecContext(ctx, schema); err != nil {
 		return err
 	}
 
-	payments := NewPaymentsProducer(db)
-	payment := ChargeRequested{OrderID: 8812, Amount: 4200, Currency: CurrencyEUR}
-	scenes := []struct {
-		title string
-		send  func() error
-	}{
-		{"One payment, sent twice", func() error {
-			return errors.Join(payments.SendChargeRequested(ctx, payment), payments.SendChargeRequested(ctx, payment))
-		}},
-		{"A charge that fails once, after its write", func() error {
-			return payments.SendChargeRequested(ctx, ChargeRequested{OrderID: flakyOrder, Amount: 990, Currency: CurrencyUSD})
-		}},
-		{"A poison message", func() error {
-			return payments.SendRaw(ctx, []byte(`{"order_id": 8814, "amount": "lots", "currency": "EUR"}`))
-		}},
-	}
-
-	meter := &meter{DB: db, out: out}
-	for _, scene := range scenes {
-		_, _ = fmt.Fprintln(out, scene.title)
-		if err := scene.send(); err != nil {
+	for _, scenario := range scenarios {
+		_, _ = fmt.Fprintln(out, scenario.title)
+		if err := scenario.send(ctx, NewPaymentsProducer(db)); err != nil {
 			return err
 		}
-		err := meter.untilEmpty(ctx, func(ctx context.Context) error {
-			return runtime.Run(ctx, runtime.Config{
-				Broker: meter, Store: meter, // a real program passes db itself
-				OnDeadLetter: meter.alert,
-				Logger:       slog.New(slog.DiscardHandler),
-			}, NewPaymentsConsumer(Payments{}))
-		})
-		if err != nil {
+		if err := consumeAndReport(ctx, db, out); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+var scenarios = []struct {
+	title string
+	send  func(context.Context, PaymentsProducer) error
+}{
+	{"One payment, sent twice", sendDuplicate},
+	{"A charge that fails once, after its write", sendFlakyOrder},
+	{"A poison message", sendInvalidBody},
+}
+
+func sendDuplicate(ctx context.Context, payments PaymentsProducer) error {
+	msg := ChargeRequested{OrderID: 8812, Amount: 4200, Currency: CurrencyEUR}
+	if err := payments.SendChargeRequested(ctx, msg); err != nil {
+		return err
+	}
+	return payments.SendChargeRequested(ctx, msg)
+}
+
+func sendFlakyOrder(ctx context.Context, payments PaymentsProducer) error {
+	return payments.SendChargeRequested(ctx, ChargeRequested{OrderID: flakyOrder, Amount: 990, Currency: CurrencyUSD})
+}
+
+func sendInvalidBody(ctx context.Context, payments PaymentsProducer) error {
+	return payments.SendRaw(ctx, []byte(`{"order_id": 8814, "amount": "lots", "currency": "EUR"}`))
+}
+
+// consumeAndReport runs the consumer until the queue is empty, and prints what that changed.
+func consumeAndReport(ctx context.Context, db *sqlite.DB, out io.Writer) error {
+	before, err := countRows(ctx, db)
+	if err != nil {
+		return err
+	}
+
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	counter := &countingDB{DB: db, out: out, onEmpty: stop}
+	cfg := runtime.Config{
+		Broker:       counter, // A real program passes db itself, as both the Broker and the Store.
+		Store:        counter,
+		OnDeadLetter: counter.alert,
+		Logger:       slog.New(slog.DiscardHandler),
+	}
+	if err := runtime.Run(consuming, cfg, NewPaymentsConsumer(Payments{})); err != nil {
+		return err
+	}
+
+	after, err := countRows(ctx, db)
+	if err != nil {
+		return err
+	}
+	return counter.report(before, after)
 }

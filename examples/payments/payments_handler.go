@@ -15,11 +15,17 @@ type Payments struct{}
 
 // HandleChargeRequested writes a charge. The table has no unique index: qgen alone keeps it to
 // one row for each order.
-func (Payments) HandleChargeRequested(ctx context.Context, tx runtime.Tx, msg ChargeRequested, d runtime.Delivery) error {
+func (Payments) HandleChargeRequested(
+	ctx context.Context, tx runtime.Tx, msg ChargeRequested, d runtime.Delivery,
+) error {
 	_, err := tx.ExecContext(ctx, `INSERT INTO charges (order_id, amount, currency) VALUES (?, ?, ?)`,
 		msg.OrderID, msg.Amount, msg.Currency)
-	if err == nil && msg.OrderID == flakyOrder && d.Attempt == 1 {
+	if err != nil {
+		return err
+	}
+
+	if msg.OrderID == flakyOrder && d.Attempt == 1 {
 		return errors.New("the ledger is busy")
 	}
-	return err
+	return nil
 }

@@ -21,4 +21,4 @@ queues:
     message: ChargeRequested
     consumer:
       effect: transactional
-      backoff: {initial: 200ms}  # 30s by default; short, so that the example is
+      backoff: {initial: 200ms}  # The default is 30s, which is too long for an example.

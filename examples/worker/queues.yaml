@@ -28,6 +28,6 @@ queues:
     message: PickRequested
     consumer:
       effect: external
-      max_concurrency: 1  # the warehouse takes one call at a time
+      max_concurrency: 1  # The warehouse takes one call at a time.
       timeout: 30s
       max_batch_timeout: 1
