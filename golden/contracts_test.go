@@ -13,72 +13,101 @@ import (
 
 var validCases = []string{"shop", "names", "every-type", "risky"}
 
-// roundTrip wants an export to AsyncAPI and an import to give the same code.
-func roundTrip(t *testing.T, spec string) {
+// checkRoundTrip checks that a spec generates the same code after an export to AsyncAPI and an import.
+func checkRoundTrip(t *testing.T, spec string) {
 	t.Helper()
 	dir := t.TempDir()
-	document, again := filepath.Join(dir, "api.yaml"), filepath.Join(dir, "queues.yaml")
+	document := filepath.Join(dir, "api.yaml")
+	imported := filepath.Join(dir, "queues.yaml")
+
 	must(generator.ExportAsyncAPI(spec, document, false))(t)
-	if report := must(generator.ImportAsyncAPI(document, generator.ImportOptions{Out: again}))(t); len(report.Findings) > 0 {
+	report := must(generator.ImportAsyncAPI(document, generator.ImportOptions{Out: imported}))(t)
+	if len(report.Findings) > 0 {
 		t.Fatalf("%s\n%v", must(os.ReadFile(spec))(t), report.Findings)
 	}
+
 	code := func(spec string) map[string]string {
 		out := t.TempDir()
 		must(generator.Generate(spec, generator.Options{Out: out, Package: "p", NoHandlers: true}))(t)
 		return outputs(t, out)
 	}
-	compare(t, code(again), code(spec))
+	compare(t, code(imported), code(spec))
 }
 
 func TestAsyncAPIRoundTrip(t *testing.T) {
 	for _, name := range validCases {
-		roundTrip(t, filepath.Join(name, "queues.yaml"))
+		checkRoundTrip(t, filepath.Join(name, "queues.yaml"))
 	}
 }
 
 func TestAsyncAPIsOwnParserAcceptsTheExport(t *testing.T) {
-	_, noNode := exec.LookPath("node")
-	if _, err := os.Stat("testdata/node_modules"); err != nil || noNode != nil {
+	_, nodeErr := exec.LookPath("node")
+	_, modulesErr := os.Stat("testdata/node_modules")
+	if nodeErr != nil || modulesErr != nil {
 		t.Skip("this needs Node, and `npm ci` in golden/testdata")
 	}
+
 	args := []string{"testdata/parse.test.mjs"}
 	for _, name := range validCases {
-		args = append(args, filepath.Join(t.TempDir(), name+".yaml"))
-		must(generator.ExportAsyncAPI(filepath.Join(name, "queues.yaml"), args[len(args)-1], false))(t)
+		document := filepath.Join(t.TempDir(), name+".yaml")
+		must(generator.ExportAsyncAPI(filepath.Join(name, "queues.yaml"), document, false))(t)
+		args = append(args, document)
 	}
-	if out, err := exec.CommandContext(t.Context(), "node", args...).CombinedOutput(); err != nil || !strings.HasPrefix(string(out), "5\n1\n1\n4\n") {
+
+	const want = "5\n1\n1\n4\n" // the number of queues in each of validCases
+	out, err := exec.CommandContext(t.Context(), "node", args...).CombinedOutput()
+	if err != nil || !strings.HasPrefix(string(out), want) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
 
+// importers has the importer for the files in each folder of a corpus.
+var importers = map[string]func(string, generator.ImportOptions) (generator.Report, error){
+	"asyncapi": generator.ImportAsyncAPI,
+	"wrangler": generator.ImportWrangler,
+	"payloads": func(file string, o generator.ImportOptions) (generator.Report, error) {
+		return generator.ImportJSON([]string{file}, o)
+	},
+}
+
 func TestImportsCompile(t *testing.T) {
-	module, corpora, n := newModule(t), []string{"testdata"}, 0
+	corpora := []string{"testdata"}
 	if public := os.Getenv("QGEN_TEST_CORPUS"); public != "" {
 		corpora = append(corpora, public)
 	}
+
+	module := newModule(t)
+	count := 0
 	for _, corpus := range corpora {
-		for kind, importFile := range map[string]func(string, generator.ImportOptions) (generator.Report, error){
-			"asyncapi": generator.ImportAsyncAPI, "wrangler": generator.ImportWrangler,
-			"payloads": func(file string, o generator.ImportOptions) (generator.Report, error) {
-				return generator.ImportJSON([]string{file}, o)
-			},
-		} {
+		for kind := range importers {
 			files := must(filepath.Glob(filepath.Join(corpus, kind, "*.*")))(t)
 			if len(files) == 0 {
 				t.Errorf("%s has no %s", corpus, kind)
 			}
 			for _, file := range files {
-				n++
-				spec := filepath.Join(module, fmt.Sprint("spec", n), "queues.yaml")
-				if report := must(importFile(file, generator.ImportOptions{Out: spec}))(t); report.Failed() || must(generator.Generate(spec, generator.Options{}))(t).Failed() {
-					t.Errorf("%s: %v", file, report.Findings)
-				} else if kind == "payloads" {
-					if valid, report, err := generator.Validate(spec, "", []string{file}); len(valid) != 1 {
-						t.Errorf("%s: %v %v", file, report, err)
-					}
-				}
+				count++
+				checkImport(t, kind, file, filepath.Join(module, fmt.Sprint("spec", count), "queues.yaml"))
 			}
 		}
 	}
 	vet(t, module)
+}
+
+// checkImport imports a file as spec, and generates that spec's code. A sample payload must also be valid
+// under the spec that was made from it.
+func checkImport(t *testing.T, kind, file, spec string) {
+	report := must(importers[kind](file, generator.ImportOptions{Out: spec}))(t)
+	if !report.Failed() {
+		report = must(generator.Generate(spec, generator.Options{}))(t)
+	}
+	if report.Failed() {
+		t.Errorf("%s: %v", file, report.Findings)
+		return
+	}
+
+	if kind == "payloads" {
+		if valid, report, err := generator.Validate(spec, "", []string{file}); len(valid) != 1 {
+			t.Errorf("%s: %v %v", file, report, err)
+		}
+	}
 }

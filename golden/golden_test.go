@@ -1,8 +1,3 @@
-// These tests hold qgen to one folder for each case: a spec, its findings, and its output.
-// The output is a package of this module, so it is also compiled, vetted and tested.
-//
-// After a change on purpose, run: go test ./golden -update
-
 package golden_test
 
 import (
@@ -21,15 +16,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected files")
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// outputs returns the files of a case, but for its spec and its tests. The test of a skeleton fails
-// until someone writes the handler, so it is kept as text, and those of random specs are compiled.
+// outputs returns the content of each file of a case by its name, without the spec and the case's own tests.
 func outputs(t *testing.T, dir string) map[string]string {
 	entries, err := os.ReadDir(dir)
 	ok(t, err)
@@ -44,21 +31,26 @@ func outputs(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// generate returns what qgen makes of a spec in a new folder with the given name.
+// generate runs qgen on a spec in a new folder with the given name, and returns the files of the case.
 func generate(t *testing.T, name string, spec []byte) map[string]string {
 	dir := filepath.Join(t.TempDir(), name)
 	file := filepath.Join(dir, "queues.yaml")
 	ok(t, os.Mkdir(dir, 0o700))
 	ok(t, os.WriteFile(file, spec, 0o600))
+
 	_, err := generator.Generate(file, generator.Options{})
 	ok(t, err)
 	report, err := generator.Check(file)
 	ok(t, err)
+
+	// The test of a skeleton fails until someone writes the handler, so it is kept as a text file.
+	// TestWhateverCheckPassesCompiles checks that such tests compile.
 	tests, err := filepath.Glob(filepath.Join(dir, "*_test.go"))
 	ok(t, err)
 	for _, test := range tests {
 		ok(t, os.Rename(test, test+".txt"))
 	}
+
 	files := outputs(t, dir)
 	for _, f := range report.Findings {
 		f.File = "queues.yaml"
@@ -67,6 +59,7 @@ func generate(t *testing.T, name string, spec []byte) map[string]string {
 	return files
 }
 
+// compare fails the test with a diff of each file that differs between got and want.
 func compare(t *testing.T, got, want map[string]string) {
 	t.Helper()
 	all := maps.Clone(want)
@@ -75,6 +68,16 @@ func compare(t *testing.T, got, want map[string]string) {
 		if got[name] != want[name] {
 			t.Errorf("%s", diff.Diff("want/"+name, []byte(want[name]), "got/"+name, []byte(got[name])))
 		}
+	}
+}
+
+// replaceOutputs makes files the expected output of the case in dir.
+func replaceOutputs(t *testing.T, dir string, files map[string]string) {
+	for name := range outputs(t, dir) {
+		ok(t, os.Remove(filepath.Join(dir, name)))
+	}
+	for name, text := range files {
+		ok(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	}
 }
 
@@ -90,16 +93,14 @@ func TestGolden(t *testing.T) {
 			ok(t, err)
 			got := generate(t, dir, spec)
 			if *update {
-				for name := range outputs(t, dir) {
-					ok(t, os.Remove(filepath.Join(dir, name)))
-				}
-				for name, text := range got {
-					ok(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
-				}
+				replaceOutputs(t, dir, got)
 			}
 			compare(t, got, outputs(t, dir))
-			if _, generated := got["queues.gen.go"]; generated == strings.HasPrefix(dir, "bad-") {
-				t.Errorf("whether it generates code: %v", generated)
+
+			_, hasCode := got["queues.gen.go"]
+			wantCode := !strings.HasPrefix(dir, "bad-")
+			if hasCode != wantCode {
+				t.Errorf("code was generated: %v, want %v", hasCode, wantCode)
 			}
 		})
 	}

@@ -11,7 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// asJSON writes a document as JSON in its own order, with every scalar quoted.
+// asJSON returns a YAML document as JSON, with its keys in the same order and every scalar quoted.
 func asJSON(n *yaml.Node) string {
 	var parts []string
 	for i, child := range n.Content {
@@ -21,7 +21,9 @@ func asJSON(n *yaml.Node) string {
 			parts = append(parts, asJSON(child))
 		}
 	}
-	switch inner := strings.Join(parts, ",\n\t"); n.Kind {
+
+	inner := strings.Join(parts, ",\n\t")
+	switch n.Kind {
 	case yaml.MappingNode:
 		return "{\n\t" + inner + "}"
 	case yaml.SequenceNode:
@@ -31,11 +33,13 @@ func asJSON(n *yaml.Node) string {
 	return strings.ReplaceAll(string(text), "/", `\/`)
 }
 
+// The reference spec must give the same output however an editor or a person has written it.
 func TestSpecsAsPeopleSaveThem(t *testing.T) {
 	data, err := os.ReadFile("shop/queues.yaml")
 	ok(t, err)
 	var doc yaml.Node
 	ok(t, yaml.Unmarshal(data, &doc))
+
 	clean := string(data)
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	utf16 := func(order unicode.Endianness) string {
@@ -43,20 +47,33 @@ func TestSpecsAsPeopleSaveThem(t *testing.T) {
 		ok(t, err)
 		return text
 	}
+	otherSpellings := strings.NewReplacer(
+		"optional: true", "optional: Yes",
+		"key: [order_id]", "key: order_id",
+		"30d", "720h",
+		"retry_delay: 300", "retry_delay: 5m",
+	)
+	const anchors = "x-base: &base {effect: external, timeout: 30s, max_concurrency: 9}\nx-text: &text string\n"
+	useAnchors := strings.NewReplacer(
+		"      effect: external\n      max_concurrency: 1\n      rate_limit: 2/s\n      timeout: 30s\n",
+		"      max_concurrency: 1\n      <<: [*base, {rate_limit: 2/s, timeout: 1s}]\n",
+		"userId: string", "userId: *text",
+	)
+
 	variants := map[string]string{
-		"BOM and CRLF":     "\uFEFF" + crlf,
-		"UTF-16LE":         utf16(unicode.LittleEndian),
-		"UTF-16BE":         utf16(unicode.BigEndian),
-		"JSON":             "\t" + asJSON(doc.Content[0]),
-		"document markers": "---\n" + clean + "---\n",
-		"other spellings":  strings.NewReplacer("optional: true", "optional: Yes", "key: [order_id]", "key: order_id", "30d", "720h", "retry_delay: 300", "retry_delay: 5m").Replace(clean),
-		"anchors and merges": "x-base: &base {effect: external, timeout: 30s, max_concurrency: 9}\nx-text: &text string\n" +
-			strings.NewReplacer("      effect: external\n      max_concurrency: 1\n      rate_limit: 2/s\n      timeout: 30s\n",
-				"      max_concurrency: 1\n      <<: [*base, {rate_limit: 2/s, timeout: 1s}]\n", "userId: string", "userId: *text").Replace(clean),
+		"BOM and CRLF":       "\uFEFF" + crlf,
+		"UTF-16LE":           utf16(unicode.LittleEndian),
+		"UTF-16BE":           utf16(unicode.BigEndian),
+		"JSON":               "\t" + asJSON(doc.Content[0]),
+		"document markers":   "---\n" + clean + "---\n",
+		"other spellings":    otherSpellings.Replace(clean),
+		"anchors and merges": anchors + useAnchors.Replace(clean),
 	}
+	// Repeating the same spec shows that the output does not depend on the order of a map.
 	for i := range 50 {
 		variants[fmt.Sprint("again ", i)] = clean
 	}
+
 	want := outputs(t, "shop")
 	for name, spec := range variants {
 		t.Run(name, func(t *testing.T) { compare(t, generate(t, "elsewhere", []byte(spec)), want) })
