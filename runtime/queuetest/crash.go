@@ -9,95 +9,155 @@ import (
 	"github.com/qgen-go/qgen/runtime"
 )
 
-// A point is a place in the delivery protocol at which something goes wrong.
-type point string
+// A fault is something that can go wrong at one point of a delivery. Its text is the name of its subtest.
+type fault string
 
 const (
-	afterClaim  point = "crash after the claim"
-	afterEffect point = "crash after the effect"
-	beforeAck   point = "crash before the ack"
-	lostAck     point = "lost ack"
-	twoAtOnce   point = "two copies at once"
-	overtaken   point = "a copy overtakes a paused run" // of an external handler, between its effect and its record
+	afterClaim  fault = "crash after the claim"
+	afterEffect fault = "crash after the effect"
+	beforeAck   fault = "crash before the ack"
+	lostAck     fault = "lost ack"
+	twoAtOnce   fault = "two copies at once"
+	// overtaken pauses an external handler between its effect and the record of that effect, while a
+	// duplicate of its message is handled.
+	overtaken fault = "a copy overtakes a paused run"
 )
 
-// Crash tries handlers at each point at which a delivery can go wrong, as a subtest for each:
-// a crash after the claim, after the effect and before the ack, a lost ack, two copies at once, and a
-// copy that overtakes a paused run.
+var faults = []fault{afterClaim, afterEffect, beforeAck, lostAck, twoAtOnce, overtaken}
+
+// Crash tests handlers under each fault that can happen to a delivery, with a subtest for each: a crash after
+// the claim, after the effect and before the ack, a lost ack, two copies at once, and a copy that overtakes
+// a paused run.
 //
-// Each subtest calls setup, which makes fresh queues and fakes, sends a message, and returns a
-// function that counts its effects, such as rows or what a fake provider has charged. After each
-// fault the count must be what it is without one. It may be lower only if the fault has left a dead
-// letter, as it does under in_doubt: hold. A message whose last attempt the fault took is redriven.
+// Each subtest calls setup, which must make new queues and fakes, send a message, and return a function
+// that counts the effects, such as rows or what a fake provider has charged. After each fault the count
+// must be what it is without a fault. It may be lower only if the fault has left a dead letter, as it does
+// under in_doubt: hold. If the fault used up a message's last attempt, the message is redriven.
 //
-// A fake provider must honour idempotency keys as the real one does, and count each call that has none.
+// A fake provider must honour idempotency keys as the real one does, and count each call that has no key.
 func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int)) {
 	t.Helper()
-	var want, wantLetters int
-	if !t.Run("no fault", func(t *testing.T) {
+	var want baseline
+	passed := t.Run("no fault", func(t *testing.T) {
 		t.Helper()
 		q, effects := setup(t)
-		results := q.Drain()
-		switch want, wantLetters = effects(), len(q.letters); {
-		case len(results) == 0:
-			t.Fatal("nothing was delivered; send a message in the setup, to a queue that it passes to Consume")
-		case !slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Done }):
-			t.Fatalf("no delivery succeeded: %v. The last error was: %v", results, results[len(results)-1].Err)
-		case want <= 0:
-			t.Fatalf("the handler succeeded, and the count of its effects is %d", want)
-		}
-	}) {
+		want = measureBaseline(t, q, effects)
+	})
+	if !passed {
 		return
 	}
-	for _, p := range []point{afterClaim, afterEffect, beforeAck, lostAck, twoAtOnce, overtaken} {
-		t.Run(string(p), func(t *testing.T) {
+
+	for _, f := range faults {
+		t.Run(string(f), func(t *testing.T) {
 			t.Helper()
 			q, effects := setup(t)
-			q.point = p
-			results := q.Drain()
-			gaveUp := slices.DeleteFunc(slices.Clone(results), func(r Result) bool {
-				return r.Outcome != DeadLetter || !r.Handled || r.Reason == runtime.ReasonInDoubt
-			})
-			switch got := effects(); {
-			case got > want:
-				t.Errorf("the effect was doubled: the count is %d, and %d without a fault. "+
-					"A transactional handler must write and send only through its tx, and an external one must pass d.Key on", got, want)
-			case len(gaveUp) > wantLetters:
-				t.Errorf("the handler cannot run again after this fault, and its message became a dead letter: %v", gaveUp[len(gaveUp)-1].Err)
-			case got < want && len(q.letters) <= wantLetters:
-				t.Errorf("the effect was lost: the count is %d, and %d without a fault. "+
-					"The handler may call d.Commit before its effect, or trust a mark in memory or outside its tx", got, want)
-			}
+			q.fault = f
+			checkAgainstBaseline(t, q, effects, want)
 		})
 	}
 }
 
-// deliverWithFault lets m meet the fault, unless it has before.
-func (q *Queues) deliverWithFault(m *message) (results Results) {
-	q.t.Helper()
-	if q.point == "" {
-		return q.deliver(m)
+// A baseline is what the messages of a test lead to without a fault.
+type baseline struct {
+	effects     int
+	deadLetters int
+}
+
+// measureBaseline delivers the messages of q, and ends the test unless they have an effect.
+func measureBaseline(t *testing.T, q *Queues, effects func() int) baseline {
+	t.Helper()
+	results := q.Drain()
+	got := baseline{effects: effects(), deadLetters: len(q.deadLetters)}
+
+	switch {
+	case len(results) == 0:
+		t.Fatal("nothing was delivered; send a message in the setup, to a queue that it passes to Consume")
+	case !slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Done }):
+		t.Fatalf("no delivery succeeded: %v. The last error was: %v", results, results[len(results)-1].Err)
+	case got.effects <= 0:
+		t.Fatalf("the handler succeeded, and the count of its effects is %d", got.effects)
 	}
-	if m.faulted {
-		results = q.deliver(m)
-		if r := results[0]; r.Reason == runtime.ReasonExhausted && !r.Handled && r.Key != "" { // the fault took its last attempt
-			q.letters, m.Attempt = q.letters[:len(q.letters)-1], 1
-			return q.deliver(m) // as an operator's redrive would
+	return got
+}
+
+// checkAgainstBaseline delivers the messages of q under its fault, and fails the test if an effect was
+// doubled or lost.
+func checkAgainstBaseline(t *testing.T, q *Queues, effects func() int, want baseline) {
+	t.Helper()
+	var handlerFailures Results // the dead letters that a handler's own error has caused
+	for _, r := range q.Drain() {
+		if r.Outcome == DeadLetter && r.Handled && r.Reason != runtime.ReasonInDoubt {
+			handlerFailures = append(handlerFailures, r)
 		}
+	}
+
+	switch got := effects(); {
+	case got > want.effects:
+		t.Errorf("the effect was doubled: the count is %d, and %d without a fault. "+
+			"A transactional handler must write and send only through its tx, and an external one must pass d.Key on",
+			got, want.effects)
+	case len(handlerFailures) > want.deadLetters:
+		t.Errorf("the handler cannot run again after this fault, and its message became a dead letter: %v",
+			handlerFailures[len(handlerFailures)-1].Err)
+	case got < want.effects && len(q.deadLetters) <= want.deadLetters:
+		t.Errorf("the effect was lost: the count is %d, and %d without a fault. "+
+			"The handler may call d.Commit before its effect, or trust a mark in memory or outside its tx",
+			got, want.effects)
+	}
+}
+
+// deliverWithFault delivers m. If q has a fault, it injects that fault once for each message.
+func (q *Queues) deliverWithFault(m *message) Results {
+	q.t.Helper()
+	switch {
+	case q.fault == "":
+		return q.deliver(m)
+	case m.faulted:
+		return q.deliverAfterFault(m)
+	case q.fault == twoAtOnce:
+		m.faulted = true
+		return q.deliver(m, q.duplicateOf(m))
+	}
+
+	duplicate := q.duplicateOf(m)
+	var duplicateResults Results
+	p := &process{
+		Store:       q.config.Store,
+		fault:       q.fault,
+		whilePaused: func() { duplicateResults = q.deliver(duplicate) },
+	}
+	results := q.deliverTo(p, m)
+
+	// If this delivery ended before the point of the fault, the next one gets the fault.
+	m.faulted = p.injected.Load()
+	return append(duplicateResults, results...)
+}
+
+// deliverAfterFault delivers a message that has had its fault. If the fault used up its last attempt, the
+// message gets new attempts, as it would from an operator's redrive.
+func (q *Queues) deliverAfterFault(m *message) Results {
+	q.t.Helper()
+	results := q.deliver(m)
+	r := results[0]
+	faultUsedLastAttempt := r.Reason == runtime.ReasonExhausted && !r.Handled && r.Key != ""
+	if !faultUsedLastAttempt {
 		return results
 	}
-	twin := &message{Message: m.Message, faulted: true}
-	twin.Timestamp = twin.Timestamp.Add(time.Second)
-	if !q.consumers[m.Queue.Name].Describe(q.config).Queue.KeyedByID { // a second send has an id of its own
-		twin.ID = rand.Text()
+
+	q.deadLetters = q.deadLetters[:len(q.deadLetters)-1]
+	m.delivery.Attempt = 1
+	return q.deliver(m)
+}
+
+// duplicateOf returns a message with the same key as m, as if it had been sent a second later.
+func (q *Queues) duplicateOf(m *message) *message {
+	duplicate := &message{delivery: m.delivery, faulted: true}
+	duplicate.delivery.Timestamp = m.delivery.Timestamp.Add(time.Second)
+
+	// A second send gets an id of its own. But where the id is the key, only the same id makes a duplicate.
+	consumer := q.consumers[m.delivery.Queue.Name]
+	if !consumer.Describe(q.config).Queue.KeyedByID {
+		duplicate.delivery.ID = rand.Text()
 	}
-	if q.point == twoAtOnce {
-		m.faulted = true
-		return q.deliver(m, twin)
-	}
-	var overtaker Results
-	p := &process{point: q.point, overtake: func() { overtaker = q.deliver(twin) }}
-	results = q.run(p, m)
-	m.faulted = p.struck.Load()
-	return append(overtaker, results...)
+	return duplicate
 }

@@ -23,14 +23,15 @@ import (
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
-// checkExists ends the test if queue is no queue's name. A test that expects no message would
-// otherwise pass with a misspelt one.
+// checkExists ends the test if there is no queue with the given name. A test that expects no message would
+// otherwise pass with a misspelt name.
 func (q *Queues) checkExists(queue string) {
 	q.t.Helper()
-	known := slices.AppendSeq(q.broker.queues(), maps.Keys(q.consumers))
+	known := slices.AppendSeq(q.broker.queueNames(), maps.Keys(q.consumers))
 	if slices.Contains(known, queue) {
 		return
 	}
+
 	declared, err := declaredQueues()
 	if err != nil {
 		q.t.Logf("queuetest: cannot tell whether the queue %q exists: %v", queue, err)
@@ -39,6 +40,7 @@ func (q *Queues) checkExists(queue string) {
 	if slices.Contains(declared, queue) {
 		return
 	}
+
 	known = slices.Compact(slices.Sorted(slices.Values(append(known, declared...))))
 	if near := nearest.Name(queue, known); near != "" {
 		q.t.Fatalf("queuetest: there is no queue %q; did you mean %q?", queue, near)
@@ -47,16 +49,21 @@ func (q *Queues) checkExists(queue string) {
 }
 
 // testDir is the folder of the package under test, in which go test starts the program. The test
-// may leave it later. If it is empty, go list runs in the current one.
+// may change its working directory later. If testDir is empty, go list runs in the working directory.
 var testDir, _ = os.Getwd()
 
-// declaredQueues returns the queues in the source of the packages that the test is built from.
-// Generated code keeps its queues in unexported variables, so a running program cannot list them.
-var declaredQueues = sync.OnceValues(func() (names []string, _ error) {
+// declaredQueues returns the result of findDeclaredQueues, which it calls only once.
+var declaredQueues = sync.OnceValues(findDeclaredQueues)
+
+// findDeclaredQueues returns the names of the queues in the source of the packages that the test is built
+// from. Generated code keeps its queues in unexported variables, so a running program cannot list them.
+func findDeclaredQueues() ([]string, error) {
 	packages, err := listPackages()
 	if err != nil {
 		return nil, err
 	}
+
+	var names []string
 	usesQueuetest := false
 	for _, p := range packages {
 		usesQueuetest = usesQueuetest || p.ImportPath == reflect.TypeFor[Queues]().PkgPath()
@@ -64,24 +71,28 @@ var declaredQueues = sync.OnceValues(func() (names []string, _ error) {
 			continue
 		}
 		for _, name := range p.GoFiles {
-			file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(p.Dir, name), nil, parser.SkipObjectResolution)
+			path := filepath.Join(p.Dir, name)
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 			if err != nil {
 				return nil, err
 			}
 			names = append(names, queuesIn(file)...)
 		}
 	}
+
 	if !usesQueuetest {
 		return nil, errors.New("the test does not run in the folder of its source")
 	}
 	return names, nil
-})
+}
 
+// A listedPackage is a package as go list prints it.
 type listedPackage struct {
 	ImportPath, Dir  string
 	GoFiles, Imports []string
 }
 
+// listPackages returns the packages that the test is built from, with the same build tags.
 func listPackages() (packages []listedPackage, _ error) {
 	args := []string{"list", "-deps", "-test", "-json=ImportPath,Dir,GoFiles,Imports"}
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -91,14 +102,17 @@ func listPackages() (packages []listedPackage, _ error) {
 			}
 		}
 	}
+
 	cmd := exec.Command("go", args...)
 	cmd.Dir = testDir
-	cmd.Env = append(cmd.Environ(), "GOPROXY=off") // the test was built, so nothing needs a download
+	cmd.Env = append(cmd.Environ(), "GOPROXY=off") // The test has been built, so nothing needs a download.
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("go list: %w", err)
 	}
-	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+
+	decoder := json.NewDecoder(bytes.NewReader(out))
+	for decoder.More() {
 		var p listedPackage
 		if err := decoder.Decode(&p); err != nil {
 			return nil, fmt.Errorf("go list: %w", err)

@@ -12,7 +12,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/queuetest"
 )
 
-// A recorder keeps the message with which a test would have ended.
+// A recorder is a test that records the message of Fatalf, and does not fail.
 type recorder struct {
 	testing.TB
 	fatal string
@@ -29,7 +29,7 @@ func TestSentRefusesAQueueThatDoesNotExist(t *testing.T) {
 	q := queuetest.New(r)
 	ok(t, q.Send(t.Context(), driver.Queue{Name: "by-" + t.Name()}, []driver.Outgoing{{Body: []byte("{}")}}))
 	for queue, want := range map[string]string{
-		"emails":             "", // only generated code knows it
+		"emails":             "", // Only the generated code knows this queue.
 		"by-" + t.Name():     "",
 		"emials":             `there is no queue "emials"; did you mean "emails"?`,
 		"by_" + t.Name():     `did you mean "by-Test`,

@@ -9,38 +9,57 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A process is the store as one consumer process sees it, which may meet a fault. Once it is dead
-// nothing that it does reaches the store, and the answers that it gets only let the runtime return.
+// A process simulates one consumer process, into which [Crash] may inject a fault. It wraps the store, as
+// the calls to the store show how far a delivery has come. It embeds the store so that it need only
+// override some methods.
+//
+// A real crash would end the test too. So a crashed process keeps running, but none of its calls reach the
+// store, and they return whatever lets the runtime finish the delivery at once.
 type process struct {
 	driver.Store
-	point    point
-	overtake func() // runs while the process is paused
+	fault       fault  // empty for a process that runs normally
+	whilePaused func() // for the fault overtaken, delivers the duplicate
 
-	held         atomic.Pointer[driver.Bid]
-	struck, dead atomic.Bool
+	claim    atomic.Pointer[driver.Bid] // the claim that the process has acquired for an external handler
+	injected atomic.Bool                // whether the fault has happened
+	crashed  atomic.Bool
 }
 
-var errCrash = errors.New("queuetest lets the process die here")
+var errCrash = errors.New("queuetest simulates a crash here")
 
-// dies reports whether the process is dead, now that it has come to a point.
-func (p *process) dies(at point) bool {
-	if p.point == at {
-		p.dead.Store(true)
+// crashesAt is called when a delivery reaches the point of the fault f. It crashes the process if f is the
+// process's fault, and reports whether the process has crashed, now or before.
+func (p *process) crashesAt(f fault) bool {
+	if p.fault == f {
+		p.crashed.Store(true)
 	}
-	return p.dead.Load()
+	return p.crashed.Load()
 }
 
-// expire ends the lease of the process's claim.
-func (p *process) expire(ctx context.Context) (err error) {
-	if held := p.held.Load(); held != nil {
-		held.Lease = 0
-		_, err = p.Renew(ctx, *held)
+// expireLease ends the lease of the process's claim, if it has one, so that no test has to wait for that.
+func (p *process) expireLease(ctx context.Context) error {
+	claim := p.claim.Load()
+	if claim == nil {
+		return nil
 	}
+	claim.Lease = 0
+	_, err := p.Renew(ctx, *claim)
 	return err
 }
 
+// asSeenByBroker returns the settlement that the broker acts on. If the process has crashed, or its ack
+// is lost, the broker hears nothing, and delivers the message again when its lease ends.
+func (p *process) asSeenByBroker(s driver.Settlement) driver.Settlement {
+	ackIsLost := p.fault == lostAck && s.Action == driver.Ack
+	if !p.crashed.Load() && !ackIsLost {
+		return s
+	}
+	p.injected.Store(true)
+	return driver.Settlement{Message: s.Message, Action: driver.Retry, Delay: time.Minute}
+}
+
 func (p *process) Lookup(ctx context.Context, scope, key string) (driver.Claim, error) {
-	if p.dead.Load() {
+	if p.crashed.Load() {
 		return driver.Claim{State: driver.Done}, nil
 	}
 	return p.Store.Lookup(ctx, scope, key)
@@ -48,41 +67,34 @@ func (p *process) Lookup(ctx context.Context, scope, key string) (driver.Claim, 
 
 func (p *process) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
 	won, err := p.Store.Acquire(ctx, b)
-	if won {
-		p.held.Store(&b)
+	if !won {
+		return false, err
 	}
-	return won && !p.dies(afterClaim), err
+	p.claim.Store(&b)
+	return !p.crashesAt(afterClaim), err
 }
 
 func (p *process) Release(ctx context.Context, b driver.Bid) error {
-	if p.dead.Load() {
+	if p.crashed.Load() {
 		return nil
 	}
 	return p.Store.Release(ctx, b)
 }
 
-func (p *process) Complete(ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error) (won bool, err error) {
-	if external := p.held.Load() != nil; external && p.point == overtaken && !p.struck.Swap(true) {
-		if err := p.expire(ctx); err != nil {
-			return false, err
-		}
-		p.overtake()
+// Complete is where most faults happen. The function work is a transactional handler, or what an external
+// handler has passed to Delivery.Commit. It is nil if an external handler has returned without that call.
+func (p *process) Complete(
+	ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error,
+) (bool, error) {
+	if err := p.pauseIfOvertaken(ctx); err != nil {
+		return false, err
 	}
-	if work == nil && p.dies(afterEffect) || p.dead.Load() {
+	if p.crashed.Load() || work == nil && p.crashesAt(afterEffect) {
 		return true, nil
 	}
-	if handle := work; handle != nil {
-		work = func(tx driver.Tx) error {
-			if p.dies(afterClaim) {
-				return errCrash
-			}
-			if err := handle(tx); err != nil || !p.dies(afterEffect) {
-				return err
-			}
-			return errCrash
-		}
-	}
-	if won, err = p.Store.Complete(ctx, b, r, work); won && p.dies(beforeAck) && work != nil {
+
+	won, err := p.Store.Complete(ctx, b, r, p.withCrashPoints(work))
+	if won && p.crashesAt(beforeAck) && work != nil {
 		// The error keeps a handler from going on after its Commit. The mark keeps the runtime from
 		// trying that Commit again, as it would after an unknown outcome.
 		return false, driver.Mark(errCrash, driver.ErrRolledBack)
@@ -90,14 +102,53 @@ func (p *process) Complete(ctx context.Context, b driver.Bid, r driver.Route, wo
 	return won, err
 }
 
+// pauseIfOvertaken injects the fault overtaken, once. The process pauses between an external effect and
+// its record, until its lease has expired and a duplicate has been handled.
+func (p *process) pauseIfOvertaken(ctx context.Context) error {
+	isExternal := p.claim.Load() != nil
+	if p.fault != overtaken || !isExternal {
+		return nil
+	}
+	if pausedBefore := p.injected.Swap(true); pausedBefore {
+		return nil
+	}
+
+	if err := p.expireLease(ctx); err != nil {
+		return err
+	}
+	p.whilePaused()
+	return nil
+}
+
+// withCrashPoints wraps work so that the process can crash just before or after it, which rolls the
+// transaction back. It returns nil if work is nil.
+func (p *process) withCrashPoints(work func(driver.Tx) error) func(driver.Tx) error {
+	if work == nil {
+		return nil
+	}
+	return func(tx driver.Tx) error {
+		if p.crashesAt(afterClaim) {
+			return errCrash
+		}
+		if err := work(tx); err != nil {
+			return err
+		}
+		if p.crashesAt(afterEffect) {
+			return errCrash
+		}
+		return nil
+	}
+}
+
 func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
-	if p.dead.Load() {
+	if p.crashed.Load() {
 		return nil
 	}
 	return p.Store.Bury(ctx, d, from)
 }
 
-// Limits would wait on the real clock, and for a process that is paused.
+// The methods below switch max_concurrency and rate_limit off. A delivery would otherwise wait on the real
+// clock, or for the slot of a process that is paused.
 
 func (*process) TakeSlot(context.Context, driver.Slot) (bool, error) { return true, nil }
 func (*process) KeepSlot(context.Context, driver.Slot) (bool, error) { return true, nil }

@@ -6,10 +6,11 @@
 //	results := q.Advance(time.Hour)
 //
 // Messages wait in memory, on a clock that only the test moves. Claims, dead letters and each
-// handler's transaction are in a real database. [Crash] tries a handler at each point at which
-// a process can die.
+// handler's transaction are in a real database. [Crash] tests a handler with a crash at each point
+// of a delivery.
 //
-// A handler's timeout runs on the real clock. There is no rate_limit, max_concurrency or keep_claims.
+// A handler's timeout runs on the real clock. The settings rate_limit, max_concurrency and keep_claims
+// have no effect.
 package queuetest
 
 import (
@@ -37,24 +38,28 @@ type Queues struct {
 	// DB is the database of each handler's transaction. Create the application's tables in it.
 	DB *sqlx.DB
 
-	t         testing.TB
-	config    runtime.Config
-	tables    *sqlstore.Tables
-	broker    *broker
-	consumers map[string]runtime.Consumer
-	last      *message // that was delivered
-	letters   []runtime.DeadLetter
-	point     point // at which each message meets a fault, once
+	t             testing.TB
+	config        runtime.Config
+	tables        *sqlstore.Tables
+	broker        *broker
+	consumers     map[string]runtime.Consumer // by the name of the queue
+	lastDelivered *message
+	deadLetters   []runtime.DeadLetter
+	fault         fault // what Crash injects once for each message; otherwise empty
 }
+
+// sqliteSettings are the settings of a test's database. Commits are not synced, for speed. The busy_timeout is
+// short, as a handler that writes outside its transaction waits that long for its own lock.
+const sqliteSettings = "?_txlock=immediate&_time_format=sqlite&_pragma=busy_timeout(2000)" +
+	"&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_pragma=foreign_keys(on)"
 
 // New returns empty queues on an SQLite database of their own.
 func New(t testing.TB) *Queues {
 	t.Helper()
-	// A handler that writes beside its transaction waits for its own lock, so that wait is short.
-	pool, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "queuetest.db")+
-		"?_txlock=immediate&_time_format=sqlite&_pragma=busy_timeout(2000)&_pragma=journal_mode(wal)&_pragma=synchronous(off)&_pragma=foreign_keys(on)")
+	pool, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "queuetest.db")+sqliteSettings)
 	check(t, err)
 	t.Cleanup(func() { check(t, pool.Close()) })
+
 	db, err := sqlite.New(t.Context(), pool)
 	check(t, err)
 	return On(t, db)
@@ -74,13 +79,16 @@ func On(t testing.TB, db Store) *Queues {
 	if !ok {
 		t.Fatalf("queuetest: a %T is not one of qgen's SQL stores", db)
 	}
+
 	q := &Queues{DB: db.Pool(), t: t, tables: tables, consumers: map[string]runtime.Consumer{}}
 	q.broker = &broker{start: time.Now().UTC()}
 	q.config = runtime.Config{
-		Broker: q.broker, Store: db, Scope: "queuetest-" + rand.Text(),
+		Broker: q.broker,
+		Store:  db,
+		Scope:  "queuetest-" + rand.Text(),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error {
-			q.letters = append(q.letters, d)
+			q.deadLetters = append(q.deadLetters, d)
 			return nil
 		},
 	}
@@ -98,7 +106,8 @@ func check(t testing.TB, err error) {
 func (q *Queues) Consume(consumers ...runtime.Consumer) {
 	q.t.Helper()
 	for _, c := range consumers {
-		check(q.t, runtime.Process(q.t.Context(), q.config, c, nil, nil)) // refuses an empty one
+		// Processing no messages only checks the consumer, and refuses one that is the zero value.
+		check(q.t, runtime.Process(q.t.Context(), q.config, c, nil, nil))
 		q.consumers[c.Describe(q.config).Queue.Name] = c
 	}
 }
@@ -108,11 +117,12 @@ func (q *Queues) Send(ctx context.Context, queue driver.Queue, batch []driver.Ou
 	return q.broker.Send(ctx, queue, batch)
 }
 
-// Config is for code under test that sends through a [runtime.Config] or its Sender. It cannot be run.
+// Config is for code under test that sends through a [runtime.Config] or its Sender.
+// It cannot be passed to [runtime.Run].
 func (q *Queues) Config() runtime.Config { return q.config }
 
-// DeadLetters returns those that have been stored, in order.
-func (q *Queues) DeadLetters() []runtime.DeadLetter { return slices.Clone(q.letters) }
+// DeadLetters returns the dead letters that have been stored, the oldest first.
+func (q *Queues) DeadLetters() []runtime.DeadLetter { return slices.Clone(q.deadLetters) }
 
 // Sent returns each message that has been sent to a queue, by the test or by a transaction that
 // committed, as encoding/json decodes it. For a queue with several messages, T can be [json.RawMessage].
@@ -126,6 +136,7 @@ func Sent[T any](q *Queues, queue string) (msgs []T) {
 	if len(bodies) == 0 {
 		q.checkExists(queue)
 	}
+
 	for _, body := range bodies {
 		var msg T
 		check(q.t, json.Unmarshal(body, &msg))

@@ -8,7 +8,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// The outcomes of a delivery. Each but Retry and HandedBack is an ack.
+// The outcomes of a delivery. With each of them except Retry and HandedBack, the message is acked.
 const (
 	Done       = driver.OutcomeDone
 	Duplicate  = driver.OutcomeDuplicate
@@ -23,8 +23,8 @@ const (
 type Result struct {
 	driver.Result
 	Queue   string
-	Attempt int
-	At      time.Duration // on the test's clock, since the queues were made
+	Attempt int           // the broker's count of deliveries, from 1
+	At      time.Duration // the time of the delivery on the test's clock, which starts at zero
 }
 
 // Acked reports whether the message has left its queue.
@@ -45,7 +45,7 @@ func (r Result) String() string {
 // Results are deliveries in the order in which they ended.
 type Results []Result
 
-// String returns them as in "retry in 30s, done, duplicate", for a test to compare.
+// String returns the results as in "retry in 30s, done, duplicate", for a test to compare.
 func (rs Results) String() string {
 	texts := make([]string, len(rs))
 	for i, r := range rs {
