@@ -68,11 +68,12 @@ func installFromCheckout(t *testing.T, checkout, home string) string {
 }
 
 func installFromGitURL(t *testing.T, checkout, home string) string {
+	// The copy needs golden, as the examples of package runtime import it, and go mod tidy reads those.
 	// With fixed dates the same source gets the same version, so Go's caches can serve it.
 	shell(t, home, `
 		git init -qb main repo
 		cd repo
-		git --work-tree='`+checkout+`' add go.mod go.sum cmd generator internal runtime schemas templates
+		git --work-tree='`+checkout+`' add go.mod go.sum cmd generator golden internal runtime schemas templates
 		export GIT_AUTHOR_DATE=2026-01-01T00:00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00:00Z
 		git -c user.name=t -c user.email=t@example.com commit -qm qgen`)
 	return "QGEN_URL=file://" + home + "/repo\n" + readmeBlock(t, "insteadOf")
