@@ -3,15 +3,6 @@
 //
 // The queue payments is the subject qgen.payments, kept in the work-queue stream qgen-payments and
 // read by the durable consumer qgen. Any NATS client can publish a JSON body to that subject.
-//
-// The package's files have these jobs:
-//
-//   - send.go, publish.go and delayed.go send messages.
-//   - subscription.go, pull.go and window.go fetch them, and message.go converts them.
-//   - settle.go, handback.go and epoch.go extend and settle deliveries.
-//   - streams.go and settings.go create and check streams and consumers. audit.go repairs a consumer after a crash.
-//   - connection.go and api.go make requests, and errors.go says what kind of failure an error is.
-//   - identity.go gives the server the id that outbox rows name.
 package jetstream
 
 import (
@@ -29,6 +20,15 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 )
+
+// The package's files have these jobs:
+//
+//   - send.go, publish.go and delayed.go send messages.
+//   - subscription.go, pull.go and window.go fetch them, and message.go converts them.
+//   - settle.go, handback.go and epoch.go extend and settle deliveries.
+//   - streams.go and settings.go create and check streams and consumers. audit.go repairs a consumer after a crash.
+//   - connection.go and api.go make requests, and errors.go says what kind of failure an error is.
+//   - identity.go gives the server the id that outbox rows name.
 
 // A Broker sends and fetches messages through JetStream. Use it as the Broker of a runtime.Config, and as
 // the sender of a generated producer. It is safe for concurrent use.
