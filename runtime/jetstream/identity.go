@@ -30,6 +30,8 @@ const (
 	spareStreams = 10
 	// electionTime is how long the id stream is waited for while it has no leader.
 	electionTime = 10 * time.Second
+	// creationRaceTime is how long a cluster is given to apply all the requests that raced to create the id stream.
+	creationRaceTime = 500 * time.Millisecond
 )
 
 // BrokerID implements [driver.Identified]. It is empty if the server has no id; see [WithServerID].
@@ -54,7 +56,7 @@ func (b *Broker) loadServerID(ctx context.Context, account *jetstream.AccountInf
 	deadline := time.Now().Add(electionTime)
 	inCluster := b.conn.inCluster()
 	for {
-		id, err := b.readOrCreateID(ctx, initialID(b.conn.nats), hasSpareStreams(account))
+		id, err := b.readID(ctx, hasSpareStreams(account))
 		electing := hasCode(err, codeNoLeader) || inCluster && errors.Is(err, errNoAnswer)
 		switch {
 		case err == nil && id != "":
@@ -88,22 +90,42 @@ func (b *Broker) restoreIDStream(ctx context.Context, streamWasMissing bool) {
 	// An id stream that has no leader must not hold up the queues.
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = b.readOrCreateID(ctx, b.serverID, true)
+	_, _ = b.openIDStream(ctx, b.serverID, true)
 	last.at = time.Now()
 	last.reconnects = reconnects
 }
 
-// readOrCreateID returns the id in the id stream. If that is missing and mayCreate is set, it is created with the
-// given id. If several processes create it at once, they all get the id of the first.
-func (b *Broker) readOrCreateID(ctx context.Context, id string, mayCreate bool) (string, error) {
+// readID returns the id in the id stream, which it creates if that is missing and mayCreate is set.
+func (b *Broker) readID(ctx context.Context, mayCreate bool) (string, error) {
+	proposed := initialID(b.conn.nats)
+	info, err := b.openIDStream(ctx, proposed, mayCreate)
+	if err != nil {
+		return "", err
+	}
+	if !b.conn.inCluster() || time.Since(info.Created) > electionTime {
+		return info.Config.Description, nil
+	}
+
+	// Processes on different nodes propose different ids. If they create the stream at the same moment, a cluster on
+	// version 2.9 can confirm more than one, and keep only one. So the id of a new stream is read again after a pause.
+	wait.Sleep(ctx, creationRaceTime)
+	info, err = b.openIDStream(ctx, proposed, mayCreate)
+	if err != nil {
+		return "", err
+	}
+	return info.Config.Description, nil
+}
+
+// openIDStream reads the id stream. If that is missing and mayCreate is set, it is created with the given id.
+func (b *Broker) openIDStream(ctx context.Context, id string, mayCreate bool) (*jetstream.StreamInfo, error) {
 	found, err := b.api.findStream(ctx, idStreamName)
 	if errors.Is(err, jetstream.ErrStreamNotFound) && mayCreate {
 		found, err = b.createIDStream(ctx, id)
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return found.CachedInfo().Config.Description, nil
+	return found.CachedInfo(), nil
 }
 
 // createIDStream creates the id stream, and adapts its settings to what the account requires and allows.

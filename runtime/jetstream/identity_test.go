@@ -54,16 +54,26 @@ func TestTheIDIsTheSameByEachRouteAndAfterARestart(t *testing.T) {
 
 func TestTheIDIsTheSameOnEachNodeOfACluster(t *testing.T) {
 	t.Parallel()
+	// Processes that start at once race to create the id stream. The race is run once in each account.
+	var users []string
+	accounts := ""
+	for i := range 10 {
+		user := fmt.Sprint("u", i)
+		users = append(users, user)
+		accounts += fmt.Sprintf("%s { jetstream: enabled, users: [{user: %[1]s, password: secret}] }\n", user)
+	}
+	config := withJetStream + "accounts {\n" + accounts + "}\n"
+
 	routes := []string{freeAddress(t), freeAddress(t), freeAddress(t)}
 	var nodes []*server
 	for i, route := range routes {
-		nodes = append(nodes, startServer(t, withJetStream+fmt.Sprintf(
+		nodes = append(nodes, startServer(t, config+fmt.Sprintf(
 			"server_name: n%d\ncluster { name: c, listen: %q, routes: [\"nats://%s\"] }",
 			i, route, strings.Join(routes, `", "nats://`))))
 	}
 	for _, node := range nodes {
 		storetest.Eventually(t, "the cluster can place a stream on all nodes", func() bool {
-			broker, err := jetstream.Open(t.Context(), node.url(""),
+			broker, err := jetstream.Open(t.Context(), node.url(users[0]),
 				jetstream.WithServerID("creates no id stream"), jetstream.WithReplicas(3))
 			if err == nil {
 				err = errors.Join(broker.Send(t.Context(), orders, []driver.Outgoing{{}}), broker.Close())
@@ -74,8 +84,13 @@ func TestTheIDIsTheSameOnEachNodeOfACluster(t *testing.T) {
 			return err == nil
 		})
 	}
-	sharedIDAt(t, nodes[0].url(""), nodes[1].url(""), nodes[2].url(""))
-	storetest.Equal(t, streamInfo(t, clientAt(t, nodes[0].url("")), "qgen_server").Config.Replicas, 3)
+
+	for _, user := range users {
+		id := sharedIDAt(t, nodes[0].url(user), nodes[1].url(user), nodes[2].url(user))
+		stored := streamInfo(t, clientAt(t, nodes[0].url(user)), "qgen_server").Config
+		storetest.Equal(t, id, "jetstream "+stored.Description+" qgen")
+		storetest.Equal(t, stored.Replicas, 3)
+	}
 }
 
 func TestTheIDDiffersBetweenServersAccountsAndQueueNames(t *testing.T) {
