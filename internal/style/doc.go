@@ -1,0 +1,2 @@
+// Package style holds the checks of this repository's Go source for which golangci-lint has no linter.
+package style
