@@ -13,15 +13,15 @@ import (
 // metadataSize is roughly what Cloudflare adds to each message, in bytes. It counts against the limits on size.
 const metadataSize = 100
 
-// maxBody is the size of the largest body that fits Cloudflare's 128 KB together with its metadata.
-const maxBody = 128_000 - metadataSize
+// MaxBody is the size of the largest body that fits Cloudflare's 128 KB together with its metadata.
+const MaxBody = 128_000 - metadataSize
 
 // CheckSizes returns an error that is marked [driver.ErrRejected] if a body is too large.
 func CheckSizes(batch []driver.Outgoing) error {
 	for _, m := range batch {
-		if len(m.Body) > maxBody {
+		if len(m.Body) > MaxBody {
 			err := fmt.Errorf("a body has %d bytes, and Cloudflare takes %d at most; "+
-				"send a reference to the data in its place", len(m.Body), maxBody)
+				"send a reference to the data in its place", len(m.Body), MaxBody)
 			return driver.Mark(err, driver.ErrRejected)
 		}
 	}

@@ -6,11 +6,8 @@ import (
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
-// These are the largest bodies that the brokers take, in bytes. Only the limit of NATS can be raised.
-const (
-	cloudflareMaxBody  = 127_900
-	natsDefaultPayload = 1 << 20
-)
+// natsDefaultPayload is the size in bytes of the largest body that a NATS server takes, unless it is configured.
+const natsDefaultPayload = 1 << 20
 
 // compareBrokerSettings warns of settings that a broker must be given before the deploy. qgen changes no
 // stream or queue that exists, and refuses one that does not fit the spec. A spec does not say which
@@ -29,10 +26,10 @@ func compareBrokerSettings(r *reporter, old, now *spec.Queue) {
 	case size > old.MaxMessageSize && size >= natsDefaultPayload:
 		warn("max_message_size", "max_message_size of %q goes to %d; before the deploy, raise the NATS server's "+
 			"max_payload above that, as it is 1 MiB by default; Cloudflare takes no more than %d bytes",
-			now.Name, size, cloudflareMaxBody)
-	case size > cloudflareMaxBody && old.MaxMessageSize <= cloudflareMaxBody:
+			now.Name, size, cflimits.MaxBody)
+	case size > cflimits.MaxBody && old.MaxMessageSize <= cflimits.MaxBody:
 		warn("max_message_size", "max_message_size of %q goes to %d, and Cloudflare takes no more than %d bytes; "+
-			"if it carries the queue, send a reference to larger data", now.Name, size, cloudflareMaxBody)
+			"if it carries the queue, send a reference to larger data", now.Name, size, cflimits.MaxBody)
 	}
 
 	if old.Consumer == nil || now.Consumer == nil {

@@ -58,10 +58,7 @@ func (d *driftCheck) checkCrashRetries(q *spec.Queue, c Consumer, retries int, a
 // checkDeadLetterRetries checks dead, the consumer of the dead letter queue of q.
 func (d *driftCheck) checkDeadLetterRetries(q *spec.Queue, dead Consumer) {
 	advisedDelay := cflimits.DeadPause(q.Retention)
-	neededRetries := crashRetries
-	if q.KeyedByID() { // Such a message cannot be sent again when its retries run low, as it would get a new id.
-		neededRetries = cflimits.DeadRetries
-	}
+	neededRetries := cflimits.RequiredDeadRetries(q.KeyedByID())
 	total := time.Duration(min(dead.retries(), cflimits.DeadRetries)) * dead.retryDelay()
 	crashRetriesFit := d.checkCrashRetries(q, dead, crashRetries, advisedDelay)
 
