@@ -29,7 +29,8 @@ type DB struct {
 	close func() error
 }
 
-// store is embedded for the methods of package driver. The alias keeps the field unexported.
+// store is embedded for the methods of package driver, and the alias keeps the field unexported. DB
+// declares Pool and Send again so that go doc shows them. They take a DB by value, as promoted methods do.
 type store = sqlstore.Store
 
 // An Option changes how a database is opened.

@@ -20,7 +20,8 @@ import (
 // driver, whose methods the runtime calls.
 type DB struct{ *store }
 
-// store is embedded for the methods of package driver. The alias keeps the field unexported.
+// store is embedded for the methods of package driver, and the alias keeps the field unexported. DB
+// declares Pool and Send again so that go doc shows them. They take a DB by value, as promoted methods do.
 type store = sqlstore.Store
 
 // D1 returns the D1 database with the given binding, and creates qgen's tables if they are missing.

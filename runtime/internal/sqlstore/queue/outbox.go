@@ -42,14 +42,21 @@ type OutboxMessage struct {
 // were sent. It does not lease them.
 func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, error) {
 	const query = `SELECT seq, queue, id, body, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
-	columns := func(m *OutboxMessage) []any {
-		return []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &m.Outgoing.Delay}
+	var messages []OutboxMessage
+	err := t.db.Read(ctx, func(r sqldb.Runner) error {
+		var m OutboxMessage
+		var delayMillis int64
+		dest := []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &delayMillis}
+		messages = nil
+		return r.Each(query, []any{outboxPrefix + scope}, dest, func() {
+			m.Outgoing.Delay = sqldb.FromMillis(delayMillis)
+			messages = append(messages, m)
+		})
+	})
+	if err != nil {
+		return nil, err
 	}
-	messages, err := sqldb.Select(ctx, t.db, columns, query, outboxPrefix+scope)
-	for i := range messages {
-		messages[i].Outgoing.Delay *= time.Millisecond // The table holds milliseconds.
-	}
-	return messages, err
+	return messages, nil
 }
 
 // Delete deletes a message, whether or not it is leased.
