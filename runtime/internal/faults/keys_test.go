@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 func TestCopiesOfASlowKeyTakeNoWorker(t *testing.T) {
@@ -111,6 +112,36 @@ func TestAnAbandonedHandlerKeepsItsKeyAndItsSlot(t *testing.T) {
 		s.wantNoDeadLetters()
 		equal(t, s.count("effects WHERE label = 'hangs'"), 1)
 	})
+}
+
+// A storeThatCannotComplete fails each attempt to mark a key as done.
+type storeThatCannotComplete struct{ driver.Store }
+
+func (storeThatCannotComplete) Complete(
+	context.Context, driver.Bid, driver.Route, func(driver.Tx) error,
+) (bool, error) {
+	return false, driver.Mark(errPlanned, driver.ErrMisconfigured)
+}
+
+func TestAnAbandonedHandlerFreesItsSlotEvenIfItsResultCannotBeRecorded(t *testing.T) {
+	t.Parallel()
+	s := newService(t, "sqlite", ":memory:")
+	s.cfg.Store = storeThatCannotComplete{s.db}
+	released, release := gate(t)
+	settings := noRetries()
+	settings.Timeout = 10 * time.Millisecond
+	settings.MaxConcurrency = 1
+
+	s.send("orders", "hangs")
+	s.run(external("orders", settings, func(context.Context, order, runtime.Delivery) error {
+		<-released
+		return nil
+	}))
+	s.awaitLog("a handler ignores the end of its context")
+	release()
+
+	s.awaitLog("cannot mark a key as done")
+	equal(t, s.count("qgen_slots WHERE token <> ''"), 0)
 }
 
 func TestCommitKeepsTheAnswerAfterTheHandlersTimeout(t *testing.T) {

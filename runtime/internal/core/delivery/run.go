@@ -92,7 +92,8 @@ func (d *Delivery) holdUntilReturn(abandoned *handler.Abandoned, freeSlot func()
 	p.Background.Go(func() {
 		defer p.Workers.Release()
 		if abandoned.Wait(p.Phases.Final, logCtx, logger) {
-			freeSlot()
+			freeSlot() // First, so that the queue goes on even if the claim cannot be written.
+			abandoned.EndClaim()
 			p.KeyLocks.Unlock(key)
 		}
 	})

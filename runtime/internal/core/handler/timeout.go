@@ -29,26 +29,31 @@ func (t Timeout) start(ctx context.Context) (context.Context, context.CancelFunc
 func (t Timeout) caused(err error) bool { return errors.Is(err, t.cause) }
 
 // Abandoned is a handler that has ignored the end of its context. Go cannot stop a goroutine, so the delivery
-// is settled as a failure while the handler goes on running. The caller must call Wait, and must keep other
-// handlers off the key until that returns.
+// is settled as a failure while the handler goes on running. The caller must call Wait and then EndClaim,
+// and must keep other handlers off the key until both have returned.
 type Abandoned struct {
 	result   <-chan error
+	err      error              // what the handler has returned in the end
 	endClaim func(result error) // nil for a transactional handler, whose claim was rolled back
 }
 
-// Wait returns once the handler has returned and its claim has been ended. It logs an error once a minute
-// until then, with the context logCtx. It reports false if ctx ends first.
+// EndClaim records in the claim what the handler has returned. Call it only after Wait has reported true.
+func (a *Abandoned) EndClaim() {
+	if a.endClaim != nil {
+		a.endClaim(a.err)
+	}
+}
+
+// Wait waits until the handler returns, and reports false if ctx ends first. Meanwhile it logs an error once a
+// minute, with the context logCtx.
 func (a *Abandoned) Wait(ctx, logCtx context.Context, logger *slog.Logger) bool {
 	start := time.Now()
 	for {
 		logger.ErrorContext(logCtx, "a handler ignores the end of its context; it keeps its key and its worker",
 			"abandoned_for", time.Since(start).Round(time.Second))
 		select {
-		case err := <-a.result:
-			logger.WarnContext(logCtx, "an abandoned handler has returned", "succeeded", err == nil)
-			if a.endClaim != nil {
-				a.endClaim(err)
-			}
+		case a.err = <-a.result:
+			logger.WarnContext(logCtx, "an abandoned handler has returned", "succeeded", a.err == nil)
 			return true
 		case <-ctx.Done():
 			return false
