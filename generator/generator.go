@@ -19,7 +19,7 @@ type Finding = finding.Finding
 type Report struct {
 	Findings []Finding
 	Written  []string // the files that were created or changed
-	Text     string   // what else the command has to show
+	Text     string   // an export or import that goes to no file, or the advice of Breaking or a wrangler check
 }
 
 // Failed reports whether any finding is an error.

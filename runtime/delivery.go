@@ -23,7 +23,7 @@ type Delivery struct {
 	Key       string
 	Attempt   int       // 1 for the first; a crash or an outage mostly does not count
 	ID        string    // the broker's id for the message; a duplicate has another
-	Timestamp time.Time // when the message was sent
+	Timestamp time.Time // when the broker accepted this copy; a relay or a redrive starts it again
 	Body      []byte    // as it arrived
 
 	commit func(context.Context, func(Tx) error) error

@@ -1,5 +1,5 @@
 // Package runtime runs the producers and consumers that qgen generates, under the delivery
-// protocol: claim before the effect, ack last, retry by attempt.
+// protocol: claim a message's key before its effect, ack last, and retry a failure up to max_retries times.
 //
 // An application opens an adapter, such as package sqlite, and passes its consumers to [Run]:
 //

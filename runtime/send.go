@@ -43,7 +43,7 @@ func (e *BatchError) Error() string {
 // Unwrap returns e.Err.
 func (e *BatchError) Unwrap() error { return e.Err }
 
-// Send checks msg and sends it.
+// Send checks msg and sends it. It is for generated code.
 func Send[T any](ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T], msg T, opts []SendOption) error {
 	body, err := m.Encode(q, msg)
 	if err != nil {
@@ -52,7 +52,7 @@ func Send[T any](ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T
 	return SendRaw(ctx, s, q, body, opts)
 }
 
-// SendRaw sends body as it is.
+// SendRaw sends body as it is. It is for generated code.
 func SendRaw(ctx context.Context, s Sender, q *wire.Queue, body []byte, opts []SendOption) error {
 	err := q.CheckSize(body)
 	if err == nil {
@@ -64,7 +64,7 @@ func SendRaw(ctx context.Context, s Sender, q *wire.Queue, body []byte, opts []S
 	return nil
 }
 
-// SendBatch checks all of msgs, and then sends them. Its error is a [*BatchError].
+// SendBatch checks all of msgs, and then sends them. Its error is a [*BatchError]. It is for generated code.
 func SendBatch[T any](
 	ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T], msgs []T, opts []SendOption,
 ) error {

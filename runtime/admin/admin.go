@@ -5,7 +5,8 @@
 //	a, err := admin.New(db)
 //	result, err := a.Redrive(ctx, admin.Filter{Queue: "payments"}, admin.Options{})
 //
-// Bodies and error texts are returned as they are stored, so escape them before you show them.
+// In this package, "letter" is short for dead letter. Bodies and error texts are returned as they are stored,
+// so escape them before you show them.
 package admin
 
 import (

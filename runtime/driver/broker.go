@@ -71,7 +71,7 @@ type Consumer struct {
 	// Lease is how long a fetched message must stay hidden from other fetches, unless it is extended.
 	Lease time.Duration
 	// Hold is how long the runtime may need to handle a batch. A broker that cannot extend a lease must add Hold
-	// to Lease.
+	// to Lease. It has nothing to do with the spec's in_doubt: hold.
 	Hold time.Duration
 
 	// BatchSize, MaxRetries, RetryDelay and DeadLetterQueue repeat the spec, for a broker that has such settings

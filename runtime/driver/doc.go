@@ -16,6 +16,7 @@
 //   - A Subscription may be a [Poller].
 //   - A Store may be an [Attacher], an [AttemptLog], a [Grouper], a [SharedOutbox] or a [SingleWriter].
 //   - A [Tx] may be an [Outliver].
+//   - An [Observer] may be a [TxObserver].
 //
 // An adapter should [Mark] its errors, so that the runtime knows whether waiting will help.
 //

@@ -50,7 +50,8 @@ type Message struct {
 	Header map[string]string
 	// Attempt is the broker's count of deliveries. It is 1 for the first delivery.
 	Attempt int
-	// Timestamp is when the message was sent.
+	// Timestamp is when the broker accepted this copy of the message, before any delay. A relay, a redrive and
+	// a copy that replaces a hand-back can each start it again.
 	Timestamp time.Time
 	// LastError is the [Settlement.Error] of the previous attempt, if the broker keeps it.
 	LastError string

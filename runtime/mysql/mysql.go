@@ -21,8 +21,8 @@ import (
 
 // A DB is the Store of a runtime.Config, and can be its Broker and a producer's sender too.
 //
-// An application calls the methods that are listed here. A DB also implements the interfaces of package
-// driver, whose methods the runtime calls. It is safe for concurrent use.
+// An application calls [DB.Pool] and [DB.Close], and its generated producers call [DB.Send]. A DB also implements
+// the interfaces of package driver, whose methods the runtime calls. It is safe for concurrent use.
 type DB struct {
 	*store
 	close func() error

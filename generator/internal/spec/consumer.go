@@ -9,16 +9,9 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// This file turns the settings of a consumer into the model. A new setting needs:
-//
-//  1. a field in settingsDoc (document.go), and one in Consumer (model.go);
-//  2. its default in defaultConsumer, and a line in Consumer.apply;
-//  3. for a duration, its range in checkSettings; and for a rule that involves other settings, a case
-//     in checkConsumer;
-//  4. a line in gocode/settings.go, which writes it into the generated code, and one in
-//     export/asyncapi.go, which keeps it through an export and an import;
-//  5. a case in package breaking, if a change to the setting can break a deployed consumer;
-//  6. a row in docs/spec.md, a use in golden/shop/queues.yaml, and a run of "go generate ./schemas".
+// This file turns the settings of a consumer into the model. docs/architecture.md lists the steps for a new
+// setting. Here it needs its default in defaultConsumer, and a line in Consumer.apply. A duration needs its
+// range in checkSettings, and a rule that involves other settings needs a case in checkConsumer.
 
 const (
 	effectTransactional = "transactional"

@@ -217,7 +217,7 @@ func (q *Queue) DeadLetterQueue() string {
 	return cmp.Or(q.Consumer.DeadLetterQueue, dlq.DefaultName(q.Name))
 }
 
-// A Route is a message on a queue.
+// A Route says that a queue carries one kind of message, and under which tags. It is unrelated to driver.Route.
 type Route struct {
 	Pos     Pos
 	Message *Message

@@ -48,7 +48,7 @@ func (p *Processor) ProcessGroup(batch []*driver.Message, settle func(driver.Set
 		switch {
 		case ended:
 			settle(settlement)
-		case protocol.MayJoinGroup(d.facts(), d.job.External):
+		case p.Policy.MayJoinGroup(d.facts(), d.job.External):
 			pending = append(pending, d)
 		default:
 			g.undecided = append(g.undecided, d)

@@ -1,9 +1,9 @@
 // Package handler claims a message's key, runs its handler, and records the result in the claim.
 //
-// A transactional handler runs inside the transaction that holds its claim (transactional.go), alone or in a
-// group (group.go). An external handler runs while a heartbeat keeps the lease of its claim (external.go), and
-// may record its effect with Delivery.Commit (commit.go). What then happens to the message is for the caller
-// to decide.
+// A transactional handler runs inside the transaction that holds its claim (transactional.go), which a
+// group of messages may share (group.go). An external handler runs while a heartbeat keeps the lease of its
+// claim (external.go), and may record its effect with Delivery.Commit (commit.go). What then happens to the
+// message is for the caller to decide.
 package handler
 
 import (
@@ -68,8 +68,8 @@ type Outcome struct {
 	Result    protocol.Result // for Ended; its field Aborted is left to the caller
 	ClaimErr  error           // for ClaimFailed
 	Execution Execution
-	// AfterDeadLetter is not nil if the effect is in doubt. Call it once the dead letter is stored, or that has
-	// failed. It lets the claim's lease expire, and a duplicate that waits would then store the letter first.
+	// AfterDeadLetter is not nil if the effect is in doubt. It expires the claim's lease. Call it only after
+	// trying to store the dead letter: a duplicate that is waiting could otherwise store its own letter first.
 	AfterDeadLetter func()
 }
 

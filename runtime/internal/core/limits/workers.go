@@ -68,7 +68,7 @@ func (w *Workers) EndWait() { w.waiting.Add(-1) }
 // WaitForRoom returns once another batch may be fetched: a worker is free, and not too many deliveries wait
 // without one. It reports false if ctx ends first.
 func (w *Workers) WaitForRoom(ctx context.Context) bool {
-	// Too many wait only where handing them back would cost them attempts.
+	// The count passes maxWaiting only where a hand-back would cost an attempt. Stop fetching until it falls.
 	for w.waiting.Load() > maxWaiting && ctx.Err() == nil {
 		wait.Sleep(ctx, 10*time.Millisecond)
 	}

@@ -89,9 +89,12 @@ func (p Policy) OnArrival(d Delivery, key KeyState) Decision {
 }
 
 // MayAssumeNewKey reports whether the runtime may try to claim a key without reading it first. Most keys are
-// new, and this saves a query. It may not if a crash can have left a claim, or if the handler must not run.
+// new, and this saves a query.
+//
+// It may not if a crash can have left a claim, or if [Policy.OnArrival] would not run the handler for a new key.
+// So every other decision of OnArrival is made with the real claim, and a new case there needs no change here.
 func (p Policy) MayAssumeNewKey(d Delivery) bool {
-	return d.History.Mode() == RunNormal && !p.isPastLastAttempt(d)
+	return d.History.Mode() == RunNormal && p.OnArrival(d, KeyState{}).Action == RunHandler
 }
 
 func (p Policy) isPastLastAttempt(d Delivery) bool { return d.History.failures > p.MaxRetries }

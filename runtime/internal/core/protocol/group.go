@@ -2,10 +2,11 @@ package protocol
 
 import "github.com/qgen-go/qgen/runtime/driver"
 
-// MayJoinGroup reports whether a message may share a transaction with others under group_commit. A
-// redelivered message may not, as it can be the one that failed a group or crashed a process.
-func MayJoinGroup(d Delivery, external bool) bool {
-	return !external && !IsRedelivered(d.Message)
+// MayJoinGroup reports whether a message may share a transaction with others under group_commit. A group
+// claims its keys without reading them first, so it takes only messages for which that is allowed. It takes no
+// redelivered message, as that can be the one that failed a group or crashed a process.
+func (p Policy) MayJoinGroup(d Delivery, external bool) bool {
+	return !external && !IsRedelivered(d.Message) && p.MayAssumeNewKey(d)
 }
 
 // A GroupResult is what has become of one message in a transaction that it shared with others.

@@ -110,6 +110,30 @@ func TestWhenAMessageArrives(t *testing.T) {
 	}
 }
 
+func TestWhichDeliveriesSkipTheLookupAndJoinAGroup(t *testing.T) {
+	afterCrash := with(second, func(d *Delivery) { d.History = History{interruptions: 1} })
+	mustNotRun := with(first, func(d *Delivery) { d.History = pastLast.History })
+	tests := []struct {
+		name                 string
+		delivery             Delivery
+		external             bool
+		wantSkip, wantToJoin bool
+	}{
+		{"a first delivery", first, false, true, true},
+		{"an external effect", first, true, true, false},
+		{"a retry", second, false, true, false},
+		{"after a crash", afterCrash, false, false, false},
+		{"one whose handler must not run", mustNotRun, false, false, false},
+	}
+	for _, tt := range tests {
+		skips := standard.MayAssumeNewKey(tt.delivery)
+		joins := standard.MayJoinGroup(tt.delivery, tt.external)
+		if skips != tt.wantSkip || joins != tt.wantToJoin {
+			t.Errorf("%s: skips the lookup: %v, joins a group: %v", tt.name, skips, joins)
+		}
+	}
+}
+
 func TestWhenTheHandlerEnds(t *testing.T) {
 	const (
 		exhausted = "dead letter exhausted, unless done"

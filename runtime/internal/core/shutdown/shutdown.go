@@ -1,4 +1,4 @@
-// Package shutdown divides a graceful shutdown into phases, each with a context that ends when it begins.
+// Package shutdown divides a graceful shutdown into phases. Each phase starts by cancelling one context.
 package shutdown
 
 import (

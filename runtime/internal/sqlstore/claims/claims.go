@@ -34,7 +34,7 @@ type Dialect struct {
 type Table struct {
 	db        *sqldb.DB
 	dialect   Dialect
-	qualifier string // keeps the names of key locks apart from those of other schemas on the server
+	qualifier string // keeps the names of advisory locks apart from those of other schemas on the server
 
 	// These statements are expanded only once, as nearly every message needs one of them.
 	insertIfNew      string
@@ -61,6 +61,7 @@ const (
 	done    = "done"
 )
 
+// Placeholders such as {now} and {if new} are explained at [sqldb.Dialect].
 const (
 	whereKey     = " WHERE scope = ? AND idempotency_key = ?"
 	whereRunning = whereKey + " AND state = 'running'"

@@ -9,8 +9,8 @@ import (
 
 // The methods in this file make one key done inside the transaction of its handler.
 
-// MarkDoneIn makes the key done in tx if the bid wins. Until tx ends, other bids for the key wait, or
-// lose at once if they have [driver.Bid.NoWait].
+// MarkDoneIn makes the key done in tx if the bid wins. Until tx ends, other bids for the key wait. Those with
+// [driver.Bid.NoWait] lose at once, if the dialect has a TryLockKey.
 func (t *Table) MarkDoneIn(r sqldb.Runner, tx *sqldb.Tx, b driver.Bid) (won bool, _ error) {
 	if b.Replaces != "" {
 		return t.claim(r, b, done)

@@ -15,7 +15,7 @@ const CommitAdvice = "which would separate its writes from the claim; return nil
 var ErrNeedsProtection = errors.New("qgen: this statement could commit; " +
 	"the handler will run again in a transaction in which the server refuses that")
 
-// errNeedsOwnTx stops a handler in a group. The handler then runs again alone.
+// errNeedsOwnTx stops a handler in a group. The handler then runs again in a transaction of its own.
 var errNeedsOwnTx = errors.New("qgen: this statement cannot share a transaction with other handlers; " +
 	"the handler will run again in its own")
 
