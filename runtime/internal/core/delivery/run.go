@@ -42,11 +42,11 @@ func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
 	return settlement, ended
 }
 
-func (d *Delivery) newRequest() *handler.Request {
+func (d *Delivery) newRequest() handler.Request {
 	takesOver := d.bid.Replaces != ""
-	return &handler.Request{
-		Job:     d.job,
-		Bid:     d.bid,
+	return handler.Request{
+		Job:     &d.job,
+		Bid:     &d.bid,
 		Message: d.msg,
 		Attempt: protocol.AttemptForHandler(d.facts(), takesOver),
 	}

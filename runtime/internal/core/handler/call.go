@@ -13,7 +13,7 @@ import (
 // Its exported methods are safe for concurrent use.
 type Call struct {
 	runner    *Runner
-	req       *Request
+	req       Request
 	execution Execution
 
 	inTransaction atomic.Bool

@@ -26,7 +26,7 @@ type leasedClaim struct {
 
 // newLeasedClaim returns the claim for this call, not yet acquired. It calls onLost if the lease is lost.
 func (c *Call) newLeasedClaim(onLost context.CancelCauseFunc) *leasedClaim {
-	runner, bid := c.runner, c.req.Bid
+	runner, bid := c.runner, *c.req.Bid
 	renew := func(ctx context.Context) (bool, error) {
 		if c.inTransaction.Load() {
 			// The handler's Commit has locked the claim's row, so nobody can take it over. A renewal would

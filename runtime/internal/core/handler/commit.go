@@ -75,7 +75,7 @@ func (c *committer) transact(ctx context.Context, fn func(driver.Tx) error) erro
 	stopWatching := context.AfterFunc(c.call.runner.Phases.Final, cancel)
 	defer stopWatching()
 
-	bid := bidForDone(c.call.req.Bid)
+	bid := bidForDone(*c.call.req.Bid)
 	for try := 1; ; try++ {
 		txn := c.call.transact(ctx, bid, func(tx driver.Tx) error { return c.callFunction(ctx, tx, fn) })
 		// Another try is safe even if the commit has happened: the key is then done, and fn is not called.

@@ -11,7 +11,7 @@ import (
 // the others.
 type Member struct {
 	Context context.Context // the parent of the handler's context
-	Request *Request
+	Request Request
 
 	Result    driver.Member // what the store says about it
 	TimedOut  bool          // whether its handler has run into its timeout
@@ -35,7 +35,7 @@ func (r *Runner) RunGroup(members []Member, onHandlerEnd func(took time.Duration
 	bids := make([]driver.Bid, len(members))
 	for i, member := range members {
 		calls[i] = Call{runner: r, req: member.Request}
-		bids[i] = member.Request.Bid
+		bids[i] = *member.Request.Bid
 	}
 	callHandler := func(i int, tx driver.Tx) error {
 		call := &calls[i]

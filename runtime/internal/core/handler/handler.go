@@ -39,10 +39,11 @@ type Info struct {
 	Commit    func(context.Context, func(driver.Tx) error) error // nil for a transactional handler
 }
 
-// A Request asks for one run of a handler.
+// A Request asks for one run of a handler. It points to its parts, so that they are not copied for each message.
+// The runner does not change them.
 type Request struct {
-	Job     Job
-	Bid     driver.Bid // with which to claim the key
+	Job     *Job
+	Bid     *driver.Bid // with which to claim the key
 	Message *driver.Message
 	Attempt int // as the handler sees it
 }
@@ -96,7 +97,7 @@ type Runner struct {
 }
 
 // Run claims the request's key and, if that succeeds, runs its handler with a context that is derived from ctx.
-func (r *Runner) Run(ctx context.Context, req *Request) Outcome {
+func (r *Runner) Run(ctx context.Context, req Request) Outcome {
 	call := &Call{runner: r, req: req}
 	var outcome Outcome
 	if req.Job.External {
