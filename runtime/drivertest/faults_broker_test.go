@@ -144,7 +144,7 @@ var messageFaults = contract{
 		{"does not count a lease that has ended", "subscription/an unsettled", "the attempt after a lease",
 			editFetched(func(m *driver.Message) { m.Attempt = 1 })},
 	},
-	"Timestamp is when the message was sent.": {
+	"Timestamp is when the broker accepted this copy of the message": {
 		{"has no timestamp", "broker/bodies arrive", "not the time of the send",
 			editFetched(func(m *driver.Message) { m.Timestamp = time.Time{} })},
 		{"stamps a message when it is fetched", "subscription/an unsettled", "the timestamp of a later delivery",
