@@ -135,7 +135,8 @@ func (s *Server) configureMySQL(options []string) {
 
 // mysqlCommand returns a command line for a program that works on the server's files.
 func (s *Server) mysqlCommand(program string, options ...string) []string {
-	command := []string{program, "--no-defaults", "--datadir=" + filepath.Join(s.dir, "data")}
+	// A server that starts deletes the temporary tables in its tmpdir, even those that another server is using.
+	command := []string{program, "--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir}
 	if os.Geteuid() == 0 {
 		command = append(command, "--user=root")
 	}
