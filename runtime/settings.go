@@ -22,6 +22,8 @@ type Settings struct {
 	DropPermanent     bool          // on_permanent: drop
 	IgnoreUnknownTags bool          // unknown_tag: ignore
 	GroupCommit       bool          // group_commit
+
+	ContinueAfterDeadLetter bool // after_dead_letter: continue
 }
 
 // workers returns how many of the queue's handlers may run at once in this process.

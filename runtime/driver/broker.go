@@ -42,6 +42,18 @@ type Anonymous interface {
 	Anonymous()
 }
 
+// A HeaderKeeper is a [Broker] or a [Store] that never drops a header. The runtime refuses a send with a user's
+// header unless each adapter on its way is a HeaderKeeper. An ordered queue needs such a broker too, because a
+// message's place in the order travels in a header.
+//
+// Such a broker must deliver [Outgoing.Header] with each delivery of the message, or else reject the send. Such a
+// store must keep the header in its outbox, and keep [DeadLetter.Header] for a redrive. A [Tx] of such a store is a
+// HeaderKeeper too.
+type HeaderKeeper interface {
+	// KeepsHeaders only marks the type. It is never called.
+	KeepsHeaders()
+}
+
 // A Queue describes a queue of the spec.
 type Queue struct {
 	// Name is the queue's name in the spec. An adapter may map it to another name.
@@ -61,8 +73,12 @@ type Outgoing struct {
 	// Delay is how long the message must wait before its first delivery.
 	Delay time.Duration
 	// Header carries the context of a trace, with names in lower case. A broker that has no room for both the
-	// header and the body must drop the header.
+	// header and the body must drop the header. For a [HeaderKeeper] it also carries the user's headers, and
+	// [OrderHeader]. The messages of a batch may share one map, which must not be changed.
 	Header map[string]string
+	// OrderKey is set for a message to an ordered queue, which only an [AtomicSender] or an [AtomicOutbox] gets.
+	// It is ASCII without spaces, of at most 200 bytes.
+	OrderKey string
 }
 
 // A Consumer holds the settings with which a queue is read.

@@ -31,7 +31,9 @@ type DeadLetter struct {
 	// Key is the message's key. It is empty if none could be read from the body.
 	Key string
 	// Body is the message's body, byte for byte.
-	Body      []byte
+	Body []byte
+	// Header is the message's header. A store that is no [HeaderKeeper] drops it.
+	Header    map[string]string
 	Attempts  int
 	Reason    Reason
 	LastError string

@@ -12,10 +12,11 @@
 //
 // The optional interfaces are found by type assertion:
 //
-//   - A Broker may be [Anonymous], [Identified] or a [Checker].
+//   - A Broker may be [Anonymous], [Identified], a [Checker], a [HeaderKeeper] or an [AtomicSender].
 //   - A Subscription may be a [Poller].
-//   - A Store may be an [Attacher], an [AttemptLog], a [Grouper], a [SharedOutbox] or a [SingleWriter].
-//   - A [Tx] may be an [Outliver].
+//   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Grouper], a [HeaderKeeper], an
+//     [Orderer], a [SharedOutbox] or a [SingleWriter].
+//   - A [Tx] may be an [AtomicSender], a [HeaderKeeper] or an [Outliver].
 //   - An [Observer] may be a [TxObserver].
 //
 // An adapter should [Mark] its errors, so that the runtime knows whether waiting will help.
@@ -24,6 +25,7 @@
 //
 //   - A delivery is one arrival of a message at a consumer. To settle a delivery is to end it with an [Action].
 //   - A key identifies the operation that a message asks for. Two messages with the same key are duplicates.
+//   - An order key is the text made from a message's order_by fields. Messages that share one run one at a time.
 //   - A [Claim] is the store's record that a key is being handled or is done. A [Bid] is a request for a claim.
 //   - A lease is the time for which a process holds a message, a claim or a slot, unless it extends that time.
 //   - A scope is the Config.Scope of a service. It separates the records of services that share a store.
