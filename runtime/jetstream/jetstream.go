@@ -47,10 +47,14 @@ type Broker struct {
 }
 
 var (
-	_ driver.Broker     = (*Broker)(nil)
-	_ driver.Checker    = (*Broker)(nil)
-	_ driver.Identified = (*Broker)(nil)
+	_ driver.Broker       = (*Broker)(nil)
+	_ driver.Checker      = (*Broker)(nil)
+	_ driver.Identified   = (*Broker)(nil)
+	_ driver.HeaderKeeper = (*Broker)(nil)
 )
+
+// KeepsHeaders implements [driver.HeaderKeeper]. A message that is too large with its headers is rejected.
+func (*Broker) KeepsHeaders() {}
 
 // An Option changes how a broker is opened.
 type Option func(*Broker)

@@ -89,12 +89,13 @@ func natsHeader(header map[string]string) nats.Header {
 	return h
 }
 
-// senderHeader returns the headers that are neither the server's nor qgen's, with their names in lower case.
+// senderHeader returns the headers that are neither the server's nor this package's, with their names in lower case.
 func senderHeader(h nats.Header) map[string]string {
 	var header map[string]string
 	for name := range h {
 		lower := strings.ToLower(name)
-		if strings.HasPrefix(lower, "nats-") || strings.HasPrefix(lower, "qgen-") {
+		reserved := strings.HasPrefix(lower, "nats-") || strings.HasPrefix(lower, "qgen-")
+		if reserved && lower != driver.OrderHeader {
 			continue
 		}
 		if header == nil {
