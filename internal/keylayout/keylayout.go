@@ -14,6 +14,9 @@ import (
 // Placeholder stands for a value in a format.
 const Placeholder = "{}"
 
+// QueuePlaceholder stands for the name of the queue in a custom format.
+const QueuePlaceholder = "{$queue}"
+
 // ValueChars are the characters that an escaped value can hold. The dash comes last, so that they
 // are also valid as a character class of a regular expression.
 const ValueChars = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._~%-"
@@ -38,7 +41,7 @@ type Layout struct {
 // appends the text after the last value.
 func (l *Layout) AppendLiteral(key []byte, i int) []byte {
 	if l.Custom != "" {
-		return append(key, l.customLiteral(i)...)
+		return append(key, l.withQueue(l.customLiteral(i))...)
 	}
 	if i == 0 {
 		key = append(key, l.Queue...)
@@ -64,10 +67,14 @@ func (l *Layout) customLiteral(i int) string {
 	return text
 }
 
+func (l *Layout) withQueue(text string) string {
+	return strings.Replace(text, QueuePlaceholder, l.Queue, 1)
+}
+
 // Format returns the layout with a Placeholder for each value, such as "payments:{}".
 func (l *Layout) Format() string {
 	if l.Custom != "" {
-		return l.Custom
+		return l.withQueue(l.Custom)
 	}
 	var format []byte
 	for i := range l.Values {

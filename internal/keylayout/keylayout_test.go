@@ -11,6 +11,8 @@ func TestFormatAgreesWithTheLiteralsOfAKey(t *testing.T) {
 		"q:{}":             {Queue: "q", Values: 1},
 		"q/a%20%7B%7D:{}":  {Queue: "q", Tagged: true, Tag: "a {}", Values: 1},
 		"q/paid:{}:{}":     {Queue: "q", Tagged: true, Tag: "paid", Values: 2},
+		"v1/q:{}":          {Queue: "q", Values: 1, Custom: "v1/{$queue}:{}"},
+		"{}/{}@q":          {Queue: "q", Values: 2, Custom: "{}/{}@{$queue}"},
 		"order-{}/{}-paid": {Queue: "q", Tagged: true, Tag: "paid", Values: 2, Custom: "order-{}/{}-paid"},
 	} {
 		if got := layout.Format(); got != want {

@@ -1,5 +1,6 @@
-// Package wire implements the formats that qgen fixes: the JSON body of a message, its key, and the
-// fingerprint of its must_match fields. docs/formats.md specifies them.
+// Package wire implements the formats that qgen fixes: the JSON body of a message, its key, the
+// fingerprint of its must_match fields, its order key, and its entity and version under newest_wins.
+// docs/formats.md specifies them.
 //
 // It is written for generated code, and applications have no need to import it. Generated code lists
 // the fields of each struct once:

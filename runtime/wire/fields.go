@@ -9,12 +9,7 @@ func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
 	}
 	switch {
 	case c.mode == decoding:
-		switch at := c.findMember(name); {
-		case at == 0:
-			c.failMember(name, c.at, "is required")
-		case c.tokens[at].kind == kindNull:
-			c.failMember(name, at, nullButRequired)
-		default:
+		if at := c.findRequired(name); at > 0 {
 			codeChild(c, memberStep(name), at, v, t)
 		}
 
@@ -38,6 +33,20 @@ func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
 }
 
 const nullButRequired = "is null, but a value is required"
+
+// findRequired is findMember for a member that must be present and not null. Otherwise it fails the
+// walk, and returns 0.
+func (c *Codec) findRequired(name string) int {
+	switch at := c.findMember(name); {
+	case at == 0:
+		c.failMember(name, c.at, "is required")
+	case c.tokens[at].kind == kindNull:
+		c.failMember(name, at, nullButRequired)
+	default:
+		return at
+	}
+	return 0
+}
 
 // failMember records an error about a member of the current object. When decoding, the error's offset
 // is that of the token with the index at.

@@ -16,7 +16,7 @@ type Message[T any] struct {
 	Name      string
 	Fields    Fields[T]
 	Key       []Path // the fields that make the key; empty for the key $id
-	KeyFormat string // the layout of the key, with {} for each value; empty for the default layout
+	KeyFormat string // the layout of the key, with {} for each value and {$queue} for the queue; empty by default
 	MustMatch []Path // the fields that must be equal in a duplicate
 
 	cachedShape atomic.Pointer[shape] // the shape of Fields, which shapeAt computes at its first call
@@ -27,6 +27,10 @@ type Message[T any] struct {
 type Identity struct {
 	Key         string
 	Fingerprint string // a hash of the must_match fields; empty if there are none
+
+	// Entity and Version are empty unless the queue has newest_wins.
+	Entity  string // the values of the fields under by, in the format of an order key
+	Version string // 24 hex digits; versions compare byte for byte as their values do
 }
 
 // Decode checks b and returns its message. The id is the broker's id for the message, from which the
@@ -46,6 +50,12 @@ func (m *Message[T]) Decode(b Body, id string) (T, Identity, error) {
 		return v, Identity{}, err
 	}
 	identity := Identity{Key: key, Fingerprint: m.fingerprint(c, &v)}
+	if b.queue.NewestWins != nil {
+		identity.Entity, identity.Version, err = b.queue.NewestWins.read(c)
+		if err != nil {
+			return v, Identity{}, err
+		}
+	}
 	return v, identity, c.result() // A message with an unknown enum value has both an identity and an error.
 }
 
@@ -87,7 +97,13 @@ func (m *Message[T]) encode(q *Queue, v *T) (body []byte, key string, err error)
 
 	c.maxSize = 0
 	key, err = m.key(c, q, v, tag, "id") // The broker has not given the message an id yet.
-	return body, key, err
+	if err != nil {
+		return nil, "", err
+	}
+	if err := q.checkEntity(body); err != nil {
+		return nil, "", err
+	}
+	return body, key, nil
 }
 
 // tag returns the tag to send v with, and whether v has a field that holds it. If the message has

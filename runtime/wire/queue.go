@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A Queue holds the settings that a spec gives a queue, without those of its consumer.
 // A tagged queue carries several kinds of message, and a member of each body holds a tag that names the kind.
@@ -11,6 +14,18 @@ type Queue struct {
 	KeyedByID      bool                // whether one of its messages has the key $id
 	Discriminator  string              // the name of the member that holds the tag; empty unless the queue is tagged
 	Tags           map[string][]string // the tags of each message, by the message's name
+	Order          *Order              // nil unless the queue has order_by
+	NewestWins     *NewestWins         // nil unless the queue's consumer has newest_wins
+}
+
+// hasTag reports whether one of the queue's messages has the tag.
+func (q *Queue) hasTag(tag string) bool {
+	for _, tags := range q.Tags {
+		if slices.Contains(tags, tag) {
+			return true
+		}
+	}
+	return false
 }
 
 // CheckSize returns an [*Error] if body is too large for the queue.
