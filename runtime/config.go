@@ -16,7 +16,10 @@ import (
 )
 
 // Config says where messages and claims are, and how this process works on them.
-// Only Broker and Store are required. It is also a [Sender], to its Broker and under its Observer.
+// Only Broker and Store are required.
+//
+// It is also a [Sender], under its Observer. It sends to its Broker, except that what is published or is for an
+// ordered queue is first written to its Store, in one transaction, and relayed from there.
 type Config struct {
 	// Broker carries the messages. If it is not the Store itself, messages sent in a transaction
 	// wait in the Store's outbox until [Run] relays them.
@@ -89,6 +92,7 @@ func (c Config) route() driver.Route {
 	if broker, ok := c.Broker.(driver.Identified); ok && route.Relay {
 		route.Broker = broker.BrokerID()
 	}
+	route.DropsHeaders = route.Relay && !keepsHeaders(c.Broker)
 	return route
 }
 

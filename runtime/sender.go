@@ -7,13 +7,16 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// A Sender is what a producer sends through: a broker, a [Config], a handler's [Tx], or [Config.Sender].
+// A Sender is what a producer or a publisher sends through: a broker, a [Config], a handler's [Tx], or
+// [Config.Sender].
 type Sender = driver.Sender
+
+var errNoBroker = errors.New("the Config has no Broker")
 
 // Send implements [Sender]. It sends to the Broker.
 func (c Config) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	if c.Broker == nil {
-		return errors.New("the Config has no Broker")
+		return errNoBroker
 	}
 	return c.Broker.Send(ctx, q, batch)
 }

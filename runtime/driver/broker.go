@@ -76,6 +76,8 @@ type Outgoing struct {
 	// header and the body must drop the header. For a [HeaderKeeper] it also carries the user's headers, and
 	// [OrderHeader]. The messages of a batch may share one map, which must not be changed.
 	Header map[string]string
+	// NeedsHeader is true in a send whose Header holds one of the user's headers, which must not be dropped.
+	NeedsHeader bool
 	// OrderKey is set for a message to an ordered queue, which only an [AtomicSender] or an [AtomicOutbox] gets.
 	// It is ASCII without spaces, of at most 200 bytes.
 	OrderKey string

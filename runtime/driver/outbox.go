@@ -25,6 +25,8 @@ type Route struct {
 	NoIDs bool
 	// Broker is the id of the [Identified] broker to which the messages are relayed. Otherwise it is empty.
 	Broker string
+	// DropsHeaders is true if the messages are relayed to a broker that is no [HeaderKeeper].
+	DropsHeaders bool
 }
 
 // Check returns an error if a message for q cannot take the route. A store must call it before it accepts a send
@@ -33,6 +35,24 @@ func (r Route) Check(q Queue) error {
 	if r.Relay && r.NoIDs && q.KeyedByID {
 		return errors.New("the queue has the key $id, and this broker would give each relayed copy a new id; " +
 			"key it by its fields, or send it outside the transaction")
+	}
+	return nil
+}
+
+// CheckHeaders returns an error if the route would drop a header that a message needs. A store that is a
+// [HeaderKeeper] must call it before it accepts a send in a transaction.
+func (r Route) CheckHeaders(batch []Outgoing) error {
+	if !r.DropsHeaders {
+		return nil
+	}
+	for _, m := range batch {
+		if m.OrderKey != "" {
+			return errors.New("the queue has order_by, and this broker has no headers to carry the order; " +
+				"use newest_wins in its place")
+		}
+		if m.NeedsHeader {
+			return errors.New("this broker does not keep headers; put the value in the message")
+		}
 	}
 	return nil
 }
