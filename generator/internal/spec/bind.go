@@ -206,7 +206,7 @@ func (l *loader) bindStruct(n *yamltree.Node, v reflect.Value, subject string) b
 
 	for _, key := range keys {
 		if key.required && n.Get(key.name) == nil && !misspelled[key.name] {
-			l.errorf(n.Pos, "%s needs %s%s", subject, quote(key.name), missingKeyHints[key.name])
+			l.errorf(n.Pos, "%s needs %s%s", subject, quote(key.name), missingKeyHint(v.Type(), key.name))
 		}
 	}
 	return true
@@ -242,17 +242,31 @@ func (t *table[T]) bind(l *loader, n *yamltree.Node, subject string) bool {
 type fieldList []*yamltree.Node
 
 func (f *fieldList) bind(l *loader, n *yamltree.Node, subject string) bool {
+	*f = l.bindNames(n, subject, "a list of field names, such as [order_id]")
+	return *f != nil
+}
+
+// A tagList is like a fieldList, for tags.
+type tagList []*yamltree.Node
+
+func (t *tagList) bind(l *loader, n *yamltree.Node, subject string) bool {
+	*t = l.bindNames(n, subject, "a list of tags, such as [placed, paid]")
+	return *t != nil
+}
+
+// bindNames returns the names in a list, or a single name. It returns nil only after a finding.
+func (l *loader) bindNames(n *yamltree.Node, subject, want string) []*yamltree.Node {
 	items := []*yamltree.Node{n}
 	if n.IsList() || n.IsNull() {
 		items = n.Items()
 	}
 	for _, item := range items {
 		if !item.IsScalar() {
-			return l.mismatch(item, subject, "a list of field names, such as [order_id]")
+			l.mismatch(item, subject, want)
+			return nil
 		}
 	}
-	*f = append(fieldList{}, items...)
-	return true
+	return append([]*yamltree.Node{}, items...)
 }
 
 // index returns where name is in the list, or -1.

@@ -32,7 +32,11 @@ func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc
 	c.HoldInDoubt = c.HoldInDoubt && c.External
 	c.GroupCommit = c.GroupCommit && !c.External
 	c.IgnoreUnknownTags = c.IgnoreUnknownTags && q.Discriminator != ""
+	c.ContinueAfterDeadLetter = c.ContinueAfterDeadLetter && len(q.OrderBy) > 0
 
+	if doc.NewestWins != nil {
+		c.NewestWins = l.buildNewestWins(q, c, doc.NewestWins)
+	}
 	l.checkConsumer(q, c, doc, layers)
 	l.warnOfRisks(q, c, layers)
 	return c
@@ -66,6 +70,7 @@ func (c *Consumer) apply(doc *settingsDoc) {
 	overrideChoice(&c.HoldInDoubt, doc.InDoubt, "hold")
 	overrideChoice(&c.DropPermanent, doc.OnPermanent, "drop")
 	overrideChoice(&c.IgnoreUnknownTags, doc.UnknownTag, "ignore")
+	overrideChoice(&c.ContinueAfterDeadLetter, doc.AfterDeadLetter, "continue")
 	if doc.RateLimit != nil {
 		c.RateInterval = time.Duration(*doc.RateLimit)
 		c.RateLimit = doc.node.Get("rate_limit").Text()

@@ -32,6 +32,9 @@ type specDoc struct {
 	// What can be sent.
 	Messages table[messageDoc] `json:"messages"`
 
+	// Topics by name. Each queue that names a topic gets a copy of what is published there.
+	Topics table[topicDoc] `json:"topics,omitempty"`
+
 	// Queues by name: lower-case letters, digits and dashes.
 	Queues table[queueDoc] `json:"queues"`
 }
@@ -104,7 +107,7 @@ type messageDoc struct {
 	// id.
 	Key fieldList `json:"key"`
 
-	// Replaces the layout of the key, as in 'order-{order_id}-charge'.
+	// Replaces the layout of the key, as in 'order-{order_id}-charge'. {$queue} stands for the queue's name.
 	KeyFormat string `json:"key_format,omitempty"`
 
 	// Fields in which a duplicate must equal the original. If it does not, it becomes a dead letter.
@@ -114,17 +117,38 @@ type messageDoc struct {
 	Fields table[fieldDoc] `json:"fields"`
 }
 
-type queueDoc struct {
+// A routesDoc holds the keys that say which messages a queue or a topic carries.
+type routesDoc struct {
 	declDoc
 
-	// The queue's only message.
+	// The only message.
 	Message string `json:"message,omitempty"`
 
 	// The member of the body that holds the tag.
 	Discriminator string `json:"discriminator,omitempty"`
 
-	// The queue's messages, by tag.
+	// The messages, by tag.
 	Messages table[string] `json:"messages,omitempty"`
+}
+
+type topicDoc struct {
+	routesDoc
+
+	// The largest body, in bytes, on the topic and on its subscribers.
+	MaxMessageSize *int `json:"max_message_size,omitempty" jsonschema:"minimum=2,maximum=8000000,default=127000"`
+}
+
+type queueDoc struct {
+	routesDoc
+
+	// The topic that the queue subscribes to, in place of messages of its own.
+	Topic string `json:"topic,omitempty"`
+
+	// The tags of the topic that the queue takes. By default, all.
+	Only tagList `json:"only,omitempty"`
+
+	// Messages with equal values in these fields are handled one at a time, in the order in which they were sent.
+	OrderBy fieldList `json:"order_by,omitempty"`
 
 	// How long a broker that expires messages keeps one: 60s to 14d. By default 4d.
 	Retention *period `json:"retention,omitempty"`
@@ -144,6 +168,19 @@ type consumerDoc struct {
 
 	// The name of the broker's own dead letter queue, where it has one. By default <queue>-dlq.
 	DeadLetterQueue string `json:"dead_letter_queue,omitempty"`
+
+	// Acks a message without handling it if one with a higher version has been handled for the same entity.
+	NewestWins *newestWinsDoc `json:"newest_wins,omitempty"`
+}
+
+type newestWinsDoc struct {
+	source
+
+	// The fields that name the entity, such as [product_id].
+	By fieldList `json:"by"`
+
+	// The field that holds the entity's version: an integer or a timestamp.
+	Version string `json:"version"`
 }
 
 // A settingsDoc holds the consumer settings that can also stand under defaults. A setting that is
@@ -172,6 +209,9 @@ type settingsDoc struct {
 
 	// What follows a tag that is not listed: a retry (the default), or an ack.
 	UnknownTag string `json:"unknown_tag,omitempty" jsonschema:"enum=retry,enum=ignore"`
+
+	// Whether a dead letter holds back the later messages of its order key (the default), on a queue with order_by.
+	AfterDeadLetter string `json:"after_dead_letter,omitempty" jsonschema:"enum=block,enum=continue"`
 
 	// How long a done key is remembered. By default for ever.
 	KeepClaims *period `json:"keep_claims,omitempty"`

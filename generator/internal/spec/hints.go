@@ -59,6 +59,14 @@ var missingKeyHints = map[string]string{
 	"queues":   ", such as `queues: {payments: {message: ChargeRequested}}`",
 }
 
+// missingKeyHint returns the end of the finding for a key that the document struct docType requires.
+func missingKeyHint(docType reflect.Type, key string) string {
+	if docType == reflect.TypeFor[newestWinsDoc]() {
+		return ", as in `newest_wins: {by: [product_id], version: updated_at}`"
+	}
+	return missingKeyHints[key]
+}
+
 // foreignKeys maps keys that people know from other formats to those of a spec.
 var foreignKeys = map[string]string{
 	"batch_size":      "max_batch_size",
@@ -71,6 +79,9 @@ var foreignKeys = map[string]string{
 	"min_items":       "min_length",
 	"minimum":         "min",
 	"nullable":        "optional",
+	"order_key":       "order_by",
+	"ordering_key":    "order_by",
+	"partition_key":   "order_by",
 	"properties":      "fields",
 	"regex":           "pattern",
 	"retries":         "max_retries",
@@ -97,6 +108,7 @@ func (l *loader) reportUnknownKey(parent *yamltree.Node, member yamltree.Member,
 		intended = l.nearestName(name, known)
 	}
 	isConsumerKey := slices.Contains(docKeyNames(reflect.TypeFor[consumerDoc]()), name)
+	isQueueKey := slices.Contains(docKeyNames(reflect.TypeFor[queueDoc]()), name)
 
 	var hint string
 	switch {
@@ -108,6 +120,12 @@ func (l *loader) reportUnknownKey(parent *yamltree.Node, member yamltree.Member,
 		hint = "it belongs under the queue's consumer"
 	case isConsumerKey && docType == reflect.TypeFor[settingsDoc]():
 		hint = "it has no default, so state it in each queue's consumer"
+	case docType == reflect.TypeFor[topicDoc]() && (isQueueKey || isConsumerKey) && name != "topic":
+		hint = "it belongs to each queue that subscribes to the topic"
+	case docType == reflect.TypeFor[topicDoc]() && (name == "subscribers" || name == "queues"):
+		hint = "a queue subscribes by naming the topic, as in `queues: {billing: {topic: orders}}`"
+	case docType == reflect.TypeFor[consumerDoc]() && (name == "order_by" || name == "only" || name == "topic"):
+		hint = "senders need it too, so it belongs to the queue, beside consumer"
 	case intended != "":
 		hint = didYouMean(intended)
 	default:

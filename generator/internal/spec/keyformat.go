@@ -12,6 +12,23 @@ import (
 
 var namedPlaceholder = regexp.MustCompile(`\{[^{}]*\}`)
 
+// These stand for the values of a key that are no fields of its message.
+var (
+	queueNameValue = &Field{Type: &Type{Kind: String}}
+	messageIDValue = &Field{Type: &Type{Kind: String}}
+)
+
+// isQueuePlaceholder reports whether a name in a key_format stands for the queue. A field of the key that
+// is called $queue comes first.
+func isQueuePlaceholder(doc *messageDoc, name string) bool {
+	return "{"+name+"}" == keylayout.QueuePlaceholder && doc.Key.index(name) < 0
+}
+
+// keyHasQueue reports whether the message's keys differ from queue to queue.
+func (m *Message) keyHasQueue() bool {
+	return m.KeyFormat == "" || strings.Contains(m.KeyFormat, keylayout.QueuePlaceholder)
+}
+
 // setKeyFormat checks the message's key_format, and puts the key's fields in the order of the format.
 func (l *loader) setKeyFormat(m *Message, doc *messageDoc) {
 	at := m.keyFormatPos
@@ -31,29 +48,41 @@ func (l *loader) setKeyFormat(m *Message, doc *messageDoc) {
 		return
 	}
 
-	m.KeyFormat = strings.Join(literals, keylayout.Placeholder)
-	if m.keyedByID {
-		return
-	}
+	m.KeyFormat = literals[0]
 	var ordered []Path
-	for _, name := range names {
-		ordered = append(ordered, m.Key[doc.Key.index(name)])
+	var values []*Field // one for each of names
+	for i, name := range names {
+		placeholder := keylayout.Placeholder
+		switch {
+		case isQueuePlaceholder(doc, name):
+			placeholder = keylayout.QueuePlaceholder
+			values = append(values, queueNameValue)
+		case m.keyedByID:
+			values = append(values, messageIDValue)
+		default:
+			path := m.Key[doc.Key.index(name)]
+			ordered = append(ordered, path)
+			values = append(values, path.Last())
+		}
+		m.KeyFormat += placeholder + literals[i+1]
 	}
 	m.Key = ordered
-	if i := firstAmbiguousValue(m.Key, literals); i >= 0 {
+	if i := firstAmbiguousValue(values, literals); i >= 0 {
 		l.errorf(at, "key_format does not show where %s ends and %s begins, so two operations could share a key; "+
 			"put a colon or a slash between them", quote(names[i]), quote(names[i+1]))
 	}
 }
 
-// checkPlaceholders makes sure that the format names each field of the key once, and nothing else.
-// It returns the names in the order of the format.
+// checkPlaceholders makes sure that the format names each field of the key once, and nothing else but
+// the queue. It returns the names in the order of the format.
 func (l *loader) checkPlaceholders(at Pos, doc *messageDoc) []string {
 	var names []string
 	for _, placeholder := range namedPlaceholder.FindAllString(doc.KeyFormat, -1) {
 		name := strings.Trim(placeholder, "{}")
 		switch {
-		case doc.Key.index(name) < 0:
+		case name == "queue" && doc.Key.index(name) < 0:
+			l.errorf(at, `key_format uses "queue", which is not in the key; the queue's name is written {$queue}`)
+		case doc.Key.index(name) < 0 && !isQueuePlaceholder(doc, name):
 			l.errorf(at, "key_format uses %s, which is not in the key; add it there, or correct the name", quote(name))
 		case slices.Contains(names, name):
 			l.errorf(at, "key_format uses %s twice; once is enough", quote(name))
@@ -79,12 +108,12 @@ const (
 // firstAmbiguousValue returns the index of a value whose end cannot be found, or -1 if every key can
 // be split into values in only one way. It takes values off the front of the key for as long as their
 // ends can be found, and then off the back. One value may be left, as it is then all that remains.
-func firstAmbiguousValue(values []Path, literals []string) int {
+func firstAmbiguousValue(values []*Field, literals []string) int {
 	first, last := 0, len(values)-1
-	for first < last && hasClearEnd(values[first].Last(), literals[first+1], fromFront) {
+	for first < last && hasClearEnd(values[first], literals[first+1], fromFront) {
 		first++
 	}
-	for first < last && hasClearEnd(values[last].Last(), literals[last], fromBack) {
+	for first < last && hasClearEnd(values[last], literals[last], fromBack) {
 		last--
 	}
 	if first < last {
@@ -98,6 +127,9 @@ func firstAmbiguousValue(values []Path, literals []string) int {
 func hasClearEnd(f *Field, separator string, from direction) bool {
 	const digits = "0123456789"
 	valueChars := keylayout.ValueChars
+	if f == queueNameValue {
+		valueChars = "abcdefghijklmnopqrstuvwxyz-" + digits
+	}
 	switch f.Type.Kind {
 	case UUID, Date:
 		return true // These have a fixed width.

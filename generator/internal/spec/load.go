@@ -24,9 +24,11 @@ type Check func(*Spec, *finding.List)
 // Otherwise the outputs can take it as it is, without checks of their own.
 func Load(file string, data []byte, checks ...Check) (*Spec, []finding.Finding) {
 	l := &loader{
-		findings: &finding.List{File: file},
-		types:    map[string]*Named{},
-		messages: map[string]*Message{},
+		findings:  &finding.List{File: file},
+		types:     map[string]*Named{},
+		messages:  map[string]*Message{},
+		topics:    map[string]*Topic{},
+		topicDocs: map[*Topic]*topicDoc{},
 	}
 	var s *Spec
 	if doc := l.readDocument(data); doc != nil {
@@ -43,7 +45,7 @@ func Load(file string, data []byte, checks ...Check) (*Spec, []finding.Finding) 
 	return s, findings
 }
 
-// A loader holds the findings of one spec, and the types and messages that its parts can refer to.
+// A loader holds the findings of one spec, and the types, messages and topics that its parts can refer to.
 type loader struct {
 	findings *finding.List
 
@@ -51,6 +53,9 @@ type loader struct {
 	typeNames    []string // the scalars first, and then the spec's types in order
 	messages     map[string]*Message
 	messageNames []string
+	topics       map[string]*Topic
+	topicNames   []string
+	topicDocs    map[*Topic]*topicDoc
 }
 
 func (l *loader) errorf(at Pos, format string, args ...any) {
@@ -99,9 +104,13 @@ func (l *loader) buildSpec(doc *specDoc) *Spec {
 	}
 	l.checkStructSizes(s)
 
+	s.Topics = l.buildTopics(doc.Topics)
 	s.Queues = l.buildQueues(doc.Queues, &doc.Defaults)
 	if doc.Queues != nil && len(doc.Queues) == 0 {
 		l.errorf(doc.pos("queues"), "the spec needs a queue%s", missingKeyHints["queues"])
+	}
+	for _, t := range s.Topics {
+		l.checkSubscribers(t)
 	}
 	l.warnOfSharedKeys(s)
 	return s

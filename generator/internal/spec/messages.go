@@ -86,7 +86,7 @@ func (l *loader) resolvePaths(m *Message, names fieldList, check func(Pos, Path)
 		}
 		seen[name.Text()] = true
 
-		if path := l.resolvePath(name.Pos, m.Named, name.Text()); path != nil {
+		if path := l.resolvePath(name.Pos, m.Named, name.Text(), ownFieldAdvice); path != nil {
 			check(name.Pos, path)
 			paths = append(paths, path)
 		}
@@ -94,14 +94,17 @@ func (l *loader) resolvePaths(m *Message, names fieldList, check func(Pos, Path)
 	return paths
 }
 
+const ownFieldAdvice = "use a name from its fields"
+
 // resolvePath follows a dotted name, such as payload.id, from the struct t. It returns nil after a finding.
-func (l *loader) resolvePath(at Pos, t *Named, dotted string) Path {
+// The advice is for a name that is unknown, and not like any field's.
+func (l *loader) resolvePath(at Pos, t *Named, dotted, advice string) Path {
 	var path Path
 	for {
 		f := firstFieldOf(t, dotted)
 		switch {
 		case f == nil:
-			hint := l.suggest(dotted, fieldNames(t), "use a name from its fields")
+			hint := l.suggest(dotted, fieldNames(t), advice)
 			l.errorf(at, "%s has no field %s; %s", quote(t.Name), quote(dotted), hint)
 			return nil
 		case f.Type == nil:

@@ -1,8 +1,8 @@
 // Package spec turns a YAML file into a checked model, from which every output is made.
 //
 // [Load] works in three steps. Package yamltree reads the file, bind.go fills the document structs of
-// document.go from that tree, and types.go, messages.go, queues.go and consumer.go check the document
-// and build the model in this file.
+// document.go from that tree, and types.go, messages.go, topics.go, queues.go and consumer.go check the
+// document and build the model in this file.
 //
 // The model belongs to no output language. A language derives its own names and types from it, and
 // passes its own rules to [Load] as a [Check]. For Go, package gonames does that.
@@ -29,6 +29,7 @@ type Spec struct {
 	PackagePos Pos
 	Types      []*Named
 	Messages   []*Message
+	Topics     []*Topic
 	Queues     []*Queue
 }
 
@@ -143,7 +144,7 @@ const MessageID = "$id"
 type Message struct {
 	*Named
 	Key       []Path // in the order in which the key holds them; empty for the key $id
-	KeyFormat string // with {} for each value; empty for the default layout
+	KeyFormat string // with {} for each value, and perhaps {$queue}; empty for the default layout
 	MustMatch []Path
 
 	keyPos, keyFormatPos Pos
@@ -186,7 +187,25 @@ func PathStrings(paths []Path) []string {
 	return texts
 }
 
+// A Topic is where messages are published. Each subscriber gets a copy of those whose tag it takes.
+type Topic struct {
+	Decl
+	MaxMessageSize int
+	Discriminator  string // the member that holds the tag; empty on a topic with one message
+	Routes         []*Route
+	Subscribers    []*Queue // in the order of the file
+}
+
+// AsQueue returns a queue without a consumer that has the topic's name and carries the same bodies.
+// It is not one of the spec's queues, and its keys are those of no subscriber.
+func (t *Topic) AsQueue() *Queue {
+	return &Queue{Decl: t.Decl, MaxMessageSize: t.MaxMessageSize, Discriminator: t.Discriminator, Routes: t.Routes}
+}
+
 // A Queue carries one message, or several that a tag tells apart.
+//
+// A subscriber has the MaxMessageSize and the Discriminator of its topic, and the topic's Routes without
+// the tags that it does not take.
 type Queue struct {
 	Decl
 	Retention      time.Duration
@@ -194,6 +213,16 @@ type Queue struct {
 	Discriminator  string // the member that holds the tag; empty on a queue with one message
 	Routes         []*Route
 	Consumer       *Consumer // nil if another service reads the queue
+	Topic          *Topic    // nil unless the queue is a subscriber
+	Only           []string  // the tags under only, as the spec lists them; nil for a queue without that key
+	// OrderBy is empty unless the queue is ordered. Its paths lead through the queue's first message.
+	// Each other message has fields of the same names and types.
+	OrderBy []Path
+}
+
+// Takes reports whether the queue has a message with the tag. A queue without tags takes the empty tag.
+func (q *Queue) Takes(tag string) bool {
+	return slices.ContainsFunc(q.Routes, func(r *Route) bool { return slices.Contains(r.AllTags(), tag) })
 }
 
 // KeyedByID reports whether any message on the queue has the key $id.
@@ -217,7 +246,8 @@ func (q *Queue) DeadLetterQueue() string {
 	return cmp.Or(q.Consumer.DeadLetterQueue, dlq.DefaultName(q.Name))
 }
 
-// A Route says that a queue carries one kind of message, and under which tags. It is unrelated to driver.Route.
+// A Route says that a queue or a topic carries one kind of message, and under which tags. It is unrelated
+// to driver.Route.
 type Route struct {
 	Pos     Pos
 	Message *Message
@@ -249,6 +279,16 @@ type Consumer struct {
 	RateInterval      time.Duration // between the starts of two handlers; 0 for no limit
 	KeepClaims        time.Duration // 0 for ever
 	DeadLetterQueue   string        // empty for the default name
+
+	ContinueAfterDeadLetter bool        // after_dead_letter: continue
+	NewestWins              *NewestWins // nil if not set
+}
+
+// NewestWins names the fields by which a consumer finds a message to be stale. Its paths lead through
+// the queue's first message. Each other message has fields of the same names and types.
+type NewestWins struct {
+	By      []Path // the fields that name the entity
+	Version Path   // an integer or a timestamp
 }
 
 // Effect returns "external" or "transactional", as a spec writes it.

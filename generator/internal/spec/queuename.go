@@ -26,10 +26,11 @@ func IsValidQueueName(name string) bool {
 	return len(name) <= MaxBrokerQueueName && queueNameSyntax.MatchString(name)
 }
 
-func (l *loader) checkQueueName(at Pos, name string, maxLength int) {
+// checkName checks the name of a queue or a topic. The noun says which it is.
+func (l *loader) checkName(at Pos, noun, name string, maxLength int) {
 	if len(name) > maxLength || !IsValidQueueName(name) {
-		l.errorf(at, "%s cannot be the name of a queue; use up to %d lower-case letters, digits and dashes, "+
-			"as in order-events", quote(name), maxLength)
+		l.errorf(at, "%s cannot be the name of a %s; use up to %d lower-case letters, digits and dashes, "+
+			"as in order-events", quote(name), noun, maxLength)
 	}
 }
 

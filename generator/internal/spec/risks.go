@@ -58,10 +58,11 @@ func (l *loader) warnOfSharedKeys(s *Spec) {
 						"so the second to arrive is acked as a duplicate; add %s to key and key_format",
 					quote(r.Tags[0]), quote(r.Tags[1]), quote(q.Discriminator))
 			}
-			if other := previousQueue[m]; other != nil {
+			// checkSubscribers has reported two subscribers that get the same message.
+			if other := previousQueue[m]; other != nil && !m.keyHasQueue() && !getCopies(other, q, r) {
 				l.findings.Warnf("key-shared-by-queues", m.keyFormatPos,
 					"key_format gives the message one key on the queues %s and %s, so in one store only the first "+
-						"to get it runs its handler; give each queue a message of its own",
+						"to get it runs its handler; add {$queue} to it, or give each queue a message of its own",
 					quote(other.Name), quote(q.Name))
 			}
 			previousQueue[m] = q

@@ -117,6 +117,8 @@ func (fieldList) JSONSchema() *jsonschema.Schema {
 	return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{list, {Type: "string"}}}
 }
 
+func (tagList) JSONSchema() *jsonschema.Schema { return fieldList{}.JSONSchema() }
+
 func (numeral) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "number"} }
 
 func (period) JSONSchema() *jsonschema.Schema {
@@ -143,9 +145,18 @@ func (enumValueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 
 func (typeDoc) JSONSchemaExtend(s *jsonschema.Schema) { requireExactlyOne(s, "fields", "enum") }
 
-func (queueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
+func (topicDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 	requireExactlyOne(s, "message", "messages")
 	s.DependentRequired = map[string][]string{"messages": {"discriminator"}, "discriminator": {"messages"}}
+}
+
+func (queueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
+	requireExactlyOne(s, "message", "messages", "topic")
+	s.DependentRequired = map[string][]string{
+		"messages":      {"discriminator"},
+		"discriminator": {"messages"},
+		"only":          {"topic"},
+	}
 }
 
 func allowShorthand(s, short *jsonschema.Schema) {
@@ -153,6 +164,8 @@ func allowShorthand(s, short *jsonschema.Schema) {
 	*s = jsonschema.Schema{AnyOf: []*jsonschema.Schema{short, &long}}
 }
 
-func requireExactlyOne(s *jsonschema.Schema, a, b string) {
-	s.OneOf = []*jsonschema.Schema{{Required: []string{a}}, {Required: []string{b}}}
+func requireExactlyOne(s *jsonschema.Schema, keys ...string) {
+	for _, key := range keys {
+		s.OneOf = append(s.OneOf, &jsonschema.Schema{Required: []string{key}})
+	}
 }
