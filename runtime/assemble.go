@@ -100,6 +100,7 @@ func (a *assembler) queue(c Consumer) queueParts {
 		Route:      a.route,
 		Policy:     policy,
 		Timeout:    handler.NewTimeout(settings.Timeout),
+		Middleware: handlerMiddleware(cfg.Middleware),
 		Phases:     a.phases,
 		Retrier:    retrier,
 		Supervisor: a.supervisor,

@@ -39,6 +39,9 @@ type Config struct {
 	// their own context is cancelled. The default is 20 seconds.
 	ShutdownGrace time.Duration
 
+	// Middleware runs around each handler, the first outermost.
+	Middleware []Middleware
+
 	// OnDeadLetter is the alert hook. It is called for each dead letter of this Run's queues, once
 	// the letter is stored, and has half a Lease to return. If it fails, or the process dies
 	// first, it is called again a Lease later.
@@ -71,7 +74,7 @@ func (c Config) check() error {
 	case c.Lease != 0 && c.Lease < minLease:
 		return fmt.Errorf("qgen: Config.Lease is %v, and must be at least %v", c.Lease, minLease)
 	}
-	return nil
+	return checkMiddleware(c.Middleware)
 }
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }

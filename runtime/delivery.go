@@ -3,6 +3,8 @@ package runtime
 import (
 	"context"
 	"errors"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -25,7 +27,10 @@ type Delivery struct {
 	ID        string    // the broker's id for the message; a duplicate has another
 	Timestamp time.Time // when the broker accepted this copy; a relay or a redrive starts it again
 	Body      []byte    // as it arrived
+	Queue     string    // the queue's name in the spec; for a topic, that of the subscribing queue
+	Message   string    // the message's name in the spec, such as OrderPlaced
 
+	header map[string]string // is shared with the broker's message, and never changed
 	commit func(context.Context, func(Tx) error) error
 }
 
@@ -36,8 +41,42 @@ func newDelivery(info handler.Info) Delivery {
 		ID:        info.ID,
 		Timestamp: info.Timestamp,
 		Body:      info.Body,
+		Queue:     info.Queue,
+		Message:   info.Name,
+		header:    info.Header,
 		commit:    info.Commit,
 	}
+}
+
+// Header returns the value of the header with the given name, in any case, or "" if the message has none.
+// It does not show the headers that qgen reserves for itself, such as traceparent.
+func (d Delivery) Header(name string) string {
+	name = strings.ToLower(name)
+	if isReservedHeader(name) {
+		return ""
+	}
+	if value, ok := d.header[name]; ok {
+		return value
+	}
+
+	// A sender that is not qgen may use capitals. Of several spellings, the first in byte order counts.
+	var found, value string
+	for spelling, v := range d.header {
+		if strings.EqualFold(spelling, name) && (found == "" || spelling < found) {
+			found, value = spelling, v
+		}
+	}
+	return value
+}
+
+// WithHeader returns a copy of d that has the given header. It is for a test that calls a handler or a
+// [Middleware] directly.
+func (d Delivery) WithHeader(name, value string) Delivery {
+	header := make(map[string]string, len(d.header)+1)
+	maps.Copy(header, d.header)
+	header[strings.ToLower(name)] = value
+	d.header = header
+	return d
 }
 
 // Commit records the outcome of an external effect: what fn writes and sends commits together with

@@ -30,6 +30,8 @@ func newHandler[T any](m *wire.Message[T], external bool, handle func(context.Co
 	decode := func(q *wire.Queue, raw []byte, parsed wire.Body, id string) (handler.Job, error) {
 		msg, identity, err := m.Decode(parsed, id)
 		job := handler.Job{
+			Queue:       q.Name,
+			Name:        m.Name,
 			Key:         identity.Key,
 			Fingerprint: identity.Fingerprint,
 			External:    external,

@@ -112,6 +112,11 @@ func (q *Queues) Consume(consumers ...runtime.Consumer) {
 	}
 }
 
+// Use adds middleware around the handlers of all consumers, as [runtime.Config.Middleware] does.
+func (q *Queues) Use(middleware ...runtime.Middleware) {
+	q.config.Middleware = append(q.config.Middleware, middleware...)
+}
+
 // Send implements [runtime.Sender].
 func (q *Queues) Send(ctx context.Context, queue driver.Queue, batch []driver.Outgoing) error {
 	return q.broker.Send(ctx, queue, batch)

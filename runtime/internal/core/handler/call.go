@@ -86,6 +86,9 @@ func (c *Call) info() Info {
 		Attempt:   c.req.Attempt,
 		ID:        msg.ID,
 		Timestamp: msg.Timestamp,
+		Queue:     c.req.Job.Queue,
+		Name:      c.req.Job.Name,
+		Header:    msg.Header,
 		// The body is a copy, so that a dead letter keeps what arrived, whatever the handler does to it.
 		Body: append([]byte(nil), msg.Body...),
 	}

@@ -28,7 +28,7 @@ var (
 // any goroutine.
 type committer struct {
 	call       *Call
-	handlerCtx context.Context
+	handlerCtx context.Context // is set before the handler starts
 
 	mu         sync.Mutex
 	inProgress chan struct{} // is closed when the running Commit ends; nil if none is running

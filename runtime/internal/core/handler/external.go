@@ -29,8 +29,9 @@ func (c *Call) runExternal(ctx context.Context) Outcome {
 	}
 
 	switch {
-	case c.execution.Abandoned != nil:
+	case c.execution.Abandoned != nil && err != nil:
 		// Keep the lease alive, so that no process runs the key beside the handler that is still running.
+		// Without an error, the handler has succeeded, and only its middleware is still running.
 		c.execution.Abandoned.endClaim = func(result error) { claim.end(result, inDoubt) }
 	case committed:
 		claim.stopHeartbeat()
@@ -49,11 +50,18 @@ func (c *Call) callExternal(ctx context.Context) (committed bool, err error) {
 	ctx, cancel := c.newContext(ctx)
 	defer cancel()
 
-	committer := &committer{call: c, handlerCtx: ctx}
+	committer := &committer{call: c}
 	info := c.info()
-	info.Commit = committer.commit
-	err = c.execute(ctx, func() error {
-		return committer.handlerReturned(c.req.Job.Handle(ctx, nil, info))
-	})
+	handle := func(ctx context.Context) error {
+		committer.handlerCtx = ctx
+		withCommit := info // Middleware gets no Commit: it could mark the key done without the effect.
+		withCommit.Commit = committer.commit
+		return committer.handlerReturned(c.req.Job.Handle(ctx, nil, withCommit))
+	}
+	if len(c.runner.Middleware) > 0 {
+		err = c.executeInMiddleware(ctx, info, handle)
+	} else {
+		err = c.execute(ctx, func() error { return handle(ctx) })
+	}
 	return committer.wait(), err
 }

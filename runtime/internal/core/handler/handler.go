@@ -2,8 +2,8 @@
 //
 // A transactional handler runs inside the transaction that holds its claim (transactional.go), which a
 // group of messages may share (group.go). An external handler runs while a heartbeat keeps the lease of its
-// claim (external.go), and may record its effect with Delivery.Commit (commit.go). What then happens to the
-// message is for the caller to decide.
+// claim (external.go), and may record its effect with Delivery.Commit (commit.go). Either kind may run inside
+// middleware (middleware.go). What then happens to the message is for the caller to decide.
 package handler
 
 import (
@@ -20,6 +20,7 @@ import (
 
 // A Job is a decoded message, bound to its handler.
 type Job struct {
+	Queue, Name string // the names of the queue and of the message in the spec
 	Key         string
 	Fingerprint string // of the message's must_match values
 	External    bool   // whether the handler's effect is in another system
@@ -36,6 +37,9 @@ type Info struct {
 	ID        string
 	Timestamp time.Time
 	Body      []byte
+	Queue     string
+	Name      string                                             // of the message in the spec
+	Header    map[string]string                                  // must not be changed
 	Commit    func(context.Context, func(driver.Tx) error) error // nil for a transactional handler
 }
 
@@ -87,6 +91,7 @@ type Runner struct {
 	Route      driver.Route
 	Policy     protocol.Policy
 	Timeout    Timeout
+	Middleware []Middleware // the outermost first
 	Phases     shutdown.Phases
 	Retrier    *outage.Retrier
 	Supervisor *supervise.Supervisor

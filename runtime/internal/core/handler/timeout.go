@@ -28,13 +28,15 @@ func (t Timeout) start(ctx context.Context) (context.Context, context.CancelFunc
 // caused reports whether err is the error of a handler that has run into this timeout.
 func (t Timeout) caused(err error) bool { return errors.Is(err, t.cause) }
 
-// Abandoned is a handler that has ignored the end of its context. Go cannot stop a goroutine, so the delivery
-// is settled as a failure while the handler goes on running. The caller must call Wait and then EndClaim,
+// Abandoned is a handler, or its middleware, that has ignored the end of its context. Go cannot stop a goroutine,
+// so the delivery is settled while the handler goes on running. The caller must call Wait and then EndClaim,
 // and must keep other handlers off the key until both have returned.
 type Abandoned struct {
 	result   <-chan error
 	err      error              // what the handler has returned in the end
 	endClaim func(result error) // nil for a transactional handler, whose claim was rolled back
+	// afterMiddleware, if set, turns what the middleware has returned into the result that counts.
+	afterMiddleware func(error) error
 }
 
 // EndClaim records in the claim what the handler has returned. Call it only after Wait has reported true.
@@ -53,6 +55,9 @@ func (a *Abandoned) Wait(ctx, logCtx context.Context, logger *slog.Logger) bool 
 			"abandoned_for", time.Since(start).Round(time.Second))
 		select {
 		case a.err = <-a.result:
+			if a.afterMiddleware != nil {
+				a.err = a.afterMiddleware(a.err)
+			}
 			logger.WarnContext(logCtx, "an abandoned handler has returned", "succeeded", a.err == nil)
 			return true
 		case <-ctx.Done():

@@ -40,6 +40,11 @@ func (c *Call) callInTransaction(ctx context.Context, tx driver.Tx, contexts *ha
 	ctx, cancel := c.newContext(ctx)
 	contexts.add(cancel)
 	info := c.info()
+	if len(c.runner.Middleware) > 0 {
+		return c.executeInMiddleware(ctx, info, func(ctx context.Context) error {
+			return c.req.Job.Handle(ctx, tx, info)
+		})
+	}
 	return c.execute(ctx, func() error { return c.req.Job.Handle(ctx, tx, info) })
 }
 

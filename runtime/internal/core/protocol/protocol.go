@@ -8,6 +8,8 @@
 //	history.go   Crashes
 //	group.go     Group commit
 //	handback.go  When the store or the broker fails, and Sharing
+//
+// The file middleware.go follows the table in docs/middleware.md.
 package protocol
 
 import (

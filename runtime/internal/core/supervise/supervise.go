@@ -50,7 +50,7 @@ func (s *Supervisor) serve(work func()) {
 // error that says so. Only then lateResult is not nil. It receives the result of fn, should that ever return.
 func (s *Supervisor) Call(ctx context.Context, fn func() error) (lateResult <-chan error, err error) {
 	result := make(chan error, 1)
-	s.Go(func() { sendResult(fn, result) })
+	s.Go(func() { Protect(fn, func(err error) { result <- err }) })
 
 	select {
 	case err = <-result:
@@ -73,14 +73,15 @@ func (s *Supervisor) Call(ctx context.Context, fn func() error) (lateResult <-ch
 
 var errGoexit = errors.New("the handler called runtime.Goexit")
 
-// sendResult calls fn, and sends exactly one result, however fn ends.
-func sendResult(fn func() error, result chan<- error) {
+// Protect calls fn on the present goroutine, and then calls onEnd exactly once, however fn ends. A panic becomes
+// an error. So does runtime.Goexit, after which Protect does not return.
+func Protect(fn func() error, onEnd func(error)) {
 	err := errGoexit
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("panic: %v\n\n%s", r, debug.Stack())
 		}
-		result <- err
+		onEnd(err)
 	}()
 	err = fn()
 	walkErrorChain(err)
