@@ -20,6 +20,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/relay"
 	"github.com/qgen-go/qgen/runtime/internal/core/report"
+	"github.com/qgen-go/qgen/runtime/internal/core/services"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
 	"github.com/qgen-go/qgen/runtime/internal/core/sweep"
@@ -152,6 +153,20 @@ func (a *assembler) queue(c Consumer) queueParts {
 			Keep:     settings.KeepClaims,
 			Reporter: reporter,
 		},
+	}
+}
+
+// serviceWatcher builds the part that looks for other services on a queue. Only Run has one.
+func (a *assembler) serviceWatcher(c Consumer) *services.Watcher {
+	logger := a.cfg.Logger.With("queue", c.queue.Name)
+	return &services.Watcher{
+		Service:  a.cfg.serviceName(),
+		Queue:    driverQueue(c.queue),
+		Route:    a.route,
+		Broker:   a.cfg.Broker,
+		Store:    a.cfg.Store,
+		Reporter: a.reporter("queue "+c.queue.Name, logger),
+		Logger:   logger,
 	}
 }
 

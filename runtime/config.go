@@ -29,6 +29,10 @@ type Config struct {
 	// Scope keeps apart the claims, dead letters, limits and outboxes of services that share a
 	// Store. Changing it forgets every claim. At most 100 bytes.
 	Scope string
+	// Service tells this service from others. If two services, or two scopes, consume one queue, each gets only
+	// some of its messages, and [Run] reports that once. The default is the import path of the program's main
+	// package. At most 250 bytes.
+	Service string
 
 	// Workers is how many handlers this process runs at once for each queue. The default is 8.
 	Workers int
@@ -69,6 +73,8 @@ func (c Config) check() error {
 		return errors.New("qgen: Config needs a Broker and a Store; an SQL database can be both")
 	case len(c.Scope) > maxScopeBytes || !isText(c.Scope):
 		return fmt.Errorf("qgen: Config.Scope must be text of at most %d bytes", maxScopeBytes)
+	case len(c.Service) > maxServiceBytes || !isText(c.Service):
+		return fmt.Errorf("qgen: Config.Service must be text of at most %d bytes", maxServiceBytes)
 	case c.Workers < 0 || c.ShutdownGrace < 0:
 		return errors.New("qgen: Config.Workers and Config.ShutdownGrace must not be negative")
 	case c.Lease != 0 && c.Lease < minLease:

@@ -42,6 +42,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 		defer func() { _ = sub.Close() }()
 		queue := a.queue(c)
 		loops = append(loops, func() { queue.run(ctx, sub, storeReady) })
+		loops = append(loops, func() { a.serviceWatcher(c).Run(ctx) })
 	}
 	if a.route.Relay {
 		outbox := a.outbox()

@@ -24,18 +24,21 @@ type queueJSON struct {
 	DeadLetters   map[driver.Reason]int `json:"dead_letters"`
 	// OtherBroker says that another broker carries the queue. The counts and the age leave out what it holds.
 	OtherBroker bool `json:"other_broker"`
+	// SplitBetween names the services that consume the queue, if there are several.
+	SplitBetween []string `json:"split_between,omitempty"`
 }
 
 func toQueueJSON(q admin.QueueStatus, now time.Time) queueJSON {
 	j := queueJSON{
-		Queue:       q.Queue,
-		As:          q.As,
-		Ready:       q.Ready,
-		Delayed:     q.Delayed,
-		InFlight:    q.InFlight,
-		Outbox:      q.Outbox,
-		DeadLetters: q.DeadLetters,
-		OtherBroker: q.Elsewhere,
+		Queue:        q.Queue,
+		As:           q.As,
+		Ready:        q.Ready,
+		Delayed:      q.Delayed,
+		InFlight:     q.InFlight,
+		Outbox:       q.Outbox,
+		DeadLetters:  q.DeadLetters,
+		OtherBroker:  q.Elsewhere,
+		SplitBetween: q.SplitBetween,
 	}
 	if !q.Oldest.IsZero() {
 		j.OldestSeconds = now.Sub(q.Oldest).Seconds()
@@ -81,6 +84,12 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 	term.printTable(rows)
 	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
 		term.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
+	}
+	for _, q := range queues {
+		if len(q.SplitBetween) > 0 {
+			term.notef("The services %q split the queue %s: each message goes to only one of them. "+
+				"To reach them all, publish to a topic with a queue for each.", q.SplitBetween, q.Queue)
+		}
 	}
 }
 

@@ -168,7 +168,7 @@ func (f *fixture) elsewhere() (queues []string) {
 
 // downgrade takes the tables back to version 1, and opens the client again.
 func (f *fixture) downgrade() {
-	for _, table := range []string{"qgen_attempts", "qgen_queues", "qgen_dead_letter_headers"} {
+	for _, table := range []string{"qgen_attempts", "qgen_queues", "qgen_services", "qgen_dead_letter_headers"} {
 		f.db.MustExec(`DROP TABLE ` + table)
 	}
 	f.db.MustExec(`DELETE FROM qgen_migrations WHERE version > 1`)

@@ -30,6 +30,10 @@ type QueueStatus struct {
 	Oldest time.Time
 
 	DeadLetters map[driver.Reason]int // the number of open letters for each reason
+
+	// SplitBetween names the services that have consumed the queue in the last three minutes, if there are
+	// several. Each message reaches only one of them.
+	SplitBetween []string
 }
 
 // Status returns each queue that has a message, an open dead letter, a claim or a route, sorted by name.
@@ -50,6 +54,9 @@ func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 		return nil, err
 	}
 	if err := c.countLetters(ctx, all); err != nil {
+		return nil, err
+	}
+	if err := c.addSplits(ctx, all); err != nil {
 		return nil, err
 	}
 	if err := c.addIdleQueues(ctx, all); err != nil {
@@ -127,6 +134,23 @@ func (c *Client) countLetters(ctx context.Context, all statuses) error {
 	}
 	for _, count := range counts {
 		all.of(count.Queue, count.Lane).DeadLetters[count.Reason] += count.Open
+	}
+	return nil
+}
+
+// addSplits names the services that split a queue between them.
+func (c *Client) addSplits(ctx context.Context, all statuses) error {
+	records, err := c.tables.Services.Sharing(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range records {
+		name := r.Lane
+		if queue.IsOutbox(r.Lane) {
+			name = r.Queue // The record is no message, so it must not set Relayed.
+		}
+		s := all.of(r.Queue, name)
+		s.SplitBetween = append(s.SplitBetween, r.Service)
 	}
 	return nil
 }

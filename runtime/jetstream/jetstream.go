@@ -29,6 +29,7 @@ import (
 //   - streams.go and settings.go create and check streams and consumers. audit.go repairs a consumer after a crash.
 //   - connection.go and api.go make requests, and errors.go says what kind of failure an error is.
 //   - identity.go gives the server the id that outbox rows name.
+//   - services.go lets the services that consume one queue hear from each other.
 
 // A Broker sends and fetches messages through JetStream. Use it as the Broker of a runtime.Config, and as
 // the sender of a generated producer. It is safe for concurrent use.
@@ -47,10 +48,11 @@ type Broker struct {
 }
 
 var (
-	_ driver.Broker       = (*Broker)(nil)
-	_ driver.Checker      = (*Broker)(nil)
-	_ driver.Identified   = (*Broker)(nil)
-	_ driver.HeaderKeeper = (*Broker)(nil)
+	_ driver.Broker         = (*Broker)(nil)
+	_ driver.Checker        = (*Broker)(nil)
+	_ driver.Identified     = (*Broker)(nil)
+	_ driver.ServiceWatcher = (*Broker)(nil)
+	_ driver.HeaderKeeper   = (*Broker)(nil)
 )
 
 // KeepsHeaders implements [driver.HeaderKeeper]. A message that is too large with its headers is rejected.

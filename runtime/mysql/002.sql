@@ -28,3 +28,14 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     id     VARBINARY(64) NOT NULL PRIMARY KEY,
     header BLOB NOT NULL
 ) ENGINE = InnoDB;
+
+-- The services that consume each queue, so that two which split one can be noticed. If another broker
+-- carries the queue, the lane is an outbox, and broker is that broker's id.
+CREATE TABLE IF NOT EXISTS qgen_services (
+    queue   VARBINARY(100) NOT NULL,
+    lane    VARBINARY(200) NOT NULL,
+    broker  VARBINARY(200) NOT NULL,
+    service VARBINARY(400) NOT NULL,
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (queue, lane, broker, service)
+) ENGINE = InnoDB;

@@ -28,3 +28,14 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     id     TEXT NOT NULL PRIMARY KEY,
     header TEXT NOT NULL
 );
+
+-- The services that consume each queue, so that two which split one can be noticed. If another broker
+-- carries the queue, the lane is an outbox, and broker is that broker's id.
+CREATE TABLE IF NOT EXISTS qgen_services (
+    queue   TEXT COLLATE "C" NOT NULL,
+    lane    TEXT COLLATE "C" NOT NULL,
+    broker  TEXT COLLATE "C" NOT NULL,
+    service TEXT COLLATE "C" NOT NULL,
+    seen_at BIGINT NOT NULL,
+    PRIMARY KEY (queue, lane, broker, service)
+);

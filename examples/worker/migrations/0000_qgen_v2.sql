@@ -33,6 +33,17 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     header TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- The services that consume each queue, so that two which split one can be noticed. If another broker
+-- carries the queue, the lane is an outbox, and broker is that broker's id.
+CREATE TABLE IF NOT EXISTS qgen_services (
+    queue   TEXT NOT NULL,
+    lane    TEXT NOT NULL,
+    broker  TEXT NOT NULL,
+    service TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (queue, lane, broker, service)
+) WITHOUT ROWID;
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);

@@ -24,6 +24,7 @@
 //	relay       moves the outbox to the broker
 //	alerts      calls Config.OnDeadLetter
 //	sweep       deletes claims after keep_claims
+//	services    reports another service that consumes the same queue
 //
 // What all of these use:
 //

@@ -102,7 +102,7 @@ func TestAUserWhoMayNotUseTheNewTablesGoesOnWithoutThem(t *testing.T) {
 	// At first the newer tables exist, but the user may not read them. Then they are gone, and it may not create them.
 	for i, change := range []string{
 		"SELECT 1",
-		"DROP TABLE qgen_attempts, qgen_queues, qgen_dead_letter_headers; " +
+		"DROP TABLE qgen_attempts, qgen_queues, qgen_services, qgen_dead_letter_headers; " +
 			"DELETE FROM qgen_migrations WHERE version > 1",
 	} {
 		owner.exec(change)

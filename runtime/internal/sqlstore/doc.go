@@ -9,6 +9,7 @@
 //	claims       which keys are running or done             qgen_processed_messages
 //	attempts     how the deliveries of a message ended      qgen_attempts
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
+//	services     which services consume each queue          qgen_services
 //	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
 //	handlertx    the Tx that a handler is given
 //	completer    commits a handler's work with its claim

@@ -16,6 +16,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -94,6 +95,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		Qualifier:     state.Qualifier,
 		RecordsRoutes: isLatest,
 	})
+	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, isLatest)
 	s.completer = database.Completer.New(completer.Deps{DB: db, Claims: s.claims, Messages: s.messages, Pool: s.pool})
 	return s, nil

@@ -28,3 +28,14 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     id     TEXT NOT NULL PRIMARY KEY,
     header TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- The services that consume each queue, so that two which split one can be noticed. If another broker
+-- carries the queue, the lane is an outbox, and broker is that broker's id.
+CREATE TABLE IF NOT EXISTS qgen_services (
+    queue   TEXT NOT NULL,
+    lane    TEXT NOT NULL,
+    broker  TEXT NOT NULL,
+    service TEXT NOT NULL,
+    seen_at INTEGER NOT NULL,
+    PRIMARY KEY (queue, lane, broker, service)
+) WITHOUT ROWID;

@@ -15,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -32,6 +33,7 @@ type Store struct {
 	completer   completer.Completer
 	attempts    *attempts.Table
 	limits      *limits.Tables
+	services    *services.Table
 	deadLetters *deadletters.Table
 }
 
@@ -42,6 +44,7 @@ var _ interface {
 	driver.Grouper
 	driver.AttemptLog
 	driver.Attacher
+	driver.ServiceLog
 	driver.SharedOutbox
 } = (*Store)(nil)
 
@@ -191,4 +194,14 @@ func (s *Store) Alerted(ctx context.Context, id string) error {
 // QueuesToAlert implements [driver.SharedOutbox].
 func (s *Store) QueuesToAlert(ctx context.Context, scope string, reason driver.Reason) ([]string, error) {
 	return s.deadLetters.QueuesToAlert(ctx, scope, reason)
+}
+
+// RecordServices implements [driver.ServiceLog].
+func (s *Store) RecordServices(ctx context.Context, r driver.Route, q driver.Queue, names []string) ([]string, error) {
+	return s.services.RecordServices(ctx, r, q, names)
+}
+
+// ForgetService implements [driver.ServiceLog].
+func (s *Store) ForgetService(ctx context.Context, r driver.Route, q driver.Queue, name string) error {
+	return s.services.ForgetService(ctx, r, q, name)
 }

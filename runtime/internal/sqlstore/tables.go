@@ -8,6 +8,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -18,6 +19,7 @@ type Tables struct {
 	Messages    *queue.Table
 	Claims      *claims.Table
 	Limits      *limits.Tables
+	Services    *services.Table
 	DeadLetters *deadletters.Table
 
 	db *sqldb.DB
@@ -34,7 +36,14 @@ func TablesOf(adapter any) (*Tables, bool) {
 }
 
 func (s *Store) tables() *Tables {
-	return &Tables{Messages: s.messages, Claims: s.claims, Limits: s.limits, DeadLetters: s.deadLetters, db: s.db}
+	return &Tables{
+		Messages:    s.messages,
+		Claims:      s.claims,
+		Limits:      s.limits,
+		Services:    s.services,
+		DeadLetters: s.deadLetters,
+		db:          s.db,
+	}
 }
 
 // Now returns the time on the database's clock.
