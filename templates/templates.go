@@ -33,6 +33,8 @@ type HandlerData struct {
 	External  bool     // whether the consumer has effect: external
 	Hold      bool     // whether the consumer has in_doubt: hold
 	Handler   string   // the type that the tests make
+	NewSender string   // the constructor of the queue's producer, or of its topic's publisher
+	SendRaw   string   // the method of that type which takes a body
 	Tests     []Test
 }
 

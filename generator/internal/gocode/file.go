@@ -43,9 +43,15 @@ func File(s *spec.Spec, packageName string) ([]byte, error) {
 	for _, m := range s.Messages {
 		writeMessage(f, m)
 	}
+	for _, t := range s.Topics {
+		writeTopic(f, t)
+		writePublisher(f, t)
+	}
 	for _, q := range s.Queues {
 		writeQueue(f, q)
-		writeProducer(f, q)
+		if q.Topic == nil {
+			writeProducer(f, q)
+		}
 		if q.Consumer != nil {
 			writeConsumer(f, q)
 		}

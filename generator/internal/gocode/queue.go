@@ -1,8 +1,6 @@
 package gocode
 
 import (
-	"strconv"
-
 	"github.com/dave/jennifer/jen"
 
 	"github.com/qgen-go/qgen/generator/internal/gonames"
@@ -19,23 +17,37 @@ func writeQueue(f *jen.File, q *spec.Queue) {
 	if q.KeyedByID() {
 		items = append(items, keyed("KeyedByID", jen.True()))
 	}
-	if q.Discriminator != "" {
-		var tags []jen.Code
-		for _, r := range q.Routes {
-			tags = append(tags, jen.Lit(r.Message.Name).Op(":").Add(stringValues(r.Tags)))
-		}
-		items = append(items,
-			keyed("Discriminator", jen.Lit(q.Discriminator)),
-			keyed("Tags", jen.Map(jen.String()).Index().String().Add(multilineValues(tags...))))
+	items = append(items, tagItems(q.Discriminator, q.Routes)...)
+	if len(q.OrderBy) > 0 {
+		items = append(items, keyed("Order", orderValue(q.OrderBy)))
+	}
+	if q.Consumer != nil && q.Consumer.NewestWins != nil {
+		items = append(items, keyed("NewestWins", newestWinsValue(q.Consumer.NewestWins)))
 	}
 	value := jen.Op("&").Add(wireName("Queue")).Add(multilineValues(items...))
 	declare(f).Var().Id(gonames.Queue(q).Var).Op("=").Add(value)
 }
 
+// tagItems returns the fields of a wire.Queue or a wire.Topic that say how messages are tagged.
+func tagItems(discriminator string, routes []*spec.Route) []jen.Code {
+	if discriminator == "" {
+		return nil
+	}
+	var tags []jen.Code
+	for _, r := range routes {
+		tags = append(tags, jen.Lit(r.Message.Name).Op(":").Add(stringValues(r.Tags)))
+	}
+	return []jen.Code{
+		keyed("Discriminator", jen.Lit(discriminator)),
+		keyed("Tags", jen.Map(jen.String()).Index().String().Add(multilineValues(tags...))),
+	}
+}
+
 // writeProducer writes a queue's producer, with its constructor and its methods.
 func writeProducer(f *jen.File, q *spec.Queue) {
 	queue := gonames.Queue(q)
-	declare(f, queue.Producer+" sends to the queue "+q.Name+".", q.Doc).
+	producer := senderType{name: queue.Producer, target: queue.Var}
+	declare(f, queue.Producer+" sends to the queue "+q.Name+".", describeOrderedSends(q), q.Doc).
 		Type().Id(queue.Producer).Struct(jen.Id("sender").Add(runtimeName("Sender")))
 	declare(f, queue.NewProducer+" returns a producer that sends through a broker, or in a transaction.").
 		Func().Id(queue.NewProducer).Params(jen.Id("sender").Add(runtimeName("Sender"))).Id(queue.Producer).
@@ -43,14 +55,14 @@ func writeProducer(f *jen.File, q *spec.Queue) {
 
 	for _, r := range q.Routes {
 		message := gonames.Message(r.Message)
-		writeSendMethod(f, queue, sendMethod{
+		producer.writeMethod(f, sendMethod{
 			name:     message.Send,
-			doc:      "checks msg and sends it." + describeTags(q, r),
+			doc:      "checks msg and sends it." + describeTags(q.Discriminator, r),
 			param:    jen.Id("msg").Id(message.Type),
 			function: "Send",
 			args:     []jen.Code{jen.Id(message.Var), jen.Id("msg")},
 		})
-		writeSendMethod(f, queue, sendMethod{
+		producer.writeMethod(f, sendMethod{
 			name:     message.SendBatch,
 			doc:      "checks all of msgs, and sends them. Its error is a [*runtime.BatchError].",
 			param:    jen.Id("msgs").Index().Id(message.Type),
@@ -58,58 +70,18 @@ func writeProducer(f *jen.File, q *spec.Queue) {
 			args:     []jen.Code{jen.Id(message.Var), jen.Id("msgs")},
 		})
 		if len(r.Message.Key) > 0 {
-			declareMethod(f, queue, message.Key, "checks msg and returns its idempotency key on this queue.").
+			producer.declareMethod(f, message.Key, "checks msg and returns its idempotency key on this queue.").
 				Params(jen.Id("msg").Id(message.Type)).Params(jen.String(), jen.Error()).
 				Block(jen.Return(jen.Id(message.Var).Dot("KeyOf").Call(jen.Id(queue.Var), jen.Id("msg"))))
 		}
 	}
-	writeSendMethod(f, queue, sendMethod{
+	producer.writeMethod(f, sendMethod{
 		name:     gonames.SendRaw,
 		doc:      "sends body byte for byte, and leaves checking it to the consumer.",
 		param:    jen.Id("body").Index().Byte(),
 		function: "SendRaw",
 		args:     []jen.Code{jen.Id("body")},
 	})
-}
-
-// declareMethod starts a method of a queue's producer, up to its name.
-func declareMethod(f *jen.File, queue gonames.QueueNames, name, doc string) *jen.Statement {
-	return declare(f, name+" "+doc).Func().Params(jen.Id("p").Id(queue.Producer)).Id(name)
-}
-
-// A sendMethod is a method of a producer that passes its call on to the runtime.
-type sendMethod struct {
-	name     string
-	doc      string     // the doc comment, without the name that starts it
-	param    jen.Code   // the parameter between ctx and opts
-	function string     // the function of package runtime to call
-	args     []jen.Code // that function's arguments between the queue and opts
-}
-
-func writeSendMethod(f *jen.File, queue gonames.QueueNames, method sendMethod) {
-	args := []jen.Code{jen.Id("ctx"), jen.Id("p").Dot("sender"), jen.Id(queue.Var)}
-	args = append(args, method.args...)
-	args = append(args, jen.Id("opts"))
-
-	options := jen.Id("opts").Op("...").Add(runtimeName("SendOption"))
-	declareMethod(f, queue, method.name, method.doc).
-		Params(contextParam(), method.param, options).Error().
-		Block(jen.Return(runtimeName(method.function).Call(args...)))
-}
-
-// describeTags returns the sentence about a message's tags, for the doc comment of its Send method.
-func describeTags(q *spec.Queue, r *spec.Route) string {
-	var quoted []string
-	for _, tag := range r.Tags {
-		quoted = append(quoted, strconv.Quote(tag))
-	}
-	switch len(quoted) {
-	case 0:
-		return ""
-	case 1:
-		return " Its " + q.Discriminator + " is " + quoted[0] + "."
-	}
-	return " Its " + q.Discriminator + " must be " + joinWords(quoted, "or") + "."
 }
 
 // writeConsumer writes the interface of a queue's handler, and the constructor of its consumer.
@@ -129,7 +101,8 @@ func writeConsumer(f *jen.File, q *spec.Queue) {
 	}
 
 	summary := queue.Handler + " handles the messages of the queue " + q.Name + ", several at once."
-	declare(f, summary, describeGuarantee(q.Consumer)).Type().Id(queue.Handler).Interface(methods...)
+	doc := []string{summary, describeSubscription(q), describeGuarantee(q.Consumer), describeOrder(q)}
+	declare(f, doc...).Type().Id(queue.Handler).Interface(methods...)
 	declare(f, queue.NewConsumer+" returns the consumer of the queue "+q.Name+", for [runtime.Run].").
 		Func().Id(queue.NewConsumer).Params(jen.Id("h").Id(queue.Handler)).Add(runtimeName("Consumer")).
 		Block(jen.Return(runtimeName("NewConsumer").Add(multilineCall(args...))))

@@ -32,6 +32,7 @@ func settingsValue(c *spec.Consumer) jen.Code {
 		{"DropPermanent", c.DropPermanent, jen.True()},
 		{"IgnoreUnknownTags", c.IgnoreUnknownTags, jen.True()},
 		{"GroupCommit", c.GroupCommit, jen.True()},
+		{"ContinueAfterDeadLetter", c.ContinueAfterDeadLetter, jen.True()},
 	}
 
 	var items []jen.Code

@@ -33,6 +33,9 @@ func Unexported(s *spec.Spec) Scope {
 	for _, m := range s.Messages {
 		names[Message(m).Var] = originOf(messagePart, m.Decl)
 	}
+	for _, t := range s.Topics {
+		names[Topic(t).Var] = originOf(topicPart, t.Decl)
+	}
 	for _, q := range s.Queues {
 		names[Queue(q).Var] = originOf(queuePart, q.Decl)
 	}
@@ -47,6 +50,7 @@ const (
 	messagePart   part = "message"
 	fieldPart     part = "field"
 	enumValuePart part = "enum value"
+	topicPart     part = "topic"
 	queuePart     part = "queue"
 )
 
@@ -74,17 +78,19 @@ func methodScope(methods ...string) Scope {
 type checker struct {
 	findings *finding.List
 	topLevel Scope
+	// queueVars holds the variables of the queues. A subscriber may have no exported name to collide on.
+	queueVars Scope
 }
 
 func newChecker(findings *finding.List) *checker {
-	return &checker{findings: findings, topLevel: Scope{}}
+	return &checker{findings: findings, topLevel: Scope{}, queueVars: Scope{}}
 }
 
 func (c *checker) errorf(at spec.Pos, format string, args ...any) {
 	c.findings.Errorf(finding.InvalidSpec, at, format, args...)
 }
 
-// checkSpec gives a contested name to a type first, then to a message, an enum value and a queue.
+// checkSpec gives a contested name to a type first, then to a message, an enum value, a topic and a queue.
 // The finding is reported at the part that comes later in that order.
 func (c *checker) checkSpec(s *spec.Spec) {
 	if s.Package != "" && !IsValidPackage(s.Package) {
@@ -99,6 +105,9 @@ func (c *checker) checkSpec(s *spec.Spec) {
 	}
 	for _, t := range s.Types {
 		c.checkEnumValues(t)
+	}
+	for _, t := range s.Topics {
+		c.checkTopic(t)
 	}
 	for _, q := range s.Queues {
 		c.checkQueue(q)
@@ -133,9 +142,38 @@ func (c *checker) checkEnumValues(enum *spec.Named) {
 	}
 }
 
+func (c *checker) checkTopic(t *spec.Topic) {
+	if names := Topic(t); c.checkExported(topicPart, t.Decl, names.Base) {
+		c.reserve(c.topLevel, topicPart, t.Decl, names.Exported()...)
+	}
+
+	publisherMethods := methodScope(PublishRaw)
+	for _, r := range t.Routes {
+		if names := Message(r.Message); IsExported(names.Type) {
+			c.reserve(publisherMethods, messagePart, r.Message.Decl, names.Publish, names.PublishBatch)
+		}
+	}
+}
+
+// exportedNames returns the exported top-level names that the generated file declares for q.
+func exportedNames(q *spec.Queue) []string {
+	names := Queue(q)
+	switch {
+	case q.Topic == nil:
+		return names.Exported(q.Consumer != nil)
+	case q.Consumer != nil:
+		return []string{names.Handler, names.NewConsumer}
+	}
+	return nil
+}
+
 func (c *checker) checkQueue(q *spec.Queue) {
-	if names := Queue(q); c.checkExported(queuePart, q.Decl, names.Base) {
-		c.reserve(c.topLevel, queuePart, q.Decl, names.Exported(q.Consumer != nil)...)
+	names := Queue(q)
+	if c.checkExported(queuePart, q.Decl, names.Base) && c.reserve(c.topLevel, queuePart, q.Decl, exportedNames(q)...) {
+		c.reserve(c.queueVars, queuePart, q.Decl, names.Var)
+	}
+	if q.Topic != nil {
+		return // A subscriber has no producer.
 	}
 
 	producerMethods := methodScope(SendRaw)
@@ -160,8 +198,8 @@ func (c *checker) checkExported(p part, d spec.Decl, name string) bool {
 }
 
 // reserve adds the Go names that come from d to a scope. It reports the first name that is taken,
-// and stops there.
-func (c *checker) reserve(scope Scope, p part, d spec.Decl, names ...string) {
+// stops there, and returns false.
+func (c *checker) reserve(scope Scope, p part, d spec.Decl, names ...string) bool {
 	origin := originOf(p, d)
 	for _, name := range names {
 		other, taken := scope[name]
@@ -171,11 +209,12 @@ func (c *checker) reserve(scope Scope, p part, d spec.Decl, names ...string) {
 		case other.Pos.Line == 0:
 			c.errorf(d.Pos, "the %s needs the Go name %s, which is that of %s; %s",
 				origin.What, name, other.What, p.advice())
-			return
+			return false
 		default:
 			c.errorf(d.Pos, "the %s and the %s at line %d both need the Go name %s; %s",
 				origin.What, other.What, other.Pos.Line, name, p.advice())
-			return
+			return false
 		}
 	}
+	return true
 }

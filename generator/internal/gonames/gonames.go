@@ -41,38 +41,69 @@ func StructMethods() []string { return []string{"Validate", "MarshalJSON", "Unma
 // SendRaw is the method of every producer that sends a body as it is.
 const SendRaw = "SendRaw"
 
+// PublishRaw is the method of every publisher that publishes a body as it is.
+const PublishRaw = "PublishRaw"
+
 // HandlePrefix starts the name of each method of a handler.
 const HandlePrefix = "Handle"
 
 // MessageNames are the Go names that come from a message.
 type MessageNames struct {
-	Type      string // the struct
-	Var       string // the unexported variable that describes the message to the runtime
-	Send      string // the producer's method for one message
-	SendBatch string // the producer's method for several messages
-	Key       string // the producer's method that returns a message's key
-	Handle    string // the handler's method
+	Type         string // the struct
+	Var          string // the unexported variable that describes the message to the runtime
+	Send         string // the producer's method for one message
+	SendBatch    string // the producer's method for several messages
+	Publish      string // the publisher's method for one message
+	PublishBatch string // the publisher's method for several messages
+	Key          string // the producer's method that returns a message's key
+	Handle       string // the handler's method
 }
 
 // Message returns the names that come from m.
 func Message(m *spec.Message) MessageNames {
 	name := Type(m.Named)
 	return MessageNames{
-		Type:      name,
-		Var:       "message" + name,
-		Send:      "Send" + name,
-		SendBatch: "Send" + name + "Batch",
-		Key:       name + "Key",
-		Handle:    HandlePrefix + name,
+		Type:         name,
+		Var:          "message" + name,
+		Send:         "Send" + name,
+		SendBatch:    "Send" + name + "Batch",
+		Publish:      "Publish" + name,
+		PublishBatch: "Publish" + name + "Batch",
+		Key:          name + "Key",
+		Handle:       HandlePrefix + name,
 	}
 }
+
+// TopicNames are the Go names that come from a topic.
+type TopicNames struct {
+	Base         string // the part that all the other names share; it is not declared itself
+	Var          string // the unexported variable that describes the topic to the runtime
+	Publisher    string // the publisher's type
+	NewPublisher string // the publisher's constructor
+}
+
+// Topic returns the names that come from t.
+func Topic(t *spec.Topic) TopicNames { return TopicFrom(nameOf(t.Decl, Pascal(t.Name))) }
+
+// TopicFrom returns the names that come from a topic whose Go name is base.
+func TopicFrom(base string) TopicNames {
+	return TopicNames{
+		Base:         base,
+		Var:          "topic" + base,
+		Publisher:    base + "Publisher",
+		NewPublisher: "New" + base + "Publisher",
+	}
+}
+
+// Exported returns the exported top-level names that the generated file declares for the topic.
+func (n TopicNames) Exported() []string { return []string{n.Publisher, n.NewPublisher} }
 
 // QueueNames are the Go names that come from a queue.
 type QueueNames struct {
 	Base        string // the part that all the other names share; it is not declared itself
 	Var         string // the unexported variable that describes the queue to the runtime
-	Producer    string // the producer's type
-	NewProducer string // the producer's constructor
+	Producer    string // the producer's type, unless the queue is a subscriber
+	NewProducer string // the producer's constructor, unless the queue is a subscriber
 	Handler     string // the interface that users implement, if the queue has a consumer
 	NewConsumer string // the consumer's constructor, if the queue has a consumer
 }
@@ -92,7 +123,8 @@ func QueueFrom(base string) QueueNames {
 	}
 }
 
-// Exported returns the exported top-level names that the generated file declares for the queue.
+// Exported returns the exported top-level names that the generated file declares for a queue that is
+// not a subscriber.
 func (n QueueNames) Exported(hasConsumer bool) []string {
 	names := []string{n.Producer, n.NewProducer}
 	if hasConsumer {

@@ -43,6 +43,7 @@ func NewKeys(q *spec.Queue, m *spec.Message, tag string) *Keys {
 		message: &wire.Message[record]{KeyFormat: m.KeyFormat},
 		tag:     tag,
 	}
+	k.queue.NewestWins = nil // The bodies that Make builds have only the fields of the key.
 	if q.Discriminator != "" {
 		k.queue.Discriminator = tagMember
 	}

@@ -16,7 +16,8 @@ const PlaceholderID = "ID"
 // Check returns the name and the identity of the message in body, or a [*wire.Error].
 // The id is the broker's message id, for the key $id.
 func Check(q *spec.Queue, body []byte, id string) (message string, identity wire.Identity, err error) {
-	parsed, err := WireQueue(q).Parse(body)
+	queue := WireQueue(q)
+	parsed, err := queue.Parse(body)
 	if err != nil {
 		return "", wire.Identity{}, err
 	}
@@ -35,23 +36,59 @@ func Check(q *spec.Queue, body []byte, id string) (message string, identity wire
 		MustMatch: wirePaths(m.MustMatch),
 	}
 	_, identity, err = decoder.Decode(parsed, id)
+	if err == nil && queue.Order != nil {
+		_, err = queue.OrderKey(body)
+	}
 	return m.Name, identity, err
 }
 
 // WireQueue returns the queue as generated code describes it to the runtime.
 func WireQueue(q *spec.Queue) *wire.Queue {
-	tags := map[string][]string{}
-	for _, r := range q.Routes {
-		tags[r.Message.Name] = r.Tags
-	}
-	return &wire.Queue{
+	queue := &wire.Queue{
 		Name:           q.Name,
 		Retention:      q.Retention,
 		MaxMessageSize: q.MaxMessageSize,
 		KeyedByID:      q.KeyedByID(),
 		Discriminator:  q.Discriminator,
-		Tags:           tags,
+		Tags:           wireTags(q.Routes),
 	}
+	if len(q.OrderBy) > 0 {
+		queue.Order = &wire.Order{By: wireScalars(q.OrderBy)}
+	}
+	if c := q.Consumer; c != nil && c.NewestWins != nil {
+		queue.NewestWins = &wire.NewestWins{By: wireScalars(c.NewestWins.By), Version: c.NewestWins.Version.Names()}
+	}
+	return queue
+}
+
+// WireTopic returns the topic as generated code describes it to the runtime.
+func WireTopic(t *spec.Topic) *wire.Topic {
+	topic := &wire.Topic{
+		Name:           t.Name,
+		MaxMessageSize: t.MaxMessageSize,
+		Discriminator:  t.Discriminator,
+		Tags:           wireTags(t.Routes),
+	}
+	for _, q := range t.Subscribers {
+		topic.Subscribers = append(topic.Subscribers, WireQueue(q))
+	}
+	return topic
+}
+
+func wireTags(routes []*spec.Route) map[string][]string {
+	tags := map[string][]string{}
+	for _, r := range routes {
+		tags[r.Message.Name] = r.Tags
+	}
+	return tags
+}
+
+func wireScalars(paths []spec.Path) []wire.Scalar {
+	var scalars []wire.Scalar
+	for _, path := range paths {
+		scalars = append(scalars, wire.ScalarAt[any](typeOf(&spec.Field{Type: path.ScalarType()}), path.Names()...))
+	}
+	return scalars
 }
 
 func wirePaths(paths []spec.Path) []wire.Path {

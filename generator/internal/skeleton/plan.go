@@ -79,6 +79,10 @@ func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 		External: q.Consumer.External,
 		Hold:     q.Consumer.HoldInDoubt,
 	}
+	data.NewSender, data.SendRaw = gonames.Queue(q).NewProducer, gonames.SendRaw
+	if q.Topic != nil {
+		data.NewSender, data.SendRaw = gonames.Topic(q.Topic).NewPublisher, gonames.PublishRaw
+	}
 	data.Import, data.Qualifier = p.generatedImport()
 
 	handler, missing := p.findMethods(q)

@@ -166,6 +166,15 @@ type Path []*Field
 // Last returns the field that the path leads to.
 func (p Path) Last() *Field { return p[len(p)-1] }
 
+// ScalarType returns the type by which an order key or an entity reads the path's field. An enum is read
+// as a string, so that a message with a value from a later spec still takes its place in the order.
+func (p Path) ScalarType() *Type {
+	if t := p.Last().Type; t.Kind != Enum {
+		return t
+	}
+	return &Type{Kind: String}
+}
+
 // Names returns the name of each field on the path.
 func (p Path) Names() []string {
 	var names []string

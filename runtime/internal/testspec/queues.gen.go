@@ -54,6 +54,135 @@ var messageTick = &wire.Message[Tick]{
 	Fields: (*Tick).fields,
 }
 
+// Event is a message.
+//
+// Its key is made of Order and Step.
+type Event struct {
+	Order int64 `json:"order"`
+	Step  int64 `json:"step"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Event) Validate() error {
+	return wire.Validate(m, (*Event).fields)
+}
+
+func (m *Event) fields(c *wire.Codec) {
+	wire.Required(c, "order", &m.Order, wire.Int64())
+	wire.Required(c, "step", &m.Step, wire.Int64())
+}
+
+var messageEvent = &wire.Message[Event]{
+	Name:   "Event",
+	Fields: (*Event).fields,
+	Key:    []wire.Path{{"order"}, {"step"}},
+}
+
+// Refund is a message.
+//
+// Its key is made of Order and Step.
+type Refund struct {
+	Order int64 `json:"order"`
+	Step  int64 `json:"step"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Refund) Validate() error {
+	return wire.Validate(m, (*Refund).fields)
+}
+
+func (m *Refund) fields(c *wire.Codec) {
+	wire.Required(c, "order", &m.Order, wire.Int64())
+	wire.Required(c, "step", &m.Step, wire.Int64())
+}
+
+var messageRefund = &wire.Message[Refund]{
+	Name:   "Refund",
+	Fields: (*Refund).fields,
+	Key:    []wire.Path{{"order"}, {"step"}},
+}
+
+// Product is a message.
+//
+// Its key is made of Update.
+type Product struct {
+	Update  int64 `json:"update"`
+	Product int64 `json:"product"`
+	Version int64 `json:"version"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Product) Validate() error {
+	return wire.Validate(m, (*Product).fields)
+}
+
+func (m *Product) fields(c *wire.Codec) {
+	wire.Required(c, "update", &m.Update, wire.Int64())
+	wire.Required(c, "product", &m.Product, wire.Int64())
+	wire.Required(c, "version", &m.Version, wire.Int64())
+}
+
+var messageProduct = &wire.Message[Product]{
+	Name:   "Product",
+	Fields: (*Product).fields,
+	Key:    []wire.Path{{"update"}},
+}
+
+var topicEvents = &wire.Topic{
+	Name:           "events",
+	MaxMessageSize: 127000,
+	Discriminator:  "type",
+	Tags: map[string][]string{
+		"Event":  {"event"},
+		"Refund": {"refund"},
+	},
+	Subscribers: []*wire.Queue{
+		queueLedger,
+		queueRefunds,
+	},
+}
+
+// EventsPublisher publishes to the topic events.
+//
+// Through a store or in a transaction, either all subscribers get a message or none does. A
+// subscriber is ordered, so its messages cannot be delayed, or sent through a bare broker.
+type EventsPublisher struct {
+	sender runtime.Sender
+}
+
+// NewEventsPublisher returns a publisher that sends through a store or a broker, or in a
+// transaction.
+func NewEventsPublisher(sender runtime.Sender) EventsPublisher {
+	return EventsPublisher{sender}
+}
+
+// PublishEvent checks msg and publishes it. Its type is "event". It goes to ledger.
+func (p EventsPublisher) PublishEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Publish(ctx, p.sender, topicEvents, messageEvent, msg, opts)
+}
+
+// PublishEventBatch checks all of msgs, and publishes them. Its error is a [*runtime.BatchError].
+func (p EventsPublisher) PublishEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.PublishBatch(ctx, p.sender, topicEvents, messageEvent, msgs, opts)
+}
+
+// PublishRefund checks msg and publishes it. Its type is "refund". It goes to ledger and refunds.
+func (p EventsPublisher) PublishRefund(ctx context.Context, msg Refund, opts ...runtime.SendOption) error {
+	return runtime.Publish(ctx, p.sender, topicEvents, messageRefund, msg, opts)
+}
+
+// PublishRefundBatch checks all of msgs, and publishes them. Its error is a
+// [*runtime.BatchError].
+func (p EventsPublisher) PublishRefundBatch(ctx context.Context, msgs []Refund, opts ...runtime.SendOption) error {
+	return runtime.PublishBatch(ctx, p.sender, topicEvents, messageRefund, msgs, opts)
+}
+
+// PublishRaw publishes body byte for byte. It checks only what decides where the body goes, such
+// as its tag.
+func (p EventsPublisher) PublishRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.PublishRaw(ctx, p.sender, topicEvents, body, opts)
+}
+
 var queueCharges = &wire.Queue{
 	Name:           "charges",
 	Retention:      96 * time.Hour,
@@ -403,5 +532,486 @@ func NewTicksConsumer(h TicksHandler) runtime.Consumer {
 			RateInterval:    time.Hour,
 		},
 		runtime.External(messageTick, h.HandleTick),
+	)
+}
+
+var queueLedger = &wire.Queue{
+	Name:           "ledger",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Discriminator:  "type",
+	Tags: map[string][]string{
+		"Event":  {"event"},
+		"Refund": {"refund"},
+	},
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// LedgerHandler handles the messages of the queue ledger, several at once.
+//
+// The queue subscribes to the topic events, and gets its messages only from [EventsPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type LedgerHandler interface {
+	HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error
+	HandleRefund(ctx context.Context, tx runtime.Tx, msg Refund, d runtime.Delivery) error
+}
+
+// NewLedgerConsumer returns the consumer of the queue ledger, for [runtime.Run].
+func NewLedgerConsumer(h LedgerHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueLedger,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageEvent, h.HandleEvent),
+		runtime.Transactional(messageRefund, h.HandleRefund),
+	)
+}
+
+var queueRefunds = &wire.Queue{
+	Name:           "refunds",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Discriminator:  "type",
+	Tags: map[string][]string{
+		"Refund": {"refund"},
+	},
+}
+
+// RefundsHandler handles the messages of the queue refunds, several at once.
+//
+// The queue subscribes to the topic events, and gets its messages only from [EventsPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type RefundsHandler interface {
+	HandleRefund(ctx context.Context, tx runtime.Tx, msg Refund, d runtime.Delivery) error
+}
+
+// NewRefundsConsumer returns the consumer of the queue refunds, for [runtime.Run].
+func NewRefundsConsumer(h RefundsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueRefunds,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageRefund, h.HandleRefund),
+	)
+}
+
+var queueOrdered = &wire.Queue{
+	Name:           "ordered",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// OrderedProducer sends to the queue ordered.
+//
+// The queue is ordered by Order, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedProducer(sender runtime.Sender) OrderedProducer {
+	return OrderedProducer{sender}
+}
+
+// SendEvent checks msg and sends it.
+func (p OrderedProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrdered, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrdered, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p OrderedProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueOrdered, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrdered, body, opts)
+}
+
+// OrderedHandler handles the messages of the queue ordered, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedHandler interface {
+	HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error
+}
+
+// NewOrderedConsumer returns the consumer of the queue ordered, for [runtime.Run].
+func NewOrderedConsumer(h OrderedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrdered,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageEvent, h.HandleEvent),
+	)
+}
+
+var queueOrderedGrouped = &wire.Queue{
+	Name:           "ordered-grouped",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// OrderedGroupedProducer sends to the queue ordered-grouped.
+//
+// The queue is ordered by Order, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedGroupedProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedGroupedProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedGroupedProducer(sender runtime.Sender) OrderedGroupedProducer {
+	return OrderedGroupedProducer{sender}
+}
+
+// SendEvent checks msg and sends it.
+func (p OrderedGroupedProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrderedGrouped, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedGroupedProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrderedGrouped, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p OrderedGroupedProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueOrderedGrouped, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedGroupedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrderedGrouped, body, opts)
+}
+
+// OrderedGroupedHandler handles the messages of the queue ordered-grouped, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedGroupedHandler interface {
+	HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error
+}
+
+// NewOrderedGroupedConsumer returns the consumer of the queue ordered-grouped, for [runtime.Run].
+func NewOrderedGroupedConsumer(h OrderedGroupedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrderedGrouped,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+			GroupCommit:     true,
+		},
+		runtime.Transactional(messageEvent, h.HandleEvent),
+	)
+}
+
+var queueOrderedCalls = &wire.Queue{
+	Name:           "ordered-calls",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// OrderedCallsProducer sends to the queue ordered-calls.
+//
+// The queue is ordered by Order, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedCallsProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedCallsProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedCallsProducer(sender runtime.Sender) OrderedCallsProducer {
+	return OrderedCallsProducer{sender}
+}
+
+// SendEvent checks msg and sends it.
+func (p OrderedCallsProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrderedCalls, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedCallsProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrderedCalls, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p OrderedCallsProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueOrderedCalls, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedCallsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrderedCalls, body, opts)
+}
+
+// OrderedCallsHandler handles the messages of the queue ordered-calls, several at once.
+//
+// A method runs again for a key if it failed or its outcome is unknown, so it must pass d.Key to
+// the system that it calls.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedCallsHandler interface {
+	HandleEvent(ctx context.Context, msg Event, d runtime.Delivery) error
+}
+
+// NewOrderedCallsConsumer returns the consumer of the queue ordered-calls, for [runtime.Run].
+func NewOrderedCallsConsumer(h OrderedCallsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrderedCalls,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         15 * time.Minute,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.External(messageEvent, h.HandleEvent),
+	)
+}
+
+var queueOrderedContinue = &wire.Queue{
+	Name:           "ordered-continue",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// OrderedContinueProducer sends to the queue ordered-continue.
+//
+// The queue is ordered by Order, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedContinueProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedContinueProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedContinueProducer(sender runtime.Sender) OrderedContinueProducer {
+	return OrderedContinueProducer{sender}
+}
+
+// SendEvent checks msg and sends it.
+func (p OrderedContinueProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrderedContinue, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedContinueProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrderedContinue, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p OrderedContinueProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueOrderedContinue, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedContinueProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrderedContinue, body, opts)
+}
+
+// OrderedContinueHandler handles the messages of the queue ordered-continue, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter does not hold back the later ones.
+type OrderedContinueHandler interface {
+	HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error
+}
+
+// NewOrderedContinueConsumer returns the consumer of the queue ordered-continue, for
+// [runtime.Run].
+func NewOrderedContinueConsumer(h OrderedContinueHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrderedContinue,
+		runtime.Settings{
+			MaxRetries:              5,
+			Backoff:                 runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:                 30 * time.Second,
+			MaxBatchSize:            10,
+			MaxBatchTimeout:         5 * time.Second,
+			ContinueAfterDeadLetter: true,
+		},
+		runtime.Transactional(messageEvent, h.HandleEvent),
+	)
+}
+
+var queueProducts = &wire.Queue{
+	Name:           "products",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	NewestWins: &wire.NewestWins{
+		By:      []wire.Scalar{wire.ScalarAt(wire.Int64(), "product")},
+		Version: wire.Path{"version"},
+	},
+}
+
+// ProductsProducer sends to the queue products.
+type ProductsProducer struct {
+	sender runtime.Sender
+}
+
+// NewProductsProducer returns a producer that sends through a broker, or in a transaction.
+func NewProductsProducer(sender runtime.Sender) ProductsProducer {
+	return ProductsProducer{sender}
+}
+
+// SendProduct checks msg and sends it.
+func (p ProductsProducer) SendProduct(ctx context.Context, msg Product, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueProducts, messageProduct, msg, opts)
+}
+
+// SendProductBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p ProductsProducer) SendProductBatch(ctx context.Context, msgs []Product, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueProducts, messageProduct, msgs, opts)
+}
+
+// ProductKey checks msg and returns its idempotency key on this queue.
+func (p ProductsProducer) ProductKey(msg Product) (string, error) {
+	return messageProduct.KeyOf(queueProducts, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p ProductsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueProducts, body, opts)
+}
+
+// ProductsHandler handles the messages of the queue products, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A message has no effect if one with the same Product and a higher Version has been handled.
+type ProductsHandler interface {
+	HandleProduct(ctx context.Context, tx runtime.Tx, msg Product, d runtime.Delivery) error
+}
+
+// NewProductsConsumer returns the consumer of the queue products, for [runtime.Run].
+func NewProductsConsumer(h ProductsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueProducts,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageProduct, h.HandleProduct),
+	)
+}
+
+var queueProductsGrouped = &wire.Queue{
+	Name:           "products-grouped",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	NewestWins: &wire.NewestWins{
+		By:      []wire.Scalar{wire.ScalarAt(wire.Int64(), "product")},
+		Version: wire.Path{"version"},
+	},
+}
+
+// ProductsGroupedProducer sends to the queue products-grouped.
+type ProductsGroupedProducer struct {
+	sender runtime.Sender
+}
+
+// NewProductsGroupedProducer returns a producer that sends through a broker, or in a transaction.
+func NewProductsGroupedProducer(sender runtime.Sender) ProductsGroupedProducer {
+	return ProductsGroupedProducer{sender}
+}
+
+// SendProduct checks msg and sends it.
+func (p ProductsGroupedProducer) SendProduct(ctx context.Context, msg Product, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueProductsGrouped, messageProduct, msg, opts)
+}
+
+// SendProductBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p ProductsGroupedProducer) SendProductBatch(ctx context.Context, msgs []Product, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueProductsGrouped, messageProduct, msgs, opts)
+}
+
+// ProductKey checks msg and returns its idempotency key on this queue.
+func (p ProductsGroupedProducer) ProductKey(msg Product) (string, error) {
+	return messageProduct.KeyOf(queueProductsGrouped, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p ProductsGroupedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueProductsGrouped, body, opts)
+}
+
+// ProductsGroupedHandler handles the messages of the queue products-grouped, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+//
+// A message has no effect if one with the same Product and a higher Version has been handled.
+type ProductsGroupedHandler interface {
+	HandleProduct(ctx context.Context, tx runtime.Tx, msg Product, d runtime.Delivery) error
+}
+
+// NewProductsGroupedConsumer returns the consumer of the queue products-grouped, for
+// [runtime.Run].
+func NewProductsGroupedConsumer(h ProductsGroupedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueProductsGrouped,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+			GroupCommit:     true,
+		},
+		runtime.Transactional(messageProduct, h.HandleProduct),
 	)
 }

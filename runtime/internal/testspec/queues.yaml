@@ -11,6 +11,27 @@ messages:
   Tick:
     key: [$id]
     fields: {}
+  Event:                 # step numbers the events of an order
+    key: [order, step]
+    fields:
+      order: int64
+      step: int64
+  Refund:
+    key: [order, step]
+    fields:
+      order: int64
+      step: int64
+  Product:
+    key: [update]
+    fields:
+      update: int64
+      product: int64
+      version: int64
+
+topics:
+  events:
+    discriminator: type
+    messages: {event: Event, refund: Refund}
 
 queues:
   charges:
@@ -31,3 +52,39 @@ queues:
   ticks:
     message: Tick
     consumer: {effect: external, rate_limit: 1/h, max_concurrency: 1}
+  ledger:
+    topic: events
+    order_by: [order]
+    consumer: {effect: transactional}
+  refunds:
+    topic: events
+    only: [refund]
+    consumer: {effect: transactional}
+  ordered:
+    message: Event
+    order_by: [order]
+    consumer: {effect: transactional}
+  ordered-grouped:
+    message: Event
+    order_by: [order]
+    consumer: {effect: transactional, group_commit: true, max_batch_size: 100}
+  ordered-calls:
+    message: Event
+    order_by: [order]
+    consumer: {effect: external}
+  ordered-continue:
+    message: Event
+    order_by: [order]
+    consumer: {effect: transactional, after_dead_letter: continue}
+  products:
+    message: Product
+    consumer:
+      effect: transactional
+      newest_wins: {by: [product], version: version}
+  products-grouped:
+    message: Product
+    consumer:
+      effect: transactional
+      group_commit: true
+      max_batch_size: 100
+      newest_wins: {by: [product], version: version}

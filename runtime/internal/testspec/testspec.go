@@ -33,6 +33,35 @@ type Ticks func(runtime.Delivery) error
 // HandleTick calls h.
 func (h Ticks) HandleTick(_ context.Context, _ Tick, d runtime.Delivery) error { return h(d) }
 
+// Events is a handler for the queues ledger, refunds, ordered, ordered-grouped and ordered-continue.
+type Events func(context.Context, runtime.Tx, Event, runtime.Delivery) error
+
+// HandleEvent calls h.
+func (h Events) HandleEvent(ctx context.Context, tx runtime.Tx, msg Event, d runtime.Delivery) error {
+	return h(ctx, tx, msg, d)
+}
+
+// HandleRefund calls h with an Event that has the fields of msg.
+func (h Events) HandleRefund(ctx context.Context, tx runtime.Tx, msg Refund, d runtime.Delivery) error {
+	return h(ctx, tx, Event(msg), d)
+}
+
+// ExternalEvents is a handler for the queue ordered-calls.
+type ExternalEvents func(context.Context, Event, runtime.Delivery) error
+
+// HandleEvent calls h.
+func (h ExternalEvents) HandleEvent(ctx context.Context, msg Event, d runtime.Delivery) error {
+	return h(ctx, msg, d)
+}
+
+// Products is a handler for the queues products and products-grouped.
+type Products func(context.Context, runtime.Tx, Product, runtime.Delivery) error
+
+// HandleProduct calls h.
+func (h Products) HandleProduct(ctx context.Context, tx runtime.Tx, msg Product, d runtime.Delivery) error {
+	return h(ctx, tx, msg, d)
+}
+
 // SendRaw sends a body to the queue with the given name, without checking it against the schema.
 func SendRaw(ctx context.Context, s runtime.Sender, queue, body string) error {
 	queues := map[string]*wire.Queue{
@@ -42,6 +71,13 @@ func SendRaw(ctx context.Context, s runtime.Sender, queue, body string) error {
 		"emails":  queueEmails,
 		"payouts": queuePayouts,
 		"ticks":   queueTicks,
+
+		"ordered":          queueOrdered,
+		"ordered-grouped":  queueOrderedGrouped,
+		"ordered-calls":    queueOrderedCalls,
+		"ordered-continue": queueOrderedContinue,
+		"products":         queueProducts,
+		"products-grouped": queueProductsGrouped,
 	}
 	return runtime.SendRaw(ctx, s, queues[queue], []byte(body), nil)
 }
