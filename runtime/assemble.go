@@ -47,7 +47,7 @@ type assembler struct {
 // newAssembler checks cfg and consumers. The end of ctx begins the shutdown of all parts.
 // The caller must call close once the parts have returned.
 func newAssembler(ctx context.Context, cfg Config, consumers []Consumer) (*assembler, error) {
-	if err := errors.Join(cfg.check(), checkConsumers(consumers)); err != nil {
+	if err := errors.Join(cfg.check(), checkConsumers(cfg, consumers)); err != nil {
 		return nil, err
 	}
 	a := &assembler{cfg: cfg.withDefaults(), route: cfg.route()}

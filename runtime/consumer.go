@@ -77,7 +77,7 @@ func (c Consumer) decode(body []byte, id string) (handler.Job, error) {
 	return h.decode(c.queue, body, parsed, id)
 }
 
-func checkConsumers(consumers []Consumer) error {
+func checkConsumers(cfg Config, consumers []Consumer) error {
 	seen := map[string]bool{}
 	for i, c := range consumers {
 		if len(c.handlers) == 0 {
@@ -88,6 +88,31 @@ func checkConsumers(consumers []Consumer) error {
 				"pass one, and raise Config.Workers for more handlers at once", c.queue.Name)
 		}
 		seen[c.queue.Name] = true
+		if err := c.checkNewestWins(cfg.Store); err != nil {
+			return fmt.Errorf("qgen: the queue %s has newest_wins, %w", c.queue.Name, err)
+		}
+	}
+	return nil
+}
+
+// checkNewestWins returns why the queue's newest_wins cannot be kept, as the end of a sentence, or nil.
+func (c Consumer) checkNewestWins(store driver.Store) error {
+	if c.queue.NewestWins == nil {
+		return nil
+	}
+	for _, h := range c.handlers {
+		if h.external {
+			return fmt.Errorf("which needs effect: transactional, and the handler of %s is external", h.message)
+		}
+	}
+
+	keeper, ok := store.(driver.MarkKeeper)
+	if !ok {
+		return fmt.Errorf("and the store, a %T, does not implement driver.MarkKeeper; "+
+			"upgrade its adapter, or use one of qgen's SQL stores", store)
+	}
+	if err := keeper.CheckMarks(); err != nil {
+		return fmt.Errorf("and the store cannot keep its marks: %w", err)
 	}
 	return nil
 }

@@ -9,8 +9,9 @@ import (
 
 // A Handler ties one message of the spec to the code that handles it.
 type Handler struct {
-	message string
-	decode  func(q *wire.Queue, raw []byte, parsed wire.Body, id string) (handler.Job, error)
+	message  string
+	external bool
+	decode   func(q *wire.Queue, raw []byte, parsed wire.Body, id string) (handler.Job, error)
 }
 
 // Transactional returns a handler whose effect commits together with its claim.
@@ -35,6 +36,8 @@ func newHandler[T any](m *wire.Message[T], external bool, handle func(context.Co
 			Key:         identity.Key,
 			Fingerprint: identity.Fingerprint,
 			External:    external,
+			Entity:      identity.Entity,
+			Version:     identity.Version,
 			Conflict: func(stored string) error {
 				return m.CheckConflict(q, raw, identity.Fingerprint, stored)
 			},
@@ -45,5 +48,5 @@ func newHandler[T any](m *wire.Message[T], external bool, handle func(context.Co
 		// Return the job even with an error: a dead letter keeps the key, if there is one, and the kind of effect.
 		return job, err
 	}
-	return Handler{message: m.Name, decode: decode}
+	return Handler{message: m.Name, external: external, decode: decode}
 }

@@ -32,7 +32,7 @@ type Claims interface {
 	//
 	// An error from work must be returned unchanged, except that it is marked [ErrUnavailable] if an outage ended
 	// the transaction. After any other error that follows a call of work, the runtime assumes that the outcome
-	// is unknown, unless the error wraps [ErrRolledBack].
+	// is unknown, unless the error wraps [ErrRolledBack] or [ErrStale].
 	Complete(ctx context.Context, b Bid, r Route, work func(Tx) error) (bool, error)
 
 	// Sweep deletes a small number of a queue's claims that have been [Done] for longer than keep. It returns how
@@ -90,6 +90,9 @@ type Bid struct {
 	// NoWait allows [Claims.Complete] to lose at once if another transaction is working on the key. Without
 	// NoWait, Complete must wait for the outcome of that transaction. A store may ignore NoWait.
 	NoWait bool
+	// Entity and Version are empty unless the queue has newest_wins, and the store is a [MarkKeeper].
+	// Both are ASCII, of at most 200 and 64 bytes. Versions are compared byte for byte.
+	Entity, Version string
 }
 
 // AnyToken is the value of [Bid.Replaces] that takes over a claim whoever holds it.

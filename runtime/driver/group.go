@@ -33,4 +33,6 @@ type Member struct {
 	// Unfit is true if the work cannot share a transaction: the store stopped it at a statement that needs a
 	// transaction of its own, such as SAVEPOINT. The store must then leave the remaining bids untried.
 	Unfit bool
+	// Stale is true if the bid's version is lower than its entity's mark. See [MarkKeeper].
+	Stale bool
 }

@@ -49,6 +49,8 @@ const (
 	OutcomeDone Outcome = "done"
 	// OutcomeDuplicate means that the effect had been recorded before.
 	OutcomeDuplicate Outcome = "duplicate"
+	// OutcomeStale means that the message has had no effect, as a newer version was handled under newest_wins.
+	OutcomeStale Outcome = "stale"
 	// OutcomeRetry means that the attempt failed, and that there will be another.
 	OutcomeRetry Outcome = "retry"
 	// OutcomeDeadLetter means that a dead letter is stored.

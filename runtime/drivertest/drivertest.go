@@ -15,10 +15,10 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: attacher, attempt_log, grouper and relay.
+//   - For the optional interfaces: attacher, attempt_log, grouper, marks and relay.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// shutdown, limits, sends and group_commit.
+// shutdown, limits, sends, group_commit, newest_wins and newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
 // a message that starts with "not applicable: ".
@@ -105,6 +105,7 @@ func allTests() testGroup {
 	add("attacher", attacherTests)
 	add("attempt_log", attemptLogTests)
 	add("grouper", grouperTests)
+	add("marks", markTests, needMarks)
 	add("relay", relayTests)
 
 	// These groups run the runtime on the pair. They are in the files protocol_*.go.
@@ -119,6 +120,8 @@ func allTests() testGroup {
 	add("limits", limitTests)
 	add("sends", sendTests)
 	add("group_commit", groupCommitTests, useGroupCommit)
+	add("newest_wins", newestWinsTests, needMarks)
+	add("newest_wins_in_groups", newestWinsTests, needMarks, useGroupCommit)
 
 	return tests
 }

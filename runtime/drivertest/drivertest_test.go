@@ -43,6 +43,7 @@ var contracts = map[string]contract{
 	"Limits":       limitFaults,
 	"Outbox":       outboxFaults,
 	"Grouper":      grouperFaults,
+	"MarkKeeper":   markFaults,
 	"Outliver":     outliverFaults,
 	"AttemptLog":   attemptLogFaults,
 	"Attacher":     attacherFaults,

@@ -183,6 +183,13 @@ func (s *spy) CompleteGroup(
 	return members, cmp.Or(err, s.fixture.fault("after CompleteGroup"))
 }
 
+func (s *spy) CheckMarks() error {
+	if keeper, ok := s.Store.(driver.MarkKeeper); ok {
+		return keeper.CheckMarks()
+	}
+	return errors.ErrUnsupported
+}
+
 func (s *spy) Attempts(ctx context.Context, scope, queue, id string) (driver.Attempts, error) {
 	log, ok := s.Store.(driver.AttemptLog)
 	if !ok {

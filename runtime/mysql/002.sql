@@ -39,3 +39,13 @@ CREATE TABLE IF NOT EXISTS qgen_services (
     seen_at BIGINT NOT NULL,
     PRIMARY KEY (queue, lane, broker, service)
 ) ENGINE = InnoDB;
+
+-- The highest version that has been committed for each entity of a queue with newest_wins. Versions are
+-- hex digits, which sort as their values do. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_marks (
+    scope   VARBINARY(100) NOT NULL,
+    queue   VARBINARY(100) NOT NULL,
+    entity  VARBINARY(200) NOT NULL,
+    version VARBINARY(64) NOT NULL,
+    PRIMARY KEY (scope, queue, entity)
+) ENGINE = InnoDB;

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -59,6 +60,12 @@ func dialect() sqlstore.Dialect {
 			InsertBatch: claims.LookUpThenInsert,
 			TryLockKey:  "FROM DUAL WHERE GET_LOCK(?, 0)",
 			UnlockKeys:  "DO RELEASE_ALL_LOCKS()",
+		},
+		Marks: marks.Dialect{
+			NewVersion:  "VALUES(version)", // MariaDB has no alias for the new row.
+			TableByKey:  "qgen_marks FORCE INDEX (PRIMARY)",
+			DeleteByKey: "DELETE qgen_marks FROM qgen_marks FORCE INDEX (PRIMARY)",
+			ForUpdate:   " FOR UPDATE",
 		},
 	}
 }

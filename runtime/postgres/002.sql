@@ -39,3 +39,13 @@ CREATE TABLE IF NOT EXISTS qgen_services (
     seen_at BIGINT NOT NULL,
     PRIMARY KEY (queue, lane, broker, service)
 );
+
+-- The highest version that has been committed for each entity of a queue with newest_wins. Versions are
+-- hex digits, which sort as their values do. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_marks (
+    scope   TEXT COLLATE "C" NOT NULL,
+    queue   TEXT COLLATE "C" NOT NULL,
+    entity  TEXT COLLATE "C" NOT NULL,
+    version TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (scope, queue, entity)
+);

@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -64,6 +65,7 @@ func dialect() sqlstore.Dialect {
 			InsertBatch: claims.InsertFromArrays,
 			TryLockKey:  "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
 		},
+		Marks: marks.OnConflict,
 	}
 }
 

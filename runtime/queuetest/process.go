@@ -140,6 +140,9 @@ func (p *process) withCrashPoints(work func(driver.Tx) error) func(driver.Tx) er
 	}
 }
 
+// CheckMarks implements [driver.MarkKeeper], as each store that [On] accepts does.
+func (p *process) CheckMarks() error { return p.Store.(driver.MarkKeeper).CheckMarks() }
+
 func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
 	if p.crashed.Load() {
 		return nil

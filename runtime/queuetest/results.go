@@ -12,6 +12,7 @@ import (
 const (
 	Done       = driver.OutcomeDone
 	Duplicate  = driver.OutcomeDuplicate
+	Stale      = driver.OutcomeStale
 	Retry      = driver.OutcomeRetry
 	DeadLetter = driver.OutcomeDeadLetter
 	Dropped    = driver.OutcomeDropped
@@ -30,7 +31,7 @@ type Result struct {
 // Acked reports whether the message has left its queue.
 func (r Result) Acked() bool { return r.Outcome != Retry && r.Outcome != HandedBack }
 
-// String returns "done", "duplicate", "retry in 30s", "dead letter (invalid)", "dropped" or "handed back".
+// String returns "done", "duplicate", "stale", "retry in 30s", "dead letter (invalid)", "dropped" or "handed back".
 func (r Result) String() string {
 	text := strings.ReplaceAll(string(r.Outcome), "_", " ")
 	switch r.Outcome {

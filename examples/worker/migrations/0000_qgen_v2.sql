@@ -44,6 +44,16 @@ CREATE TABLE IF NOT EXISTS qgen_services (
     PRIMARY KEY (queue, lane, broker, service)
 ) WITHOUT ROWID;
 
+-- The highest version that has been committed for each entity of a queue with newest_wins. Versions are
+-- hex digits, which sort as their values do. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_marks (
+    scope   TEXT NOT NULL,
+    queue   TEXT NOT NULL,
+    entity  TEXT NOT NULL,
+    version TEXT NOT NULL,
+    PRIMARY KEY (scope, queue, entity)
+) WITHOUT ROWID;
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);

@@ -7,6 +7,7 @@
 //	schema       migrations                                 qgen_migrations
 //	queue        sending, fetching, settling, the outbox    qgen_messages, qgen_queues
 //	claims       which keys are running or done             qgen_processed_messages
+//	marks        the newest version of each entity          qgen_marks
 //	attempts     how the deliveries of a message ended      qgen_attempts
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
 //	services     which services consume each queue          qgen_services

@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
@@ -26,6 +27,7 @@ type Dialect struct {
 	Schema schema.Dialect
 	Queue  queue.Dialect
 	Claims claims.Dialect
+	Marks  marks.Dialect
 }
 
 // Script returns the SQL that creates or upgrades qgen's tables.
@@ -85,6 +87,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		brokerID: brokerid.New("sql", strconv.FormatInt(state.CreatedAt, 10), o.rename),
 		db:       db,
 		claims:   claims.New(db, dialect.Claims, state.Qualifier),
+		marks:    marks.New(db, dialect.Marks, state.Outdated),
 		attempts: attempts.New(db, state.Outdated),
 		limits:   limits.New(db),
 	}
@@ -97,6 +100,8 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 	})
 	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, isLatest)
-	s.completer = database.Completer.New(completer.Deps{DB: db, Claims: s.claims, Messages: s.messages, Pool: s.pool})
+	s.completer = database.Completer.New(completer.Deps{
+		DB: db, Claims: s.claims, Marks: s.marks, Messages: s.messages, Pool: s.pool,
+	})
 	return s, nil
 }

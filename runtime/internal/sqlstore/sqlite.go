@@ -8,6 +8,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -49,6 +50,7 @@ func SQLite() Dialect {
 			DeleteByKey: "DELETE FROM qgen_processed_messages",
 			InsertBatch: claims.InsertEach,
 		},
+		Marks: marks.OnConflict,
 	}
 }
 

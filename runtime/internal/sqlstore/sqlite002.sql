@@ -39,3 +39,13 @@ CREATE TABLE IF NOT EXISTS qgen_services (
     seen_at INTEGER NOT NULL,
     PRIMARY KEY (queue, lane, broker, service)
 ) WITHOUT ROWID;
+
+-- The highest version that has been committed for each entity of a queue with newest_wins. Versions are
+-- hex digits, which sort as their values do. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_marks (
+    scope   TEXT NOT NULL,
+    queue   TEXT NOT NULL,
+    entity  TEXT NOT NULL,
+    version TEXT NOT NULL,
+    PRIMARY KEY (scope, queue, entity)
+) WITHOUT ROWID;

@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -30,6 +31,7 @@ type Store struct {
 	db          *sqldb.DB
 	messages    *queue.Table
 	claims      *claims.Table
+	marks       *marks.Table
 	completer   completer.Completer
 	attempts    *attempts.Table
 	limits      *limits.Tables
@@ -42,6 +44,7 @@ var _ interface {
 	driver.Identified
 	driver.Store
 	driver.Grouper
+	driver.MarkKeeper
 	driver.AttemptLog
 	driver.Attacher
 	driver.ServiceLog
@@ -142,6 +145,11 @@ func (s *Store) CompleteGroup(
 	ctx context.Context, bids []driver.Bid, r driver.Route, work func(int, driver.Tx) error,
 ) ([]driver.Member, error) {
 	return s.completer.CompleteGroup(ctx, bids, r, work)
+}
+
+// CheckMarks implements [driver.MarkKeeper].
+func (s *Store) CheckMarks() error {
+	return s.marks.Check()
 }
 
 // Attempts implements [driver.AttemptLog].

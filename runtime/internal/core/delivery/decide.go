@@ -35,6 +35,8 @@ func (d *Delivery) prepare() (_ driver.Settlement, ended bool) {
 		Fingerprint: d.job.Fingerprint,
 		Token:       rand.Text(),
 		Lease:       p.Lease,
+		Entity:      d.job.Entity,
+		Version:     d.job.Version,
 	}
 	return driver.Settlement{}, false
 }

@@ -61,6 +61,8 @@ func (d *Delivery) afterHandler(outcome handler.Outcome) (_ driver.Settlement, e
 		return driver.Settlement{}, false
 	case handler.ClaimFailed:
 		return d.carryOut(protocol.OnClaimError(outcome.ClaimErr, p.Phases.Stopping())), true
+	case handler.Stale:
+		return d.carryOut(protocol.Decision{Action: protocol.AckStale}), true
 	case handler.NotRecorded:
 		return d.handBack(0), true
 	}

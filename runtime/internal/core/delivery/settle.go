@@ -21,6 +21,10 @@ func (d *Delivery) carryOut(decision protocol.Decision) driver.Settlement {
 	case protocol.AckDuplicate:
 		return d.ackDuplicate()
 
+	case protocol.AckStale:
+		d.log(slog.LevelDebug, "acked a stale message", "entity", d.job.Entity)
+		return d.ack(driver.OutcomeStale, nil)
+
 	case protocol.Ignore:
 		d.log(slog.LevelDebug, "ignored a message with an unknown tag", "error", errtext.Of(decision.Cause))
 		return d.ack(driver.OutcomeDropped, decision.Cause)

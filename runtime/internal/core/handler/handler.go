@@ -24,6 +24,8 @@ type Job struct {
 	Key         string
 	Fingerprint string // of the message's must_match values
 	External    bool   // whether the handler's effect is in another system
+	// Entity and Version are empty unless the queue has newest_wins.
+	Entity, Version string
 	// Conflict returns an error if a claim with the given fingerprint was made for other must_match values.
 	Conflict func(fingerprint string) error
 	// Handle calls the user's handler. For an external one, tx is nil.
@@ -65,6 +67,8 @@ const (
 	// NotRecorded says that an external handler has run, but that the shutdown ended before its result could be
 	// recorded in the claim.
 	NotRecorded
+	// Stale says that a newer version of the message's entity has been committed, so that nothing else was.
+	Stale
 )
 
 // An Outcome is how a request has ended.

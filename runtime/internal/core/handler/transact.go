@@ -11,6 +11,7 @@ import (
 // A transactionEnd is how a call of the store's Complete has ended.
 type transactionEnd struct {
 	won         bool  // whether the bid has won the key
+	stale       bool  // whether the store has refused the bid for its version; the other fields are then zero
 	workStarted bool  // whether the user's code was called
 	workErr     error // what the user's code returned
 	err         error // what the store returned
@@ -26,6 +27,12 @@ func (t transactionEnd) failure() error { return cmp.Or(t.err, t.workErr) }
 
 // commitUnknown reports whether the commit has failed in a way that does not rule out its success.
 func (t transactionEnd) commitUnknown() bool { return t.workStarted && t.err != nil && !t.rolledBack() }
+
+// foundStale reports whether the store has refused the bid for its version. It does not count if the user's code
+// has returned such an error.
+func (t transactionEnd) foundStale() bool {
+	return errors.Is(t.err, driver.ErrStale) && !errors.Is(t.workErr, driver.ErrStale)
+}
 
 // endedByOutage reports whether the store blames the rollback on an outage. It does not count if the user's
 // code has returned such an error by itself, since that may come from another server.
@@ -53,6 +60,10 @@ func (c *Call) transact(ctx context.Context, bid driver.Bid, work func(driver.Tx
 	}
 	beginErr := c.runner.Retrier.Do(ctx, "begin a transaction", func() error {
 		end.won, end.err = c.runner.Store.Complete(ctx, bid, c.runner.Route, callWork)
+		if end.foundStale() {
+			end = transactionEnd{stale: true}
+			return nil
+		}
 		if errors.Is(end.err, driver.ErrUndone) && c.mayCallAgain() {
 			// The store has stopped work and could not call it again, so it is as if work had never started.
 			end.workStarted = false

@@ -19,6 +19,8 @@ func (c *Call) runTransactional(ctx context.Context) Outcome {
 	})
 
 	switch {
+	case txn.stale:
+		return Outcome{Status: Stale}
 	case txn.err != nil && !txn.workStarted:
 		return Outcome{Status: ClaimFailed, ClaimErr: txn.err}
 	case txn.endedByOutage() && !c.runner.Timeout.caused(txn.err):

@@ -23,8 +23,8 @@ type GroupResult struct {
 	Aborted bool
 }
 
-// OnGroupEnd decides one member of a group. It ends only the simple cases: done, a duplicate, and a failure
-// that will be retried. Any other member leaves the group, at no cost in attempts.
+// OnGroupEnd decides one member of a group. It ends only the simple cases: done, a duplicate, stale, and a
+// failure that will be retried. Any other member leaves the group, at no cost in attempts.
 func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	member := r.Member
 	switch {
@@ -39,6 +39,9 @@ func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	case r.GroupFailed:
 		// The key's claim will tell whether the transaction has committed.
 		return Decision{Action: LeaveGroup}
+
+	case member.Stale:
+		return Decision{Action: AckStale}
 
 	case member.Err != nil && (isPermanent(member.Err) || p.isLastAttempt(d)):
 		// The handler may have failed on what another member wrote. A failure is final only in its own transaction.
@@ -55,7 +58,7 @@ func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 		return Decision{Action: LeaveGroup}
 
 	default:
-		// The store has ended the transaction before it came to this member.
+		// The store has ended the transaction before it came to this member, or has left the member for later.
 		return Decision{Action: JoinNextGroup}
 	}
 }

@@ -44,6 +44,7 @@ type Action string
 const (
 	AckDone      Action = "ack"             // Ack the message, as its effect has just been recorded.
 	AckDuplicate Action = "ack a duplicate" // Ack the message, as its effect was recorded before.
+	AckStale     Action = "ack as stale"    // Ack the message without an effect, as a newer version has had one.
 	Ignore       Action = "ignore"          // Ack the message without an effect, as its tag is unknown.
 	Drop         Action = "drop"            // Ack the message without an effect, after a permanent error.
 	Retry        Action = "retry"           // Record the history Next, and have it delivered again after Delay.

@@ -1,5 +1,6 @@
 // Package completer commits a handler's work together with the claim on its key, so that both
-// happen or neither does. It holds no SQL on qgen's tables.
+// happen or neither does. Under newest_wins, the entity's mark is raised with them. It holds no SQL on
+// qgen's tables.
 //
 // An adapter chooses how: [Interactive] for a database with real transactions, or [Buffered] for one
 // that can only run a batch of statements.
@@ -13,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -34,6 +36,7 @@ type Strategy interface {
 type Deps struct {
 	DB       *sqldb.DB
 	Claims   *claims.Table
+	Marks    *marks.Table
 	Messages *queue.Table
 	// Pool is the application's own view of the database.
 	Pool *sqlx.DB

@@ -10,6 +10,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqlitetest"
@@ -89,6 +90,25 @@ func TestBufferedWorkIsUndoneIfADuplicateFinishesFirst(t *testing.T) {
 	})
 	equal(t, []any{won, err}, []any{false, nil})
 	f.want(nil, []string{"k"})
+}
+
+func TestBufferedWorkIsUndoneIfANewerVersionFinishesFirst(t *testing.T) {
+	f := newFixture(t, completer.Buffered{})
+	db := sqldb.Buffered{}.Open(f.db.Pool, *f.db.DB.Dialect())
+	deps := completer.Deps{DB: db, Claims: f.claims, Marks: marks.New(db, marks.OnConflict, nil)}
+	complete := func(key, version string, work func(driver.Tx) error) []any {
+		bid := driver.Bid{Key: key, Entity: "e", Version: version}
+		won, err := completer.Buffered{}.New(deps).Complete(t.Context(), bid, driver.Route{}, work)
+		return []any{won, err}
+	}
+
+	equal(t, complete("overtaken", "1", func(tx driver.Tx) error {
+		equal(t, complete("newer", "2", f.writeEffect("newer", nil)), []any{true, nil})
+		return f.writeEffect("overtaken", nil)(tx)
+	}), []any{false, driver.ErrStale})
+	equal(t, complete("late", "1", f.writeEffect("late", errFailed)), []any{false, driver.ErrStale})
+	equal(t, complete("equal", "2", f.writeEffect("equal", nil)), []any{true, nil})
+	f.want([]string{"equal", "newer"}, []string{"equal", "newer"})
 }
 
 // onDemand is a protector whose protected transactions are plain ones.

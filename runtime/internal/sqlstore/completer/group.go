@@ -6,6 +6,7 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -30,6 +31,7 @@ type group struct {
 	tx      sqldb.Tx
 	execer  sqldb.Conn      // runs the handlers' statements on the connection of tx
 	members []driver.Member // the result for each bid
+	marks   *marks.Group    // nil unless the bids have entities
 	lanes   []string        // the lanes that handlers have sent to
 	stopped bool            // whether a handler has needed its own transaction, so that no new one starts
 }
@@ -54,8 +56,8 @@ func (c *interactive) CompleteGroup(
 	return g.members, err
 }
 
-// claimAndWork is the body of the transaction. It is repeated after a transient error of the claims,
-// but never once any work has been called. The group starts no new work after ctx has ended.
+// claimAndWork is the body of the transaction. It is repeated after a transient error of the claims or the
+// marks, but never once any work has been called. The group starts no new work after ctx has ended.
 func (g *group) claimAndWork(ctx context.Context, r sqldb.Runner) error {
 	clear(g.members)
 	if wrap := g.completer.config.WrapGroupConn; wrap != nil {
@@ -69,13 +71,43 @@ func (g *group) claimAndWork(ctx context.Context, r sqldb.Runner) error {
 	if err != nil {
 		return err
 	}
-	if err := g.runAll(ctx, claimed); err != nil {
+	admitted, err := g.lockMarks(r, claimed)
+	if err != nil {
+		return err
+	}
+	if err := g.runAll(ctx, admitted); err != nil {
 		return sqldb.NoRetry(err)
 	}
 	if err := g.releaseUnfinished(ctx, claimed); err != nil {
 		return sqldb.NoRetry(err)
 	}
+	if err := g.raiseMarks(ctx); err != nil {
+		return sqldb.NoRetry(err)
+	}
 	return nil
+}
+
+// lockMarks locks the marks of the claimed bids, if they have entities. It returns the bids whose work may run.
+func (g *group) lockMarks(r sqldb.Runner, claimed []int) (admitted []int, err error) {
+	g.marks = nil
+	if len(claimed) == 0 || g.bids[0].Entity == "" {
+		return claimed, nil
+	}
+	g.marks, err = g.completer.marks.LockIn(r, g.bids, claimed)
+	if err != nil {
+		return nil, err
+	}
+	return g.marks.Admit(g.bids, claimed, g.members), nil
+}
+
+// raiseMarks raises the marks that lockMarks has locked, even if ctx has ended.
+func (g *group) raiseMarks(ctx context.Context) error {
+	if g.marks == nil {
+		return nil
+	}
+	ctx, cancel := sqldb.Detach(ctx)
+	defer cancel()
+	return g.marks.RaiseIn(g.runner(ctx), g.bids, g.members)
 }
 
 // runAll runs the work of the claimed bids. When one fails, it goes back to the last savepoint, and
@@ -165,7 +197,7 @@ func (g *group) refusesStatements(ctx context.Context) bool {
 	return g.exec(ctx, "SELECT 1") != nil
 }
 
-// releaseUnfinished deletes the claims of the bids whose work has failed or has not been tried.
+// releaseUnfinished deletes the claims of the bids that are stale, or whose work has failed or has not been tried.
 func (g *group) releaseUnfinished(ctx context.Context, claimed []int) error {
 	var keys []string
 	for _, bid := range claimed {

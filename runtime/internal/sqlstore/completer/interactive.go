@@ -10,6 +10,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -49,6 +50,7 @@ func (i Interactive) New(deps Deps) Completer {
 		config:   i,
 		db:       deps.DB,
 		claims:   deps.Claims,
+		marks:    deps.Marks,
 		messages: deps.Messages,
 		handlers: deps.newRunner(i.Handler),
 	}
@@ -58,6 +60,7 @@ type interactive struct {
 	config   Interactive
 	db       *sqldb.DB
 	claims   *claims.Table
+	marks    *marks.Table
 	messages *queue.Table
 	handlers *handlertx.Runner
 
@@ -148,12 +151,15 @@ func (c *interactive) run(ctx context.Context, one *completion) (won bool, _ err
 }
 
 // claimAndWork is the body of a completion's transaction. It is repeated after a transient error of
-// the claim, but never once the work has been called.
+// the claim or the mark, but never once the work has been called.
 func (c *interactive) claimAndWork(r sqldb.Runner, one *completion) error {
 	if won, err := c.claim(r, one); err != nil || !won {
 		return err
 	}
 	c.db.RecordBegin(&one.tx)
+	if err := c.raiseMark(r, one.bid); err != nil {
+		return err
+	}
 
 	one.called = true
 	options := handlertx.Options{Conn: one.tx.Conn(), Route: one.route, CommitPolicy: one.commitPolicy}
@@ -174,6 +180,19 @@ func (c *interactive) claim(r sqldb.Runner, one *completion) (won bool, _ error)
 	}
 	inserted, err := c.config.BeginWith(r.Context, one.tx.Conn(), c.claims.InsertDone(&one.tx, one.bid))
 	return inserted > 0, err
+}
+
+// raiseMark raises the mark of the bid's entity, if it has one. The mark's row lock keeps other versions of
+// the entity out while the handler runs.
+func (c *interactive) raiseMark(r sqldb.Runner, b driver.Bid) error {
+	if b.Entity == "" {
+		return nil
+	}
+	stale, err := c.marks.RaiseIn(r, b)
+	if stale {
+		return sqldb.NoRetry(driver.ErrStale)
+	}
+	return err
 }
 
 // markOutage marks the error of a handler's transaction if an outage was at fault. The argument outage
