@@ -46,6 +46,7 @@ func (c Consumer) Describe(cfg Config) driver.Consumer {
 		RetryDelay:      s.Backoff.Initial,
 		DeadLetterQueue: cmp.Or(s.DeadLetterQueue, dlq.DefaultName(c.queue.Name)),
 		RetryWindow:     backoff.Policy(s.Backoff).Window(s.MaxRetries),
+		Ordered:         c.queue.Order != nil,
 	}
 }
 

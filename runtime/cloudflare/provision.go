@@ -24,6 +24,10 @@ func (b *Broker) Provision(ctx context.Context, consumers ...runtime.Consumer) e
 	var errs []error
 	for _, consumer := range consumers {
 		c := consumer.Describe(runtime.Config{})
+		if err := cflimits.CheckConsumer(c); err != nil {
+			errs = append(errs, fmt.Errorf("cloudflare: %w", err))
+			continue
+		}
 		errs = append(errs, b.provision(ctx, deadLetterConsumer(c, cflimits.DeadRetries), queues))
 		// A queue's consumer cannot be created without its dead letter queue.
 		if _, exists := queues[b.rename(c.DeadLetterQueue)]; exists {

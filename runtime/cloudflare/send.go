@@ -18,8 +18,14 @@ type outgoing struct {
 	DelaySeconds *int   `json:"delay_seconds,omitempty"` // Any value, also 0, overrides the queue's own delay.
 }
 
-// Check implements [driver.Checker]. It refuses a body that is too large or is not UTF-8.
-func (b *Broker) Check(_ driver.Queue, batch []driver.Outgoing) error { return checkBodies(batch) }
+// Check implements [driver.Checker]. It refuses a body that is too large or is not UTF-8, a user's header,
+// and a message for a queue with order_by.
+func (b *Broker) Check(q driver.Queue, batch []driver.Outgoing) error {
+	if err := cflimits.CheckHeaders(q, batch); err != nil {
+		return fmt.Errorf("cloudflare: %w", err)
+	}
+	return checkBodies(batch)
+}
 
 func checkBodies(batch []driver.Outgoing) error {
 	if err := cflimits.CheckSizes(batch); err != nil {

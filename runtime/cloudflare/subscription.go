@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +38,9 @@ type source struct {
 
 // Subscribe implements [driver.Broker]. It refuses queues whose settings could lose messages.
 func (b *Broker) Subscribe(ctx context.Context, c driver.Consumer) (driver.Subscription, error) {
+	if err := cflimits.CheckConsumer(c); err != nil {
+		return nil, fmt.Errorf("cloudflare: %w", err)
+	}
 	queues, err := b.api.listQueues(ctx)
 	if err != nil {
 		return nil, err

@@ -101,4 +101,7 @@ type Consumer struct {
 	// RetryWindow is the sum of the longest delays between a message's attempts. A broker that expires messages
 	// must keep them for longer than this.
 	RetryWindow time.Duration
+
+	// Ordered is true if the queue has order_by, which only a [HeaderKeeper] can carry.
+	Ordered bool
 }

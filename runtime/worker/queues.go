@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,9 +36,10 @@ func (Queues) Subscribe(context.Context, driver.Consumer) (driver.Subscription, 
 	return nil, driver.Mark(err, driver.ErrMisconfigured)
 }
 
-// Check implements [driver.Checker]. It refuses a body that is too large.
-func (Queues) Check(_ driver.Queue, batch []driver.Outgoing) error {
-	if err := cflimits.CheckSizes(batch); err != nil {
+// Check implements [driver.Checker]. It refuses a body that is too large, a user's header, and a message for
+// a queue with order_by.
+func (Queues) Check(q driver.Queue, batch []driver.Outgoing) error {
+	if err := cmp.Or(cflimits.CheckHeaders(q, batch), cflimits.CheckSizes(batch)); err != nil {
 		return fmt.Errorf("worker: %w", err)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"syscall/js"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/cflimits"
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -17,7 +18,7 @@ import (
 type App struct {
 	// Config needs the broker of [Env.Queues], and a store from [Env.D1] or [Env.DurableObject].
 	Config runtime.Config
-	// Consumers handle the batches of their queues and dead letter queues.
+	// Consumers handle the batches of their queues and dead letter queues. None may have order_by.
 	Consumers []runtime.Consumer
 	// Fetch, if set, answers HTTP requests. If it returns an error, the answer is a 500 without a body.
 	Fetch func(context.Context, Request) (Response, error)
@@ -74,6 +75,9 @@ func handleEvent(setup func(context.Context, Env) (App, error), kind string, eve
 	if err != nil {
 		return nil, err
 	}
+	if err := app.check(); err != nil {
+		return nil, err
+	}
 
 	switch kind {
 	case "queue":
@@ -86,6 +90,17 @@ func handleEvent(setup func(context.Context, Env) (App, error), kind string, eve
 	}
 	response, err := app.Fetch(ctx, requestFromJS(event))
 	return response.toJS(), err
+}
+
+// check returns an error for a consumer that cannot work in a Worker. Each kind of event fails with it, so that
+// it shows at the first request, and not only once a message comes.
+func (app App) check() error {
+	for _, c := range app.Consumers {
+		if err := cflimits.CheckConsumer(c.Describe(app.Config)); err != nil {
+			return fmt.Errorf("worker: %w", err)
+		}
+	}
+	return nil
 }
 
 // handleBatch runs the consumer of the queue that a batch came from, and then relays what its handlers have sent.
