@@ -4,8 +4,6 @@
 package breaking
 
 import (
-	"cmp"
-
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/internal/duration"
@@ -15,6 +13,7 @@ import (
 func Compare(old, now *spec.Spec, findings *finding.List) {
 	r := &reporter{findings: findings, reported: map[string]bool{}}
 	compareQueues(r, old, now)
+	compareTopics(r, old, now)
 	checkSharedKeys(r, old, now)
 	compareGoSource(r, old, now)
 }
@@ -22,7 +21,7 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 func compareQueues(r *reporter, old, now *spec.Spec) {
 	backward := newCompatibility(r, oldToNew)
 	forward := newCompatibility(r, newToOld)
-	nowByName := queuesByName(now)
+	oldByName, nowByName := queuesByName(old), queuesByName(now)
 	successors := successorsByMessage(old, now)
 
 	for _, oldQueue := range old.Queues {
@@ -33,15 +32,18 @@ func compareQueues(r *reporter, old, now *spec.Spec) {
 			compareBrokerSettings(r, oldQueue, nowQueue)
 		} else {
 			nowQueue = successors[oldQueue.Routes[0].Message.Name]
-			at := cmp.Or(nowQueue, now.Queues[0]).Pos
-			const advice = "keep it beside its successor until it has drained, and then accept this"
-			r.errorf(oldMessagesRefused.withAdvice(advice), oldQueue.Name, at, "the queue %q is gone", oldQueue.Name)
+			if oldQueue.Topic != nil && nowQueue != nil && oldByName[nowQueue.Name] != nil {
+				nowQueue = nil // Another subscriber has the same messages, but does another job with them.
+			}
+			reportGone(r, oldQueue, nowQueue, now)
 		}
 		if nowQueue == nil {
 			continue
 		}
 
 		compareKeepClaims(r, oldQueue, nowQueue)
+		compareOrder(r, oldQueue, nowQueue)
+		compareNewestWins(r, oldQueue, nowQueue)
 		for _, pair := range pairChannels(oldQueue, nowQueue) {
 			compareKeys(r, pair.old, pair.now)
 			compareMustMatch(r, pair.old, pair.now)
@@ -51,6 +53,22 @@ func compareQueues(r *reporter, old, now *spec.Spec) {
 			}
 		}
 	}
+}
+
+// reportGone reports a queue that now lacks. Its successor may be nil.
+func reportGone(r *reporter, gone, successor *spec.Queue, now *spec.Spec) {
+	var at spec.Pos
+	if successor != nil {
+		at = successor.Pos
+	} else if len(now.Queues) > 0 {
+		at = now.Queues[0].Pos
+	}
+	if gone.Topic != nil {
+		r.errorf(subscriberRemoved, gone.Name, at, "the subscriber %q of the topic %q is gone", gone.Name, gone.Topic.Name)
+		return
+	}
+	const advice = "keep it beside its successor until it has drained, and then accept this"
+	r.errorf(oldMessagesRefused.withAdvice(advice), gone.Name, at, "the queue %q is gone", gone.Name)
 }
 
 func queuesByName(s *spec.Spec) map[string]*spec.Queue {
@@ -86,7 +104,11 @@ func compareMessageSize(r *reporter, old, now *spec.Queue) {
 	if now.MaxMessageSize < old.MaxMessageSize {
 		broken = oldMessagesRefused
 	}
-	r.errorf(broken, old.Name+".max_message_size", now.Pos,
+	owner := now.Decl
+	if old.Topic != nil && now.Topic != nil && old.Topic.Name == now.Topic.Name {
+		owner = now.Topic.Decl // This gives one finding for all subscribers.
+	}
+	r.errorf(broken, owner.Name+".max_message_size", owner.Pos,
 		"max_message_size goes from %d to %d", old.MaxMessageSize, now.MaxMessageSize)
 }
 
@@ -107,12 +129,24 @@ func compareTags(r *reporter, old, now *spec.Queue) {
 
 	oldByTag, nowByTag := channelsByTag(old), channelsByTag(now)
 	for _, ch := range channelsOf(old) {
-		if nowByTag[ch.tag] == nil {
+		switch {
+		case nowByTag[ch.tag] != nil:
+		case now.Topic != nil:
+			r.errorf(oldMessagesRefused, ch.String(), now.Pos,
+				"the subscriber %q no longer takes the tag %q", now.Name, ch.tag)
+		default:
 			r.errorf(oldMessagesRefused, ch.String(), now.Pos, "the tag %q is gone", ch.tag)
 		}
 	}
 	for _, ch := range channelsOf(now) {
-		if oldByTag[ch.tag] == nil {
+		switch {
+		case oldByTag[ch.tag] != nil:
+		case now.Topic != nil:
+			const advice = "deploy every consumer first and then the publishers, or leave it out with only; " +
+				"accept this if you take it"
+			r.errorf(newMessagesRefused.withAdvice(advice), ch.String(), now.Pos,
+				"the subscriber %q now takes the tag %q from new publishers", now.Name, ch.tag)
+		default:
 			r.errorf(newMessagesRefused, ch.String(), ch.route.Pos, "the tag %q is new", ch.tag)
 		}
 	}

@@ -26,6 +26,29 @@ func compare(old, now *spec.Spec) []finding.Finding {
 	return list.Sorted()
 }
 
+// A change replaces from with to. It wants findings with these ids, of which one says the given text.
+type change struct{ from, to, ids, says string }
+
+func checkChanges(t *testing.T, text string, changes []change) {
+	t.Helper()
+	old := load(t, text)
+	for _, tc := range changes {
+		if !strings.Contains(text, tc.from) {
+			t.Fatalf("the spec has no %q", tc.from)
+		}
+		now := load(t, strings.Replace(text, tc.from, tc.to, 1))
+		var ids, messages []string
+		for _, f := range compare(old, now) {
+			ids = append(ids, f.ID)
+			messages = append(messages, string(f.Severity)+": "+f.Message)
+		}
+		slices.Sort(ids)
+		if strings.Join(ids, " ") != tc.ids || !strings.Contains(strings.Join(messages, " "), tc.says) {
+			t.Errorf("%s: got %q", tc.to, messages)
+		}
+	}
+}
+
 const base = `
 version: 1
 types:
@@ -39,9 +62,7 @@ queues:
 `
 
 func TestRules(t *testing.T) {
-	old := load(t, base)
-	// Each case replaces from with to. It wants findings with these ids, of which one says the given text.
-	for _, tc := range []struct{ from, to, ids, says string }{
+	checkChanges(t, base, []change{
 		{"A: {key", "A: {doc: New., key", "", ""},
 		{"id: int64, name: string", "name: string, note: {type: string, optional: true}, id: int64", "", ""},
 		{"key: [id, name]", "key: [name, id], key_format: 'plain:{id}:{name}'", "", ""},
@@ -79,18 +100,7 @@ func TestRules(t *testing.T) {
 		},
 		{"B: {key: [id]", "B: {key: [id], key_format: 'plain:x:{id}'", "key-changed:tagged/a%20b", ""},
 		{"external", "transactional", "go-source-changed:PlainHandler.HandleA", ""},
-	} {
-		now := load(t, strings.Replace(base, tc.from, tc.to, 1))
-		var ids, messages []string
-		for _, f := range compare(old, now) {
-			ids = append(ids, f.ID)
-			messages = append(messages, f.Message)
-		}
-		slices.Sort(ids)
-		if strings.Join(ids, " ") != tc.ids || !strings.Contains(strings.Join(messages, " "), tc.says) {
-			t.Errorf("%s: got %q", tc.to, messages)
-		}
-	}
+	})
 }
 
 func TestDroppingAQueueComparesItWithItsSuccessor(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 // A goType is an exported type of the generated package.
 type goType struct {
 	pos     spec.Pos
-	kind    string // "struct", "enum", "producer" or "interface"
+	kind    string // "struct", "enum", "producer", "publisher" or "interface"
 	members map[string]goMember
 }
 
@@ -33,9 +33,14 @@ func goTypesOf(s *spec.Spec) map[string]goType {
 	for _, m := range s.Messages {
 		all[gonames.Type(m.Named)] = structOrEnumType(m.Named)
 	}
+	for _, t := range s.Topics {
+		all[gonames.Topic(t).Publisher] = publisherType(t)
+	}
 	for _, q := range s.Queues {
 		names := gonames.Queue(q)
-		all[names.Producer] = producerType(q)
+		if q.Topic == nil {
+			all[names.Producer] = producerType(q)
+		}
 		if q.Consumer != nil {
 			all[names.Handler] = handlerType(q)
 		}
@@ -68,6 +73,14 @@ func producerType(q *spec.Queue) goType {
 		}
 	}
 	return goType{pos: q.Pos, kind: "producer", members: members}
+}
+
+func publisherType(t *spec.Topic) goType {
+	members := map[string]goMember{}
+	for _, route := range t.Routes {
+		members[gonames.Message(route.Message).Publish] = goMember{pos: route.Pos, signature: "method"}
+	}
+	return goType{pos: t.Pos, kind: "publisher", members: members}
 }
 
 func handlerType(q *spec.Queue) goType {

@@ -31,16 +31,21 @@ func keyShapeOf(ch *channel) keyShape {
 		shape.kinds[spec.MessageID] = messageIDKind
 	}
 	for _, path := range ch.message.Key {
-		kind := path.Last().Type.Kind
-		switch kind {
-		case spec.Int32:
-			kind = spec.Int64
-		case spec.Enum:
-			kind = spec.String
-		}
-		shape.kinds[path.String()] = kind
+		shape.kinds[path.String()] = storedKind(path)
 	}
 	return shape
+}
+
+// storedKind returns the kind of a field. Kinds whose values are stored alike, as in a key, have the same result.
+func storedKind(path spec.Path) spec.Kind {
+	kind := path.Last().Type.Kind
+	switch kind {
+	case spec.Int32:
+		return spec.Int64
+	case spec.Enum:
+		return spec.String
+	}
+	return kind
 }
 
 // String returns the shape as a key_format.
@@ -55,8 +60,8 @@ func compareKeys(r *reporter, old, now *channel) {
 	switch {
 	case !sameLayout:
 		broken := keyChanged
-		if sameValues && len(now.route.Tags) <= 1 { // One format cannot keep the keys of two tags apart.
-			inYAML := strings.ReplaceAll(before.String(), "'", "''")
+		if format := formatThatKeepsKeys(old, now); sameValues && format != "" {
+			inYAML := strings.ReplaceAll(keylayout.WithNames(format, before.names), "'", "''")
 			broken = broken.withAdvice("keep the old keys with `key_format: '" + inYAML + "'`")
 		}
 		r.errorf(broken, old.String(), m.Pos, "the key of %s goes from %s to %s", m.Name, before, after)
@@ -64,6 +69,32 @@ func compareKeys(r *reporter, old, now *channel) {
 		r.errorf(keyChanged, old.String(), m.Pos,
 			"a key field of %s has a type that is written otherwise in a key", m.Name)
 	}
+}
+
+// formatThatKeepsKeys returns a format under which now has the keys of old, or "" if there is none.
+func formatThatKeepsKeys(old, now *channel) string {
+	if len(now.route.Tags) > 1 {
+		return "" // One format cannot keep the keys of two tags apart.
+	}
+	format := keyShapeOf(old).layout.Format()
+	getsCopy := func(q *spec.Queue) bool { return q != now.queue && q.Takes(now.tag) }
+	if now.queue.Topic == nil || !slices.ContainsFunc(now.queue.Topic.Subscribers, getsCopy) {
+		return format
+	}
+
+	// Each subscriber needs keys of its own, so the format must have the queue's name as a placeholder.
+	switch custom := old.message.KeyFormat; {
+	case old.queue.Name != now.queue.Name:
+		return ""
+	case custom == "":
+		return keylayout.QueuePlaceholder + strings.TrimPrefix(format, old.queue.Name)
+	case strings.Contains(custom, keylayout.QueuePlaceholder):
+		return custom
+	}
+	if rest, ok := strings.CutPrefix(format, old.queue.Name+":"); ok {
+		return keylayout.QueuePlaceholder + ":" + rest
+	}
+	return ""
 }
 
 // A valueForm describes how the values of a kind look in a key.

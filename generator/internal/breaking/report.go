@@ -60,10 +60,63 @@ var (
 	}
 )
 
+// These rules are about topics, order_by and newest_wins. Some share an id, and differ in their words.
+var (
+	subscriberRemoved = rule{
+		id:          "subscriber-removed",
+		consequence: "it gets nothing from new publishers, and old publishers go on sending to it",
+		advice:      "deploy every publisher first, keep its consumer until the queue has drained, and accept this",
+	}
+	tagUnpublishable = rule{
+		id:          oldMessagesRefused.id,
+		consequence: "publishing a raw body with it fails",
+		advice:      "accept this if nothing publishes it",
+	}
+	orderAdded = rule{
+		id: "order-added",
+		consequence: "a send to it fails if it has a delay, goes to a bare broker or goes to Cloudflare, " +
+			"and a consumer without order_by never sees the messages that wait their turn",
+		advice: "order holds once every program knows it, so deploy every consumer first, and accept this; " +
+			"before a rollback, run `qgenctl order release`",
+	}
+	topicOrdered = rule{
+		id:          orderAdded.id,
+		consequence: "publishing fails if it has a delay, goes to a bare broker or goes to Cloudflare",
+		advice:      "make sure that each publisher sends through a store or a runtime.Config, and accept this",
+	}
+	orderRemoved = rule{
+		id:          "order-removed",
+		consequence: "messages can overtake each other, and the new consumer never sees those that wait their turn",
+		advice: "deploy every producer first, let the queue drain or run `qgenctl order release`, " +
+			"deploy the consumers, and accept this",
+	}
+	orderChanged = rule{
+		id:          "order-changed",
+		consequence: "a new message can overtake an old one",
+		advice:      "let the queue and its dead letters drain before the first new producer sends, and accept this",
+	}
+	deadLetterOvertaken = rule{
+		id:          orderChanged.id,
+		consequence: "later messages overtake a dead letter",
+		advice:      "accept this if the handler copes with a message that is missing, or is redriven late",
+	}
+	marksChanged = rule{
+		id:          "marks-changed",
+		consequence: "stored marks are misread: a new message can be acked as stale, and a stale one can run",
+	}
+	marksLost = rule{
+		id:          "marks-lost",
+		consequence: "a stale message can overwrite the effect of a newer one",
+		advice:      "accept this if the handler compares versions itself, or no stale message can arrive",
+	}
+)
+
 // These rules are only warnings. Each of their findings words its own consequence and advice.
 const (
 	mustMatchManyFields = "must-match-many-fields"
 	changeBrokerFirst   = "change-broker-first"
+	subscriberAdded     = "subscriber-added"
+	marksStartEmpty     = "marks-start-empty"
 )
 
 // A reporter records at most one finding for each rule and subject. The subject is what has changed,
