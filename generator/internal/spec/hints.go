@@ -37,6 +37,10 @@ func (l *loader) reportNotText(n *yamltree.Node, subject string) {
 	case subject == "type":
 		l.errorf(n.Pos, "a type must be a name, not %s; declare an enum or a struct under types, and use its name",
 			n.Describe())
+	case subject == "topic" && n.IsList():
+		l.errorf(n.Pos, "a queue subscribes to one topic, not to a list; declare a queue for each topic")
+	case subject == "version" && n.IsList():
+		l.errorf(n.Pos, "version must be the name of one field, not a list")
 	case n.IsFlow():
 		l.errorf(n.Pos, "%s must be text, not %s; quote a value that starts with a brace or a bracket",
 			subject, n.Describe())

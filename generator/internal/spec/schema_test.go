@@ -99,12 +99,14 @@ var structuralFaults = []string{
 	"must be a whole number from",
 	" or hold, not",
 	" or external, not",
+	" or continue, not",
+	"must be a list of",
 }
 
 func TestSchemaAndLoaderAgree(t *testing.T) {
 	schema := compileSchema(t)
 	valid, refused := 0, 0
-	for _, name := range []string{"shop", "names", "every-type"} {
+	for _, name := range []string{"shop", "names", "every-type", "events"} {
 		data, err := os.ReadFile(filepath.Join("../../../golden", name, "queues.yaml"))
 		ok(t, err)
 		var doc any
