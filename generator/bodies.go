@@ -24,6 +24,14 @@ const (
 // Bodies returns the messages in a file, if a consumer would accept each of them. The file holds JSON
 // objects, either one after another as in JSON Lines, or in an array. Spacing inside them is dropped.
 func (q *Queue) Bodies(file string, r io.Reader) (bodies [][]byte, _ Report, _ error) {
+	return readBodies(file, r, func(body []byte) error {
+		_, _, err := payload.Check(q.queue, body, payload.PlaceholderID)
+		return err
+	})
+}
+
+// readBodies returns the messages in a file, if check returns nil for each of them.
+func readBodies(file string, r io.Reader, check func(body []byte) error) (bodies [][]byte, _ Report, _ error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxBodiesSize+1))
 	if err != nil {
 		return nil, Report{}, err
@@ -32,7 +40,7 @@ func (q *Queue) Bodies(file string, r io.Reader) (bodies [][]byte, _ Report, _ e
 	if len(data) > maxBodiesSize {
 		findings.Errorf("too-large", spec.Pos{}, "the file is larger than %d MB; send it in parts", maxBodiesSize>>20)
 	} else {
-		reader := bodyReader{queue: q.queue, text: textfile.Decode(data), findings: findings}
+		reader := bodyReader{check: check, text: textfile.Decode(data), findings: findings}
 		bodies = reader.readAll()
 	}
 	if findings.Len() > 0 {
@@ -43,7 +51,7 @@ func (q *Queue) Bodies(file string, r io.Reader) (bodies [][]byte, _ Report, _ e
 
 // A bodyReader splits the text of a file into bodies, and checks each.
 type bodyReader struct {
-	queue    *spec.Queue
+	check    func(body []byte) error
 	text     []byte
 	findings *finding.List
 }
@@ -90,10 +98,9 @@ func (r *bodyReader) readAll() [][]byte {
 func (r *bodyReader) compactAndCheck(body []byte, start int) []byte {
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, body) // The body has just been parsed.
-	if _, _, err := payload.Check(r.queue, compact.Bytes(), payload.PlaceholderID); err != nil {
+	if err := r.check(compact.Bytes()); err != nil {
 		// The offset in err is one in the compact body. Check the original to find the one in the file.
-		_, _, originalErr := payload.Check(r.queue, body, payload.PlaceholderID)
-		if problem, ok := errors.AsType[*wire.Error](originalErr); ok {
+		if problem, ok := errors.AsType[*wire.Error](r.check(body)); ok {
 			start += problem.Offset
 		}
 		r.errorf(start, "%v", err)

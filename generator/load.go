@@ -67,11 +67,14 @@ func loadQueue(specFile, name string) (*spec.Queue, Report, error) {
 
 // findQueue returns the queue with a name, or a usage error that lists the spec's queues.
 func findQueue(s *spec.Spec, name string) (*spec.Queue, error) {
-	names := queueNames(s)
+	names := queueNames(s.Queues)
 	if i := slices.Index(names, name); i >= 0 {
 		return s.Queues[i], nil
 	}
 
+	if i := slices.Index(topicNames(s), name); i >= 0 {
+		return nil, usagef("%s is a topic, not a queue; %s", name, describeSubscribers(s.Topics[i]))
+	}
 	list := strings.Join(names, ", ")
 	if name == "" {
 		return nil, usagef("name a queue with --queue; the spec has %s", list)
@@ -82,10 +85,55 @@ func findQueue(s *spec.Spec, name string) (*spec.Queue, error) {
 	return nil, usagef("the spec has no queue %q; it has %s", name, list)
 }
 
-func queueNames(s *spec.Spec) []string {
+// loadTopic is like load, for one topic.
+func loadTopic(specFile, name string) (*spec.Topic, Report, error) {
+	s, report, err := load(specFile)
+	if s == nil {
+		return nil, report, err
+	}
+	t, err := findTopic(s, name)
+	return t, report, err
+}
+
+// findTopic returns the topic with a name, or a usage error that lists the spec's topics.
+func findTopic(s *spec.Spec, name string) (*spec.Topic, error) {
+	names := topicNames(s)
+	if i := slices.Index(names, name); i >= 0 {
+		return s.Topics[i], nil
+	}
+
+	list := strings.Join(names, ", ")
+	intended := nearest.Name(name, names)
+	switch {
+	case slices.Contains(queueNames(s.Queues), name):
+		return nil, usagef("%s is a queue, not a topic; name it with --queue", name)
+	case len(names) == 0:
+		return nil, usagef("the spec has no topics; name a queue with --queue")
+	case intended != "":
+		return nil, usagef("the spec has no topic %q; did you mean %q? It has %s", name, intended, list)
+	}
+	return nil, usagef("the spec has no topic %q; it has %s", name, list)
+}
+
+func describeSubscribers(t *spec.Topic) string {
+	if len(t.Subscribers) == 0 {
+		return "no queue subscribes to it"
+	}
+	return "name one of its subscribers: " + strings.Join(queueNames(t.Subscribers), ", ")
+}
+
+func queueNames(queues []*spec.Queue) []string {
 	var names []string
-	for _, q := range s.Queues {
+	for _, q := range queues {
 		names = append(names, q.Name)
+	}
+	return names
+}
+
+func topicNames(s *spec.Spec) []string {
+	var names []string
+	for _, t := range s.Topics {
+		names = append(names, t.Name)
 	}
 	return names
 }

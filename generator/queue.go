@@ -28,11 +28,19 @@ func QueueNames(specFile string) (names []string, _ Report, _ error) {
 	if s == nil {
 		return nil, report, err
 	}
-	return queueNames(s), report, nil
+	return queueNames(s.Queues), report, nil
 }
 
 // Wire returns the queue as the runtime sees it.
 func (q *Queue) Wire() *wire.Queue { return payload.WireQueue(q.queue) }
+
+// Topic returns the name of the topic that the queue subscribes to, or "". Only that topic may send to it.
+func (q *Queue) Topic() string {
+	if q.queue.Topic == nil {
+		return ""
+	}
+	return q.queue.Topic.Name
+}
 
 // Keys makes the keys of one message on a queue.
 type Keys struct{ keys *payload.Keys }

@@ -27,6 +27,7 @@ var commands = []cli.Command[output]{
 		Examples: []string{
 			"qgen generate",
 			"qgen generate api/queues.yaml --out internal/queues --handlers internal/worker",
+			"qgen generate ../queues.yaml --out events --handlers . --queue billing",
 			"qgen generate --check",
 		},
 		Define: defineGenerate,
@@ -49,6 +50,7 @@ var commands = []cli.Command[output]{
 		Examples: []string{
 			"qgen validate --queue payments charge.json",
 			"qgen validate shop.yaml --queue order-events samples/*.json",
+			"qgen validate --topic orders placed.json",
 		},
 		Define: defineValidate,
 	},

@@ -65,7 +65,11 @@ func (o *output) printJSON(r generator.Report) error {
 // printLines prints a report in the format text or github.
 func (o *output) printLines(r generator.Report) {
 	for _, p := range o.payloads {
-		o.printf("%s: %s %s\n", escape.Unprintable(p.File), escape.Unprintable(p.Message), p.Key)
+		subscriber := ""
+		if p.Queue != "" {
+			subscriber = " in " + p.Queue
+		}
+		o.printf("%s: %s %s%s\n", escape.Unprintable(p.File), escape.Unprintable(p.Message), p.Key, subscriber)
 	}
 	for _, path := range r.Written {
 		o.printf("wrote %s\n", escape.Unprintable(path))

@@ -80,6 +80,7 @@ func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
 
 func defineValidate(flags *pflag.FlagSet, out *output) func([]string) error {
 	queue := flags.String("queue", "", "the `NAME` of the queue, unless the spec has only one")
+	topic := flags.String("topic", "", "the `NAME` of a topic, to check for all of its subscribers")
 	specFlag := flags.String("spec", "", "the spec's `FILE`, if its name does not end in .yaml or .yml")
 	out.defineFormatFlag(flags)
 
@@ -96,7 +97,14 @@ func defineValidate(flags *pflag.FlagSet, out *output) func([]string) error {
 			return cli.Usagef("name a file that holds a message's body")
 		}
 
-		valid, report, err := generator.Validate(spec, *queue, args)
+		validate, name := generator.Validate, *queue
+		if flags.Changed("topic") {
+			if flags.Changed("queue") {
+				return cli.Usagef("give either --queue or --topic")
+			}
+			validate, name = generator.ValidateForTopic, *topic
+		}
+		valid, report, err := validate(spec, name, args)
 		out.payloads = valid
 		return out.report(report, err)
 	}

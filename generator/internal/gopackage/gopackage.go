@@ -232,7 +232,8 @@ func ImportPath(dir string) (string, error) {
 		}
 		if filepath.Dir(root) == root {
 			return "", fmt.Errorf(
-				"%s is in no Go module, so handlers elsewhere could not import it; run `go mod init`", dir)
+				"%s is in no Go module, so handlers elsewhere could not import it; "+
+					"run `go mod init`, or generate into the handlers' module with --out", dir)
 		}
 		belowRoot = path.Join(filepath.Base(root), belowRoot)
 		root = filepath.Dir(root)

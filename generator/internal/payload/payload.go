@@ -61,20 +61,6 @@ func WireQueue(q *spec.Queue) *wire.Queue {
 	return queue
 }
 
-// WireTopic returns the topic as generated code describes it to the runtime.
-func WireTopic(t *spec.Topic) *wire.Topic {
-	topic := &wire.Topic{
-		Name:           t.Name,
-		MaxMessageSize: t.MaxMessageSize,
-		Discriminator:  t.Discriminator,
-		Tags:           wireTags(t.Routes),
-	}
-	for _, q := range t.Subscribers {
-		topic.Subscribers = append(topic.Subscribers, WireQueue(q))
-	}
-	return topic
-}
-
 func wireTags(routes []*spec.Route) map[string][]string {
 	tags := map[string][]string{}
 	for _, r := range routes {
