@@ -162,3 +162,28 @@ func ExampleDelivery_Commit() {
 	// attempt 2 calls the provider with the key welcome-0198a0d2-6d2e-7c3a-9d3f-5b1f0c9e4a11
 	// receipt: mail-77
 }
+
+// Middleware runs around each handler. A test can call it directly, with a delivery that it has built.
+func ExampleMiddleware() {
+	type tenantKey struct{}
+	var withTenant runtime.Middleware = func(
+		ctx context.Context, d runtime.Delivery, next func(context.Context) error,
+	) error {
+		tenant := d.Header("tenant")
+		if tenant == "" {
+			return runtime.Permanent(fmt.Errorf("a message on %s has no tenant", d.Queue))
+		}
+		return next(context.WithValue(ctx, tenantKey{}, tenant))
+	}
+
+	handler := func(ctx context.Context) error {
+		fmt.Println("handled for", ctx.Value(tenantKey{}))
+		return nil
+	}
+	d := runtime.Delivery{Queue: "payments"}
+	fmt.Println(withTenant(context.Background(), d, handler))
+	check(withTenant(context.Background(), d.WithHeader("tenant", "north"), handler))
+	// Output:
+	// a message on payments has no tenant
+	// handled for north
+}

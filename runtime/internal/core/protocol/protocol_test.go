@@ -205,6 +205,7 @@ func TestWhenAGroupEnds(t *testing.T) {
 		{"its handler has timed out", first, GroupResult{Member: failed, TimedOut: true}, leave},
 		{"it cannot share a transaction", first, GroupResult{Member: driver.Member{Unfit: true}}, leave},
 		{"the group has failed", first, GroupResult{Member: won, GroupFailed: true}, leave},
+		{"it is stale", first, GroupResult{Member: driver.Member{Stale: true}}, "ack as stale"},
 		{"its key has a conflict", first, GroupResult{Member: wasDone, Conflict: errFailed}, leave},
 		{"its key is running elsewhere", first, GroupResult{Member: driver.Member{Lost: true}}, leave},
 		{"the store has not tried it", first, GroupResult{}, "join the next group"},
