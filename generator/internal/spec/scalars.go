@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/generator/internal/yamltree"
@@ -21,8 +22,11 @@ var (
 
 // These limits, in bytes, keep arithmetic on a user's digits cheap.
 const (
-	maxNumberText   = 400
-	maxDurationText = 100
+	maxNumberText = 400
+	// maxPlainNumberText is for a number without an exponent. It fits each number with one when that is
+	// written out, as it is in the model and in exports.
+	maxPlainNumberText = maxNumberText + 1000
+	maxDurationText    = 100
 )
 
 const maxDuration = 3650 * duration.Day
@@ -31,7 +35,11 @@ const maxDuration = 3650 * duration.Day
 type numeral string
 
 func (v *numeral) bind(l *loader, n *yamltree.Node, subject string) bool {
-	if len(n.Text()) > maxNumberText || !number.MatchString(n.Text()) {
+	limit := maxPlainNumberText
+	if strings.ContainsAny(n.Text(), "eE") {
+		limit = maxNumberText
+	}
+	if len(n.Text()) > limit || !number.MatchString(n.Text()) {
 		return l.mismatch(n, subject, "a number in decimal notation")
 	}
 	*v = numeral(n.Text())

@@ -156,3 +156,19 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+// An export has the bounds of the model, and an import must be able to read them.
+func TestEachBoundOfTheModelCanBeReadAgain(t *testing.T) {
+	const template = "{version: 1, queues: {q: {message: M}}, " +
+		"messages: {M: {key: n, fields: {n: {type: decimal, min: %s}}}}}"
+	digits := strings.Repeat("7", maxNumberText-len("-0.e-999"))
+	for _, bound := range []string{"1e-400", "-0." + digits + "e-999", "-777" + digits + "e999"} {
+		for range 2 {
+			s, findings := Load("f", fmt.Appendf(nil, template, bound))
+			if s == nil {
+				t.Fatal(findings)
+			}
+			bound = s.Messages[0].Fields[0].Min
+		}
+	}
+}
