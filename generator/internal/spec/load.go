@@ -113,6 +113,7 @@ func (l *loader) buildSpec(doc *specDoc) *Spec {
 		l.checkSubscribers(t)
 	}
 	l.warnOfSharedKeys(s)
+	l.warnOfUnusedTopics(s)
 	return s
 }
 

@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 
+	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/internal/duration"
 )
 
@@ -66,6 +67,21 @@ func (l *loader) warnOfSharedKeys(s *Spec) {
 					quote(other.Name), quote(q.Name))
 			}
 			previousQueue[m] = q
+		}
+	}
+}
+
+// warnOfUnusedTopics reports each topic that has no subscriber. In a spec with errors it reports none,
+// because a subscriber's own error may be the cause.
+func (l *loader) warnOfUnusedTopics(s *Spec) {
+	if finding.HasError(l.findings.Sorted()) {
+		return
+	}
+	for _, t := range s.Topics {
+		if len(t.Subscribers) == 0 {
+			l.findings.Warnf("topic-without-subscribers", t.Pos,
+				"no queue subscribes to the topic %s, so what is published there is not kept; "+
+					"add a queue with `topic: %s`", quote(t.Name), t.Name)
 		}
 	}
 }

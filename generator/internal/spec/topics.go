@@ -115,11 +115,6 @@ func routesWithTags(routes []*Route, tags []string) []*Route {
 
 // checkSubscribers makes sure that what is published to t can have its effect in each subscriber.
 func (l *loader) checkSubscribers(t *Topic) {
-	if len(t.Subscribers) == 0 && len(t.Routes) > 0 {
-		l.findings.Warnf("topic-without-subscribers", t.Pos,
-			"no queue subscribes to the topic %s, so what is published there is not kept; "+
-				"add a queue with `topic: %s`", quote(t.Name), t.Name)
-	}
 	for _, r := range t.Routes {
 		if r.Message.keyHasQueue() {
 			continue
