@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
@@ -18,11 +19,53 @@ import (
 	"github.com/qgen-go/qgen/templates"
 )
 
+// A Worker is one of several services that share a spec.
+type Worker struct {
+	// Queues names the queues that the Worker consumes. By default it consumes each that has a consumer.
+	// It can send to all of them in any case.
+	Queues []string
+	// NoQueues says that the Worker only sends and publishes.
+	NoQueues bool
+}
+
+// dropOtherConsumers removes from s the consumers that belong to other services.
+func (w Worker) dropOtherConsumers(s *spec.Spec) error {
+	switch {
+	case w.NoQueues && len(w.Queues) > 0:
+		return usagef("--queue and --no-queues contradict each other; pass one")
+	case !w.NoQueues && len(w.Queues) == 0:
+		return nil
+	}
+	for _, name := range w.Queues {
+		q, err := findQueue(s, name)
+		if err != nil {
+			return err
+		}
+		if q.Consumer == nil {
+			return usagef("the queue %s has no consumer in the spec", name)
+		}
+	}
+	for _, q := range s.Queues {
+		if !slices.Contains(w.Queues, q.Name) {
+			q.Consumer = nil
+		}
+	}
+	return nil
+}
+
 // CheckWrangler is [Check], and also reports where an environment of a wrangler file, or its top
 // level, drifts from the spec.
 func CheckWrangler(specFile, wranglerFile, env string) (Report, error) {
+	return Worker{}.CheckWrangler(specFile, wranglerFile, env)
+}
+
+// CheckWrangler is like the function [CheckWrangler], for w.
+func (w Worker) CheckWrangler(specFile, wranglerFile, env string) (Report, error) {
 	s, report, err := loadWithWarnings(specFile)
 	if s == nil {
+		return report, err
+	}
+	if err := w.dropOtherConsumers(s); err != nil {
 		return report, err
 	}
 	report.Findings = append(report.Findings, cloudflareFindings(s, specFile)...)
@@ -57,8 +100,16 @@ func driftFindings(s *spec.Spec, file, env string) ([]Finding, error) {
 //
 // The report's Text holds the commands that create the queues.
 func ExportWrangler(specFile, dir string, check bool) (Report, error) {
+	return Worker{}.ExportWrangler(specFile, dir, check)
+}
+
+// ExportWrangler is like the function [ExportWrangler], for w.
+func (w Worker) ExportWrangler(specFile, dir string, check bool) (Report, error) {
 	s, report, err := load(specFile)
 	if s == nil {
+		return report, err
+	}
+	if err := w.dropOtherConsumers(s); err != nil {
 		return report, err
 	}
 	report.Findings = cloudflareFindings(s, specFile)

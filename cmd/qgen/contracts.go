@@ -32,26 +32,43 @@ var exporters = map[string]func(spec, out string, check bool) (generator.Report,
 	"jsonschema": generator.ExportJSONSchema,
 	"asyncapi":   generator.ExportAsyncAPI,
 	"markdown":   generator.ExportMarkdown,
-	"wrangler":   generator.ExportWrangler,
 }
 
 func defineExport(flags *pflag.FlagSet, out *output) func([]string) error {
 	path := flags.String("out", "",
 		"the `PATH` of the file (default: standard output), or for jsonschema and wrangler the folder")
 	check := flags.Bool("check", false, "write nothing, and fail if a file is not current")
+	worker := defineWorkerFlags(flags)
 	out.defineFormatFlag(flags)
 
 	return func(args []string) error {
-		if len(args) == 0 || exporters[args[0]] == nil {
+		if len(args) == 0 || exporters[args[0]] == nil && args[0] != "wrangler" {
 			return cli.Usagef("name what to export: jsonschema, asyncapi, markdown or wrangler")
 		}
 		spec, err := optionalArg(args[1:], defaultSpec)
 		if err != nil {
 			return err
 		}
+		if args[0] == "wrangler" {
+			return out.report(worker.ExportWrangler(spec, *path, *check))
+		}
+		if namesQueues(worker) {
+			return cli.Usagef("--queue and --no-queues are only for wrangler")
+		}
 		return out.report(exporters[args[0]](spec, *path, *check))
 	}
 }
+
+// defineWorkerFlags defines the flags that say which of a spec's queues a Worker consumes.
+func defineWorkerFlags(flags *pflag.FlagSet) *generator.Worker {
+	var w generator.Worker
+	flags.StringArrayVar(&w.Queues, "queue", nil,
+		"for wrangler, the `NAME` of a queue that the Worker consumes (default: all); can be repeated")
+	flags.BoolVar(&w.NoQueues, "no-queues", false, "for wrangler, say that the Worker only sends and publishes")
+	return &w
+}
+
+func namesQueues(w *generator.Worker) bool { return w.NoQueues || len(w.Queues) > 0 }
 
 func defineImport(flags *pflag.FlagSet, out *output) func([]string) error {
 	var o generator.ImportOptions

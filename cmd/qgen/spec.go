@@ -49,6 +49,7 @@ func defineGenerate(flags *pflag.FlagSet, out *output) func([]string) error {
 func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
 	strict := flags.Bool("strict", false, "fail on a warning too")
 	wrangler := flags.String("wrangler", "", "also report where this wrangler `FILE` drifts from the spec")
+	worker := defineWorkerFlags(flags)
 	env := defineEnvFlag(flags)
 	out.defineFormatFlag(flags)
 
@@ -61,9 +62,11 @@ func defineCheck(flags *pflag.FlagSet, out *output) func([]string) error {
 		var report generator.Report
 		switch {
 		case *wrangler != "":
-			report, err = generator.CheckWrangler(spec, *wrangler, *env)
+			report, err = worker.CheckWrangler(spec, *wrangler, *env)
 		case *env != "":
 			return cli.Usagef("--env needs --wrangler")
+		case namesQueues(worker):
+			return cli.Usagef("--queue and --no-queues need --wrangler")
 		default:
 			report, err = generator.Check(spec)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/generator/internal/spec"
+	"github.com/qgen-go/qgen/internal/cflimits"
 )
 
 // maxBatchTime is how long Cloudflare lets a Worker handle one batch.
@@ -12,12 +13,17 @@ const maxBatchTime = 15 * time.Minute
 
 // CheckSpec reports what a spec asks for that Cloudflare may not give.
 func CheckSpec(s *spec.Spec, findings *finding.List) {
+	for _, t := range s.Topics {
+		checkSize("topic", t.Decl, t.MaxMessageSize, findings)
+	}
 	for _, q := range s.Queues {
-		// The default size is the one that leaves room for Cloudflare's metadata.
-		if q.MaxMessageSize > spec.DefaultMaxMessageSize {
-			findings.Errorf("too-large-for-cloudflare", q.Pos,
-				"Cloudflare takes bodies of %d bytes at most; lower the max_message_size of the queue %q",
-				spec.DefaultMaxMessageSize, q.Name)
+		if q.Topic == nil {
+			checkSize("queue", q.Decl, q.MaxMessageSize, findings)
+		}
+		if len(q.OrderBy) > 0 {
+			findings.Errorf("no-order-on-cloudflare", q.Pos,
+				"the queue %q has order_by, which Cloudflare cannot keep: its messages have no header for their "+
+					"place in the order; use newest_wins in a transactional consumer, or another broker", q.Name)
 		}
 		if q.Consumer == nil {
 			continue
@@ -27,5 +33,14 @@ func CheckSpec(s *spec.Spec, findings *finding.List) {
 			findings.Warnf("timeout-outlasts-worker", q.Pos,
 				"Cloudflare ends a batch after 15m, before the timeout of the queue %q; shorten it", q.Name)
 		}
+	}
+}
+
+// checkSize checks the max_message_size of a queue or a topic. The noun says which it is.
+func checkSize(noun string, of spec.Decl, size int, findings *finding.List) {
+	if size > cflimits.MaxBody {
+		findings.Errorf("too-large-for-cloudflare", of.Pos,
+			"Cloudflare takes bodies of %d bytes at most; lower the max_message_size of the %s %q",
+			cflimits.MaxBody, noun, of.Name)
 	}
 }

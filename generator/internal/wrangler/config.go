@@ -99,7 +99,8 @@ func (c Consumer) numberSettings() []numberSetting {
 	return settings
 }
 
-// FromSpec returns the settings that s needs.
+// FromSpec returns the settings that s needs. A subscriber has a binding like any other queue, because a
+// publisher sends to each subscriber itself.
 func FromSpec(s *spec.Spec) Queues {
 	var queues Queues
 	for _, q := range s.Queues {

@@ -96,6 +96,10 @@ func (d *driftCheck) checkQueue(q *spec.Queue) {
 		d.findings.Errorf("missing-binding", other.pos,
 			"the queue %q is bound as %q, and generated code sends through %s; rename the binding, or add that one",
 			name, other.Binding, binding)
+	case !isBound && q.Topic != nil:
+		d.findings.Errorf("missing-binding", d.consumers[name].pos,
+			"the queue %q has no producer binding, which publishing to the topic %q needs for each subscriber; add %s%s",
+			name, q.Topic.Name, binding, d.file.envHint())
 	case !isBound:
 		d.findings.Errorf("missing-binding", d.consumers[name].pos,
 			"the queue %q has no producer binding; add %s%s", name, binding, d.file.envHint())
@@ -112,7 +116,8 @@ func (d *driftCheck) checkConsumer(q *spec.Queue, name string) {
 	c, exists := d.consumers[name]
 	if !exists {
 		d.findings.Errorf("missing-consumer", spec.Pos{},
-			"the spec has a consumer for the queue %q, and this file has none; add one%s", name, d.file.envHint())
+			"the spec has a consumer for the queue %q, and this file has none; add one%s%s",
+			name, d.file.envHint(), otherServiceHint(q))
 		return
 	}
 	if c.retries() < q.Consumer.MaxRetries {
@@ -127,6 +132,13 @@ func (d *driftCheck) checkConsumer(q *spec.Queue, name string) {
 	}
 	d.checkCrashRetries(q, c, min(c.retries(), q.Consumer.MaxRetries+crashRetries), q.Consumer.Backoff.Initial)
 	d.checkDeadLetterQueue(q, c)
+}
+
+func otherServiceHint(q *spec.Queue) string {
+	if q.Topic == nil {
+		return ""
+	}
+	return "; if another service reads it, name this Worker's own queues with --queue"
 }
 
 // checkDeadLetterQueue makes sure that c, the consumer of q, has a dead letter queue that is read.
