@@ -15,7 +15,7 @@ import (
 	"github.com/qgen-go/qgen/generator/internal/spec"
 )
 
-// ExportJSONSchema writes <queue>.schema.json for each queue into dir, or else into the folder
+// ExportJSONSchema writes <name>.schema.json for each queue and topic into dir, or else into the folder
 // schemas beside the spec. With check, it writes nothing, and a file that is not current is a finding.
 func ExportJSONSchema(specFile, dir string, check bool) (Report, error) {
 	s, report, err := load(specFile)
@@ -32,6 +32,13 @@ func ExportJSONSchema(specFile, dir string, check bool) (Report, error) {
 		}
 		files[filepath.Join(dir, q.Name+schemaSuffix)] = text
 	}
+	for _, t := range s.Topics {
+		text, err := export.TopicJSONSchema(t)
+		if err != nil {
+			return report, err
+		}
+		files[filepath.Join(dir, t.Name+schemaSuffix)] = text
+	}
 	report.Findings = leftoverSchemas(dir, files)
 	err = report.writeExports(files, check)
 	return report, err
@@ -42,7 +49,7 @@ const schemaSuffix = ".schema.json"
 // leftoverSchemas warns of the exported schemas in dir that are not among the current ones. They are
 // not deleted, because they may belong to another spec.
 func leftoverSchemas(dir string, current map[string][]byte) []Finding {
-	const message = "the spec has no such queue; delete the file, unless it is another spec's"
+	const message = "the spec has no such queue or topic; delete the file, unless it is another spec's"
 	var findings []Finding
 	entries, _ := os.ReadDir(dir) // The folder may not exist yet.
 	for _, entry := range entries {

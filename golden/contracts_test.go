@@ -11,14 +11,26 @@ import (
 	"github.com/qgen-go/qgen/generator"
 )
 
-var validCases = []string{"shop", "names", "every-type", "risky"}
+// topicsSpec has each key for topics and order.
+const topicsSpec = "testdata/topics.yaml"
+
+// validSpecs gives the number of queues and topics in each spec.
+var validSpecs = map[string]int{
+	"shop/queues.yaml":         5,
+	"names/queues.yaml":        1,
+	"every-type/queues.yaml":   1,
+	"risky/queues.yaml":        4,
+	"events/queues.yaml":       7,
+	"risky-topics/queues.yaml": 4,
+	topicsSpec:                 7,
+}
 
 // checkRoundTrip checks that a spec generates the same code after an export to AsyncAPI and an import.
 func checkRoundTrip(t *testing.T, spec string) {
 	t.Helper()
 	dir := t.TempDir()
 	document := filepath.Join(dir, "api.yaml")
-	imported := filepath.Join(dir, "queues.yaml")
+	imported := filepath.Join(dir, filepath.Base(spec))
 
 	must(generator.ExportAsyncAPI(spec, document, false))(t)
 	report := must(generator.ImportAsyncAPI(document, generator.ImportOptions{Out: imported}))(t)
@@ -35,8 +47,8 @@ func checkRoundTrip(t *testing.T, spec string) {
 }
 
 func TestAsyncAPIRoundTrip(t *testing.T) {
-	for _, name := range validCases {
-		checkRoundTrip(t, filepath.Join(name, "queues.yaml"))
+	for spec := range validSpecs {
+		checkRoundTrip(t, spec)
 	}
 }
 
@@ -48,13 +60,14 @@ func TestAsyncAPIsOwnParserAcceptsTheExport(t *testing.T) {
 	}
 
 	args := []string{"testdata/parse.test.mjs"}
-	for _, name := range validCases {
-		document := filepath.Join(t.TempDir(), name+".yaml")
-		must(generator.ExportAsyncAPI(filepath.Join(name, "queues.yaml"), document, false))(t)
+	want := ""
+	for spec, channels := range validSpecs {
+		document := filepath.Join(t.TempDir(), "api.yaml")
+		must(generator.ExportAsyncAPI(spec, document, false))(t)
 		args = append(args, document)
+		want += fmt.Sprintln(channels)
 	}
 
-	const want = "5\n1\n1\n4\n" // the number of queues in each of validCases
 	out, err := exec.CommandContext(t.Context(), "node", args...).CombinedOutput()
 	if err != nil || !strings.HasPrefix(string(out), want) {
 		t.Errorf("%v\n%s", err, out)

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/qgen-go/qgen/generator/internal/gonames"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/internal/duration"
 )
+
+// topicExtensionKey takes the place of extensionKey in the channel of a topic.
+const topicExtensionKey = "x-qgen-topic"
 
 // AsyncAPI returns an AsyncAPI 3.0 document, in YAML. What AsyncAPI cannot express stands under x-qgen,
 // so that an import of the document gives the same generated code.
@@ -26,11 +30,17 @@ func AsyncAPI(s *spec.Spec) ([]byte, error) {
 	}
 
 	var channels, operations object
+	for _, t := range s.Topics {
+		channels = append(channels, member{t.Name, topicChannel(builder, t)})
+		operations = append(operations, operation("send", t.Name))
+	}
 	for _, q := range s.Queues {
-		channels = append(channels, member{q.Name, channel(builder, q)})
-		operations = append(operations, operation("send", q))
+		channels = append(channels, member{q.Name, queueChannel(builder, q)})
+		if q.Topic == nil { // Nothing but its topic sends to a subscriber.
+			operations = append(operations, operation("send", q.Name))
+		}
 		if q.Consumer != nil {
-			operations = append(operations, operation("receive", q))
+			operations = append(operations, operation("receive", q.Name))
 		}
 	}
 
@@ -53,44 +63,80 @@ func componentName(t *spec.Named) string {
 	return notInComponentName.ReplaceAllStringFunc(gonames.Type(t), inHex)
 }
 
-func channel(builder schemaBuilder, q *spec.Queue) object {
-	var messages object
-	for _, r := range q.Routes {
-		message := object{{"name", r.Message.Name}, {"payload", builder.body(q, r)}}
-		messages = append(messages, member{componentName(r.Message.Named), message})
+// topicChannel returns a channel without an address. No broker has one for a topic, because a publisher sends
+// to each subscriber.
+func topicChannel(builder schemaBuilder, t *spec.Topic) object {
+	goName := gonames.Topic(t).Base
+	extension := slices.Concat(
+		object{{"go_name", onlyIf(goName != gonames.Pascal(t.Name), goName)}},
+		routesExtension(t.AsQueue()),
+		object{{"max_message_size", t.MaxMessageSize}},
+	)
+	return object{
+		{"address", nil},
+		{"summary", "A topic: publishing sends a copy to each channel that subscribes to it and has the message."},
+		{"description", t.Doc},
+		{"messages", channelMessages(builder, topicBodies(t))},
+		{topicExtensionKey, extension},
+	}
+}
+
+func queueChannel(builder schemaBuilder, q *spec.Queue) object {
+	var summary string
+	if q.Topic != nil {
+		summary = "Subscribes to the topic " + q.Topic.Name + "."
 	}
 	return object{
 		{"address", q.Name},
+		{"summary", summary},
 		{"description", q.Doc},
-		{"messages", messages},
+		{"messages", channelMessages(builder, queueBodies(q))},
 		{extensionKey, queueExtension(q)},
 	}
 }
 
-func operation(action string, q *spec.Queue) member {
-	channelRef := object{{"$ref", "#/channels/" + q.Name}}
-	return member{action + "-" + q.Name, object{{"action", action}, {"channel", channelRef}}}
+func channelMessages(builder schemaBuilder, bodies []body) object {
+	var messages object
+	for _, b := range bodies {
+		m := b.route.Message
+		messages = append(messages, member{componentName(m.Named), object{{"name", m.Name}, {"payload", builder.body(b)}}})
+	}
+	return messages
 }
 
-// queueExtension returns a queue's keys as a spec writes them.
-func queueExtension(q *spec.Queue) object {
+func operation(action, channel string) member {
+	channelRef := object{{"$ref", "#/channels/" + channel}}
+	return member{action + "-" + channel, object{{"action", action}, {"channel", channelRef}}}
+}
+
+// routesExtension returns the keys that say which messages a queue or a topic carries.
+func routesExtension(q *spec.Queue) object {
+	if q.Discriminator == "" {
+		return object{{"message", q.Routes[0].Message.Name}}
+	}
 	var messagesByTag object
 	for _, r := range q.Routes {
 		for _, tag := range r.Tags {
 			messagesByTag = append(messagesByTag, member{tag, r.Message.Name})
 		}
 	}
-	goName := gonames.Queue(q).Base
-	tagged := q.Discriminator != ""
+	return object{{"discriminator", q.Discriminator}, {"messages", messagesByTag}}
+}
 
-	extension := object{
-		{"go_name", onlyIf(goName != gonames.Pascal(q.Name), goName)},
-		{"message", onlyIf(!tagged, q.Routes[0].Message.Name)},
-		{"discriminator", q.Discriminator},
-		{"messages", onlyIf(tagged, messagesByTag)},
-		{"retention", duration.Format(q.Retention)},
-		{"max_message_size", q.MaxMessageSize},
+// queueExtension returns a queue's keys as a spec writes them.
+func queueExtension(q *spec.Queue) object {
+	goName := gonames.Queue(q).Base
+	extension := object{{"go_name", onlyIf(goName != gonames.Pascal(q.Name), goName)}}
+	if q.Topic == nil {
+		extension = append(extension, routesExtension(q)...)
+	} else {
+		extension = append(extension, member{"topic", q.Topic.Name}, member{"only", onlyIf(q.Only != nil, q.Only)})
 	}
+	extension = append(extension,
+		member{"order_by", onlyIf(len(q.OrderBy) > 0, spec.PathStrings(q.OrderBy))},
+		member{"retention", duration.Format(q.Retention)},
+		member{"max_message_size", onlyIf(q.Topic == nil, q.MaxMessageSize)},
+	)
 	if q.Consumer != nil {
 		extension = append(extension, member{"consumer", consumerExtension(q.Consumer)})
 	}
@@ -99,6 +145,10 @@ func queueExtension(q *spec.Queue) object {
 
 // consumerExtension returns a consumer's settings as a spec writes them. An import copies them as they are.
 func consumerExtension(c *spec.Consumer) object {
+	var newestWins object
+	if n := c.NewestWins; n != nil {
+		newestWins = object{{"by", spec.PathStrings(n.By)}, {"version", n.Version.String()}}
+	}
 	return object{
 		{"effect", c.Effect()},
 		{"in_doubt", onlyIf(c.HoldInDoubt, "hold")},
@@ -119,5 +169,7 @@ func consumerExtension(c *spec.Consumer) object {
 		{"max_batch_timeout", duration.Format(c.MaxBatchTimeout)},
 		{"group_commit", onlyIf(c.GroupCommit, true)},
 		{"dead_letter_queue", c.DeadLetterQueue},
+		{"after_dead_letter", onlyIf(c.ContinueAfterDeadLetter, "continue")},
+		{"newest_wins", onlyIf(c.NewestWins != nil, newestWins)},
 	}
 }

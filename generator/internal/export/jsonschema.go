@@ -24,7 +24,12 @@ const Mark = "Exported by qgen. DO NOT EDIT."
 const extensionKey = "x-qgen"
 
 // JSONSchema returns the schema of the bodies on a queue.
-func JSONSchema(q *spec.Queue) ([]byte, error) {
+func JSONSchema(q *spec.Queue) ([]byte, error) { return schemaFile(q.Decl, queueBodies(q)) }
+
+// TopicJSONSchema returns the schema of the bodies that can be published to a topic.
+func TopicJSONSchema(t *spec.Topic) ([]byte, error) { return schemaFile(t.Decl, topicBodies(t)) }
+
+func schemaFile(owner spec.Decl, bodies []body) ([]byte, error) {
 	definitions := jsonschema.Definitions{}
 	var builder schemaBuilder
 	builder.ref = func(t *spec.Named) string {
@@ -39,16 +44,15 @@ func JSONSchema(q *spec.Queue) ([]byte, error) {
 	root := &schema{
 		Version:     jsonschema.Version,
 		Comments:    Mark,
-		Title:       q.Name,
-		Description: q.Doc,
+		Title:       owner.Name,
+		Description: owner.Doc,
 		Definitions: definitions,
 	}
-	for _, r := range q.Routes {
-		body := builder.body(q, r)
-		if q.Discriminator == "" {
-			root.AllOf = body.AllOf
+	for _, b := range bodies {
+		if b.discriminator == "" {
+			root.AllOf = builder.body(b).AllOf
 		} else {
-			root.OneOf = append(root.OneOf, body)
+			root.OneOf = append(root.OneOf, builder.body(b))
 		}
 	}
 	text, err := json.MarshalIndent(root, "", "  ")
@@ -79,28 +83,32 @@ func requireMember(name string, value *schema) *schema {
 	return s
 }
 
-// body returns the schema of a message on a queue: it has one of its tags, and no empty value in its key.
-func (b schemaBuilder) body(q *spec.Queue, r *spec.Route) *schema {
-	s := &schema{AllOf: []*schema{{Ref: b.ref(r.Message.Named)}}}
-	if q.Discriminator != "" {
-		tags := &schema{Type: "string"}
-		for _, tag := range r.Tags {
-			tags.Enum = append(tags.Enum, tag)
-		}
-		s.AllOf = append(s.AllOf, requireMember(q.Discriminator, tags))
+// body returns the schema of a body: it is its message, has one of its tags, and has the values that it needs.
+func (b schemaBuilder) body(of body) *schema {
+	s := &schema{AllOf: []*schema{{Ref: b.ref(of.route.Message.Named)}}}
+	if of.discriminator != "" {
+		s.AllOf = append(s.AllOf, requireTag(of.discriminator, of.route.Tags))
 	}
 
-	for _, path := range r.Message.Key {
-		if kind := path.Last().Type.Kind; kind != spec.String && kind != spec.Enum && kind != spec.Bytes {
-			continue
+	for _, value := range of.notEmpty {
+		rule := &schema{Type: "string", MinLength: new(uint64(1))}
+		for _, f := range slices.Backward(value.path) {
+			rule = requireMember(f.Name, rule)
 		}
-		notEmpty := &schema{Type: "string", MinLength: new(uint64(1))}
-		for _, f := range slices.Backward(path) {
-			notEmpty = requireMember(f.Name, notEmpty)
+		if len(value.tags) < len(of.route.AllTags()) {
+			rule = &schema{If: requireTag(of.discriminator, value.tags), Then: rule}
 		}
-		s.AllOf = append(s.AllOf, notEmpty)
+		s.AllOf = append(s.AllOf, rule)
 	}
 	return s
+}
+
+func requireTag(discriminator string, tags []string) *schema {
+	oneOfTags := &schema{Type: "string"}
+	for _, tag := range tags {
+		oneOfTags.Enum = append(oneOfTags.Enum, tag)
+	}
+	return requireMember(discriminator, oneOfTags)
 }
 
 func (b schemaBuilder) message(m *spec.Message) *schema {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -24,12 +25,14 @@ func Markdown(s *spec.Spec) ([]byte, error) {
 		Mark string
 	}{s, Mark}
 	funcs := template.FuncMap{
-		"text":     plainText,
-		"code":     codeSpan,
-		"duration": duration.Format,
-		"paths":    spec.PathStrings,
-		"example":  exampleOf,
-		"timeline": timeline,
+		"text":       plainText,
+		"code":       codeSpan,
+		"duration":   duration.Format,
+		"paths":      spec.PathStrings,
+		"example":    exampleOf,
+		"timeline":   timeline,
+		"takers":     takers,
+		"queueIndex": func(q *spec.Queue) int { return slices.Index(s.Queues, q) },
 	}
 
 	var out bytes.Buffer
@@ -57,6 +60,17 @@ func codeSpan(v any) string {
 		return plainText(strconv.Quote(s))
 	}
 	return "`" + s + "`"
+}
+
+// takers returns the names of the subscribers that take a tag.
+func takers(t *spec.Topic, tag string) []string {
+	var names []string
+	for _, q := range t.Subscribers {
+		if q.Takes(tag) {
+			names = append(names, q.Name)
+		}
+	}
+	return names
 }
 
 type exampleBody struct{ JSON, Key string }

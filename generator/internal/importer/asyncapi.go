@@ -89,7 +89,7 @@ func (r *asyncAPIReader) readExportedSchemas(schemas value) {
 // addressParameter matches a parameter in a channel's address, such as {userId}.
 var addressParameter = regexp.MustCompile(`\{[^{}]*\}`)
 
-// readChannel adds the queue for the channel that stands under key.
+// readChannel adds the queue for the channel that stands under key, or the topic that qgen has exported as it.
 func (r *asyncAPIReader) readChannel(key string, channel value) {
 	address := key
 	if stated := channel.Get("address"); stated.Text() != "" && !stated.IsNull() {
@@ -97,12 +97,12 @@ func (r *asyncAPIReader) readChannel(key string, channel value) {
 	}
 	doc := channel.Get("description").Text()
 
+	if extension := channel.Get(topicExtensionKey); extension != nil {
+		r.addExported(r.draft.topics, address, doc, extension)
+		return
+	}
 	if extension := channel.Get(extensionKey); extension != nil {
-		queue := newMapping()
-		queue.setText("doc", doc)
-		queue.applyExtension(extension)
-		r.draft.queues.add(address, queue.node)
-		r.draft.queueNames[address] = true
+		r.addExported(r.draft.queues, address, doc, extension)
 		return
 	}
 
@@ -138,6 +138,15 @@ func (r *asyncAPIReader) readChannel(key string, channel value) {
 		queue.setText("message", r.draft.addMessage(r.union(bodies), name+"-message"))
 	}
 	addPlaceholderConsumer(queue)
+}
+
+// addExported adds a queue or a topic that qgen itself has exported to a section of the draft.
+func (r *asyncAPIReader) addExported(section mapping, name, doc string, extension *yamltree.Node) {
+	keys := newMapping()
+	keys.setText("doc", doc)
+	keys.applyExtension(extension)
+	section.add(name, keys.node)
+	r.draft.queueNames[name] = true // Topics and queues share one set of names.
 }
 
 // queueNameSource returns the text that a channel's queue is named after. That is its address without

@@ -17,8 +17,8 @@ type draft struct {
 	givenKeys []string // the values of --key
 	usedKeys  map[string]bool
 
-	types, messages, queues mapping
-	goNames, queueNames     nameSet
+	types, messages, topics, queues mapping
+	goNames, queueNames             nameSet
 }
 
 func newDraft(report *reporter, keys []string) *draft {
@@ -28,6 +28,7 @@ func newDraft(report *reporter, keys []string) *draft {
 		usedKeys:   map[string]bool{},
 		types:      newMapping(),
 		messages:   newMapping(),
+		topics:     newMapping(),
 		queues:     newMapping(),
 		goNames:    nameSet{"Raw": true, "Key": true}, // The methods of such messages could collide with others.
 		queueNames: nameSet{},
@@ -95,6 +96,9 @@ func (d *draft) encode(packageName string) ([]byte, error) {
 		doc.add("types", d.types.node)
 	}
 	doc.add("messages", d.messages.node)
+	if d.topics.len() > 0 {
+		doc.add("topics", d.topics.node)
+	}
 	doc.add("queues", d.queues.node)
 
 	var text bytes.Buffer

@@ -11,6 +11,9 @@ import (
 // extensionKey holds the keys of a spec that qgen's own export could not express in AsyncAPI.
 const extensionKey = "x-qgen"
 
+// topicExtensionKey takes the place of extensionKey in the channel of a topic.
+const topicExtensionKey = "x-qgen-topic"
+
 // A mapping is a YAML mapping under construction.
 type mapping struct{ node *yaml.Node }
 
@@ -78,7 +81,11 @@ func copyNode(n *yamltree.Node) *yaml.Node {
 	case n.IsList():
 		var items []*yaml.Node
 		for _, item := range n.Items() {
-			items = append(items, copyNode(item))
+			if item.IsScalar() { // It is a name or a tag, even if it looks like a number.
+				items = append(items, yamltree.StringNode(item.Text()))
+			} else {
+				items = append(items, copyNode(item))
+			}
 		}
 		return flowList(items...)
 	case trueOrNumber.MatchString(n.Text()):
