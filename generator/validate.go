@@ -68,7 +68,8 @@ func validateFile(q *spec.Queue, file string, findings *finding.List) (Payload, 
 	case unknownTag && q.Consumer != nil && q.Consumer.IgnoreUnknownTags:
 		findings.Warnf("ignored-payload", at, "%v; the consumer ignores such a message", err)
 	case unknownTag && q.Only != nil:
-		findings.Errorf("invalid-payload", at, "%v; of the topic %s, the queue takes only %q", err, q.Topic.Name, q.Only)
+		findings.Errorf("invalid-payload", at, "%v; of the topic %s, the queue takes only %q",
+			err, q.Topic.Name, q.Only)
 	default:
 		findings.Errorf("invalid-payload", at, "%v", err)
 	}

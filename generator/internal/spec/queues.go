@@ -76,7 +76,8 @@ func (l *loader) setRoutes(q *Queue, doc *queueDoc) {
 		l.errorf(doc.pos("only"), "only chooses among the tags of a topic; add `topic: …`, or remove it")
 	}
 	if !doc.has("message") && !doc.has("messages") && len(l.topics) > 0 {
-		l.errorf(q.Pos, "the queue %s needs a topic, one message, or a discriminator and messages by tag", quote(q.Name))
+		l.errorf(q.Pos, "the queue %s needs a topic, one message, or a discriminator and messages by tag",
+			quote(q.Name))
 		return
 	}
 	q.Routes = l.buildRoutes("queue", q.Decl, &doc.routesDoc)

@@ -81,7 +81,8 @@ func (l *loader) checkOnly(t *Topic, doc *queueDoc) []string {
 	for _, item := range doc.Only {
 		switch tag := item.Text(); {
 		case !slices.Contains(known, tag):
-			l.errorf(item.Pos, "the topic %s has no tag %s; %s", quote(t.Name), quote(tag), l.tagHint(topic, tag, known))
+			hint := l.tagHint(topic, tag, known)
+			l.errorf(item.Pos, "the topic %s has no tag %s; %s", quote(t.Name), quote(tag), hint)
 		case slices.Contains(tags, tag):
 			l.errorf(item.Pos, "%s is listed twice; remove one", quote(tag))
 		default:
