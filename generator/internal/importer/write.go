@@ -90,7 +90,9 @@ func (d *draft) writeFields(s *shape) *yaml.Node {
 	}
 	fields := newMapping()
 	for _, f := range s.fields {
-		goName := goNames.reserve(exportedName(gonames.Pascal(f.name), "Field"))
+		// A field with a go_name of its own leaves its derived name to other fields.
+		derived := exportedName(gonames.Pascal(f.name), "Field")
+		goName := goNames.reserve(cmp.Or(f.extension.Get("go_name").Text(), derived))
 		fields.add(f.name, d.writeField(f, goName, d.typeNameHint(s.name, goName)))
 	}
 	return fields.node
