@@ -28,7 +28,7 @@ var (
 	awkwardNames = strings.Fields(`order Order order_id orderId id ID key fields validate Known type func string
 		error runtime wire time json context main init nil len ctx msg m c p h d tx Raw OrderBatch OrderKey
 		OrderHandler OrderProducer NewOrderProducer OrderWorker Send queue message sender 名前 élan ǅ ß 2fa a,b - _
-		a.b a" $id X x_y Linux test String Error MarshalJSON`)
+		a.b a" $id $queue OrderPublisher Publish topic X x_y Linux test String Error MarshalJSON`)
 	awkwardText = []string{
 		"plain", "*/", "/* x", "a\nb", "a\r\n\r\n  - b\n\tc", "+build x", "x\n+build y", "//go:embed x",
 		"go:generate x", "`\"\\", "\x00\x1b", "\uFEFF\u2028", "😀", "%s %!", "{{.}}", "# Heading", "Deprecated: no",
@@ -48,6 +48,8 @@ type object = map[string]any
 type randomSpecs struct {
 	random    *rand.Rand
 	typeNames []string // the types that the current spec declares
+	// commonField and commonType are those of a field that each message of the current spec has.
+	commonField, commonType string
 }
 
 func (r *randomSpecs) pick(from ...string) string { return from[r.random.IntN(len(from))] }
@@ -121,23 +123,39 @@ func (r *randomSpecs) namedType() object {
 func (r *randomSpecs) message() object {
 	key := r.pick(awkwardNames...)
 	fields := r.fields()
+	fields[r.commonField] = r.commonType
+	fields["version"] = "timestamp"
 	fields[key] = r.declaration(object{"type": r.pick(scalarTypes...)})
 
 	message := r.declaration(object{"key": []string{key}, "must_match": []string{key}, "fields": fields})
 	if r.oneIn(4) {
-		message["key_format"] = "`\"\\%{" + key + "}"
+		message["key_format"] = r.pick("", "{$queue}:") + "`\"\\%{" + key + "}"
 	}
 	return message
 }
 
-// queue returns a queue, with or without tags and with or without a consumer.
-func (r *randomSpecs) queue(messageNames []string) object {
-	queue := r.declaration(object{"message": r.pick(messageNames...)})
+// carrier returns a topic, or a queue without a consumer. It may have tags.
+func (r *randomSpecs) carrier(messageNames []string) object {
 	if r.oneIn(2) {
-		queue = r.declaration(object{
-			"discriminator": r.pick(awkwardText...),
-			"messages":      object{r.pick(awkwardText...): r.pick(messageNames...), "b": r.pick(messageNames...)},
-		})
+		return r.declaration(object{"message": r.pick(messageNames...)})
+	}
+	return r.declaration(object{
+		"discriminator": r.pick(awkwardText...),
+		"messages":      object{r.pick(awkwardText...): r.pick(messageNames...), "b": r.pick(messageNames...)},
+	})
+}
+
+// queue returns a queue that may subscribe to one of the topics, be ordered, and have a consumer.
+func (r *randomSpecs) queue(messageNames, topicNames []string) object {
+	queue := r.carrier(messageNames)
+	if len(topicNames) > 0 && !r.oneIn(3) {
+		queue = r.declaration(object{"topic": r.pick(topicNames...)})
+		if r.oneIn(3) {
+			queue["only"] = []string{"b"}
+		}
+	}
+	if r.oneIn(3) {
+		queue["order_by"] = []string{r.commonField}
 	}
 
 	switch r.random.IntN(4) {
@@ -145,7 +163,14 @@ func (r *randomSpecs) queue(messageNames []string) object {
 		queue["consumer"] = object{"effect": "external", "in_doubt": r.pick("hold", "retry"), "rate_limit": "7/d"}
 	case 1, 2:
 		backoff := object{"initial": 0, "jitter": "1e-9", "factor": 1000}
-		queue["consumer"] = object{"effect": "transactional", "backoff": backoff}
+		consumer := object{"effect": "transactional", "backoff": backoff}
+		if r.oneIn(3) {
+			consumer["newest_wins"] = object{"by": []string{r.commonField}, "version": "version"}
+		}
+		if queue["order_by"] != nil {
+			consumer["after_dead_letter"] = r.pick("block", "continue")
+		}
+		queue["consumer"] = consumer
 	}
 	return queue
 }
@@ -160,6 +185,8 @@ func (r *randomSpecs) spec() object {
 		types[name] = r.namedType()
 	}
 
+	r.commonField = r.pick(awkwardNames...)
+	r.commonType = r.pick(scalarTypes...)
 	messages := object{}
 	var messageNames []string
 	for range 1 + r.random.IntN(3) {
@@ -168,9 +195,17 @@ func (r *randomSpecs) spec() object {
 		messageNames = append(messageNames, name)
 	}
 
+	topics := object{}
+	var topicNames []string
+	for range r.random.IntN(3) {
+		name := r.pick(queueNames...)
+		topics[name] = r.carrier(messageNames)
+		topicNames = append(topicNames, name)
+	}
+
 	queues := object{}
 	for range 1 + r.random.IntN(3) {
-		queue := r.queue(messageNames)
+		queue := r.queue(messageNames, topicNames)
 		queues[r.pick(queueNames...)] = queue
 	}
 
@@ -179,6 +214,7 @@ func (r *randomSpecs) spec() object {
 		"package":  r.pick(packageNames...),
 		"types":    types,
 		"messages": messages,
+		"topics":   topics,
 		"queues":   queues,
 	}
 }
