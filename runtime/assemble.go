@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/deadletter"
 	"github.com/qgen-go/qgen/runtime/internal/core/delivery"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/inbox"
 	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
@@ -70,7 +71,8 @@ type queueParts struct {
 	sweeper  sweep.Sweeper
 }
 
-func (a *assembler) queue(c Consumer) queueParts {
+// queue builds the parts for c. The argument ordered is the inbox that c reads, or nil.
+func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 	cfg, settings, name := a.cfg, c.settings, c.queue.Name
 	logger := cfg.Logger.With("queue", name)
 	reporter := a.reporter("queue "+name, logger)
@@ -120,7 +122,7 @@ func (a *assembler) queue(c Consumer) queueParts {
 		Claims:       cfg.Store,
 		Handlers:     handlers,
 		Attempts:     attempts,
-		DeadLetters:  deadletter.Writer{Store: cfg.Store, Retrier: retrier},
+		DeadLetters:  deadletter.Writer{Store: cfg.Store, Inbox: ordered, Retrier: retrier},
 		OnDeadLetter: alerter.Notify,
 		Workers:      workers,
 		KeyLocks:     limits.NewKeyLocks(),
@@ -137,6 +139,7 @@ func (a *assembler) queue(c Consumer) queueParts {
 		consumer: &consumer.Consumer{
 			BatchSize:  settings.MaxBatchSize,
 			Lease:      cfg.Lease,
+			Ordered:    ordered != nil,
 			Processor:  processor,
 			Workers:    workers,
 			Attempts:   attempts,
@@ -151,8 +154,24 @@ func (a *assembler) queue(c Consumer) queueParts {
 			Scope:    cfg.Scope,
 			Queue:    name,
 			Keep:     settings.KeepClaims,
+			Inbox:    ordered,
 			Reporter: reporter,
 		},
+	}
+}
+
+// inboxKeeper builds the part that fills one inbox of an ordered queue.
+func (a *assembler) inboxKeeper(c Consumer, f feed) *inbox.Keeper {
+	logger := a.cfg.Logger.With("queue", c.queue.Name)
+	reporter := a.reporter("queue "+c.queue.Name, logger)
+	return &inbox.Keeper{
+		Inbox:    f.inbox,
+		Arrivals: f.arrivals,
+		Lease:    a.cfg.Lease,
+		Phases:   a.phases,
+		Retrier:  &outage.Retrier{Logger: logger, Reporter: reporter},
+		Reporter: reporter,
+		Logger:   logger,
 	}
 }
 

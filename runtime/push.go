@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
@@ -19,8 +20,12 @@ func Process(
 	}
 	defer a.close()
 	a.pushed = true
+	if c.queue.Order != nil {
+		return fmt.Errorf("qgen: the queue %s has order_by, which a platform that pushes messages cannot keep; "+
+			"use newest_wins in its place", c.queue.Name)
+	}
 
-	queue := a.queue(c)
+	queue := a.queue(c, nil)
 	queue.consumer.ProcessBatch(msgs, settle)
 	return queue.alerter.FireIfNotified(a.phases.Abort)
 }
@@ -48,7 +53,7 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 
 	var queues []queueParts
 	for _, c := range consumers {
-		queues = append(queues, a.queue(c))
+		queues = append(queues, a.queue(c, nil))
 	}
 	for _, queue := range queues {
 		errs = append(errs, queue.alerter.FireDue(ctx))

@@ -35,13 +35,16 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	// Subscribe to everything before anything starts, so that Run either fails or runs as a whole.
 	var loops []func()
 	for _, c := range consumers {
-		sub, err := cfg.Broker.Subscribe(ctx, c.Describe(cfg))
+		source, err := subscribe(ctx, cfg, c)
+		defer source.close()
 		if err != nil {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to %s: %w", c.queue.Name, err))
 		}
-		defer func() { _ = sub.Close() }()
-		queue := a.queue(c)
-		loops = append(loops, func() { queue.run(ctx, sub, storeReady) })
+		queue := a.queue(c, source.inbox())
+		loops = append(loops, func() { queue.run(ctx, source.messages, storeReady) })
+		for _, feed := range source.inboxes {
+			loops = append(loops, func() { a.inboxKeeper(c, feed).Run(storeReady) })
+		}
 		loops = append(loops, func() { a.serviceWatcher(c).Run(ctx) })
 	}
 	if a.route.Relay {

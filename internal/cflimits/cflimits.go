@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/split"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
@@ -49,23 +50,6 @@ func Seconds(d time.Duration) int {
 
 // Split yields parts of a batch, in order, that are each within Cloudflare's limits for one send.
 func Split(batch []driver.Outgoing) iter.Seq[[]driver.Outgoing] {
-	return func(yield func([]driver.Outgoing) bool) {
-		start := 0 // the index at which the current part starts
-		size := 0  // the bytes of the current part
-		for i, m := range batch {
-			messageSize := len(m.Body) + metadataSize
-			isFull := size+messageSize > driver.MaxBatchBytes || i-start == driver.MaxBatchCount
-			if i > start && isFull {
-				if !yield(batch[start:i]) {
-					return
-				}
-				start = i
-				size = 0
-			}
-			size += messageSize
-		}
-		if len(batch) > 0 {
-			yield(batch[start:])
-		}
-	}
+	sizeOf := func(m driver.Outgoing) int { return len(m.Body) + metadataSize }
+	return split.Within(batch, driver.MaxBatchCount, driver.MaxBatchBytes, sizeOf)
 }

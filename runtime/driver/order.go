@@ -42,12 +42,12 @@ type Inbox interface {
 
 	// Bury is like [DeadLetters.Bury], for a message that the inbox has delivered. In the same transaction it
 	// must remove the message, and either block its order key or make the next message due. If the message
-	// has been fetched again since, it must do nothing.
-	Bury(ctx context.Context, msg *Message, d DeadLetter, from Origin) error
+	// has been fetched again since, it must do nothing and return false.
+	Bury(ctx context.Context, msg *Message, d DeadLetter, from Origin) (stored bool, err error)
 
 	// Repair makes the next message due for order keys that nothing holds back any more, as when a program that
 	// knows no order has acked the first. The runtime calls it every few seconds, and each call may check only
-	// some of the keys.
+	// some of the keys. It makes one call at a time.
 	Repair(ctx context.Context) error
 
 	// NewGaps returns some of the gaps that have lasted longer than age. It must return each gap only once,

@@ -49,3 +49,35 @@ CREATE TABLE IF NOT EXISTS qgen_marks (
     version VARBINARY(64) NOT NULL,
     PRIMARY KEY (scope, queue, entity)
 ) ENGINE = InnoDB;
+
+-- The last number that this store has given to a message of an order key. A sender locks the row until it
+-- commits. The id is a hash of the destination, the queue and the order key, and stream is a random name.
+CREATE TABLE IF NOT EXISTS qgen_order_counters (
+    id          VARBINARY(64) NOT NULL PRIMARY KEY,
+    stream      VARBINARY(64) NOT NULL,
+    last_number BIGINT NOT NULL
+) ENGINE = InnoDB;
+
+-- Each order key that has a message or is blocked. The id is the lane in which its messages wait, and lane is
+-- where consumers fetch its first one, first_seq. If letter is the open_as of a dead letter, that blocks the key.
+CREATE TABLE IF NOT EXISTS qgen_order_keys (
+    id        VARBINARY(64) NOT NULL PRIMARY KEY,
+    lane      VARBINARY(200) NOT NULL,
+    queue     VARBINARY(100) NOT NULL,
+    order_key VARBINARY(200) NOT NULL,
+    first_seq BIGINT NOT NULL,
+    letter    VARBINARY(64) NOT NULL
+) ENGINE = InnoDB;
+
+-- The number that a consumer expects next, for one order key and one stream. The id is the lane in which later
+-- numbers wait for it. If any do, gap_since says since when, and otherwise it is 0.
+CREATE TABLE IF NOT EXISTS qgen_order_cursors (
+    id           VARBINARY(64) NOT NULL PRIMARY KEY,
+    lane         VARBINARY(200) NOT NULL,
+    queue        VARBINARY(100) NOT NULL,
+    order_key    VARBINARY(200) NOT NULL,
+    next_number  BIGINT NOT NULL,
+    gap_since    BIGINT NOT NULL,
+    gap_reported INTEGER NOT NULL,
+    INDEX qgen_order_cursors_gap (lane, gap_reported, gap_since)
+) ENGINE = InnoDB;

@@ -9,6 +9,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -60,6 +61,13 @@ func dialect() sqlstore.Dialect {
 			InsertBatch: claims.LookUpThenInsert,
 			TryLockKey:  "FROM DUAL WHERE GET_LOCK(?, 0)",
 			UnlockKeys:  "DO RELEASE_ALL_LOCKS()",
+		},
+		Order: order.Dialect{
+			NewValue:     "VALUES(%s)",
+			ForUpdate:    " FOR UPDATE",
+			ByPrimaryKey: " FORCE INDEX (PRIMARY)",
+			ByLane:       " FORCE INDEX (qgen_messages_due)",
+			DeleteKeys:   "DELETE qgen_order_keys FROM qgen_order_keys FORCE INDEX (PRIMARY)",
 		},
 		Marks: marks.Dialect{
 			NewVersion:  "VALUES(version)", // MariaDB has no alias for the new row.

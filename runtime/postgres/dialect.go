@@ -15,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -64,6 +65,12 @@ func dialect() sqlstore.Dialect {
 			DeleteByKey: "DELETE FROM qgen_processed_messages",
 			InsertBatch: claims.InsertFromArrays,
 			TryLockKey:  "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
+		},
+		Order: order.Dialect{
+			NewValue:     "excluded.%s",
+			ForUpdate:    " FOR UPDATE",
+			HasReturning: true,
+			DeleteKeys:   "DELETE FROM qgen_order_keys",
 		},
 		Marks: marks.OnConflict,
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -220,18 +219,4 @@ func (db *DB) Close() error {
 		closeOne()
 	}
 	return nil
-}
-
-// SendIn implements [driver.Outbox]. It accepts a pgx.Tx, a *sql.Tx or a *sqlx.Tx. An application
-// passes its transaction to runtime.Config.Sender, which calls this.
-func (db *DB) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
-	native, ok := tx.(pgx.Tx)
-	if !ok {
-		return db.store.SendIn(ctx, tx, r, q, batch)
-	}
-	exec := func(ctx context.Context, query string, args ...any) (sql.Result, error) {
-		_, err := native.Exec(ctx, query, args...)
-		return nil, err
-	}
-	return sqlstore.SendWith(ctx, db.store, exec, r, q, batch)
 }

@@ -22,6 +22,7 @@
 // The background services:
 //
 //	relay       moves the outbox to the broker
+//	inbox       moves the messages of an ordered queue to the store, and reports gaps
 //	alerts      calls Config.OnDeadLetter
 //	sweep       deletes claims after keep_claims
 //	services    reports another service that consumes the same queue

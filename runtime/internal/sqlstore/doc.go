@@ -12,6 +12,7 @@
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
 //	services     which services consume each queue          qgen_services
 //	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
+//	order        order_by, and sends to several queues      qgen_order_counters, _keys, _cursors
 //	handlertx    the Tx that a handler is given
 //	completer    commits a handler's work with its claim
 //

@@ -15,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
@@ -28,6 +29,7 @@ type Dialect struct {
 	Queue  queue.Dialect
 	Claims claims.Dialect
 	Marks  marks.Dialect
+	Order  order.Dialect
 }
 
 // Script returns the SQL that creates or upgrades qgen's tables.
@@ -100,8 +102,19 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 	})
 	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, isLatest)
+	s.order = order.New(db, order.Config{
+		Dialect:     dialect.Order,
+		Messages:    s.messages,
+		DeadLetters: s.deadLetters,
+		Outdated:    state.Outdated,
+	})
 	s.completer = database.Completer.New(completer.Deps{
-		DB: db, Claims: s.claims, Marks: s.marks, Messages: s.messages, Pool: s.pool,
+		DB:       db,
+		Claims:   s.claims,
+		Marks:    s.marks,
+		Messages: s.messages,
+		Order:    s.order,
+		Pool:     s.pool,
 	})
 	return s, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -50,6 +51,7 @@ func SQLite() Dialect {
 			DeleteByKey: "DELETE FROM qgen_processed_messages",
 			InsertBatch: claims.InsertEach,
 		},
+		Order: order.Dialect{NewValue: "excluded.%s", HasReturning: true, DeleteKeys: "DELETE FROM qgen_order_keys"},
 		Marks: marks.OnConflict,
 	}
 }

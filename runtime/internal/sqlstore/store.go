@@ -2,8 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -15,6 +13,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -37,6 +36,7 @@ type Store struct {
 	limits      *limits.Tables
 	services    *services.Table
 	deadLetters *deadletters.Table
+	order       *order.Tables
 }
 
 var _ interface {
@@ -49,6 +49,10 @@ var _ interface {
 	driver.Attacher
 	driver.ServiceLog
 	driver.SharedOutbox
+	driver.AtomicSender
+	driver.AtomicOutbox
+	driver.HeaderKeeper
+	driver.Orderer
 } = (*Store)(nil)
 
 // Pool returns the database, for the application's own tables.
@@ -57,21 +61,9 @@ func (s *Store) Pool() *sqlx.DB { return s.pool }
 // Disconnect closes the lease connection of a store that is being closed, even while a Run uses it.
 func Disconnect(s *Store) { s.db.Leases().Close() }
 
-// SendWith is like [Store.SendIn], for a kind of transaction that only the adapter knows.
-func SendWith(
-	ctx context.Context, s *Store, exec queue.ExecFunc, r driver.Route, q driver.Queue, batch []driver.Outgoing,
-) error {
-	return s.messages.SendIn(ctx, exec, r, q, batch)
-}
-
 // BrokerID implements [driver.Identified].
 func (s *Store) BrokerID() string {
 	return s.brokerID
-}
-
-// Send implements [driver.Sender].
-func (s *Store) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	return s.messages.Send(ctx, q, batch)
 }
 
 // Subscribe implements [driver.Broker].
@@ -80,16 +72,10 @@ func (s *Store) Subscribe(_ context.Context, c driver.Consumer) (driver.Subscrip
 	return s.messages.Subscribe(c), nil
 }
 
-// SendIn implements [driver.Outbox].
-func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
-	switch tx := tx.(type) {
-	case *sql.Tx:
-		return s.messages.SendIn(ctx, tx.ExecContext, r, q, batch)
-	case *sqlx.Tx:
-		return s.messages.SendIn(ctx, tx.ExecContext, r, q, batch)
-	}
-	return fmt.Errorf("a %T is not a transaction that this store can send in; "+
-		"pass a *sql.Tx or a *sqlx.Tx, or on PostgreSQL a pgx.Tx", tx)
+// Inbox implements [driver.Orderer].
+func (s *Store) Inbox(_ context.Context, r driver.Route, c driver.Consumer, o driver.Order) (driver.Inbox, error) {
+	s.db.ReserveSlot(c.Queue.Name)
+	return s.order.Inbox(r, c, o)
 }
 
 // Outbox implements [driver.Outbox].

@@ -7,6 +7,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -21,6 +22,7 @@ type Tables struct {
 	Limits      *limits.Tables
 	Services    *services.Table
 	DeadLetters *deadletters.Table
+	Order       *order.Tables
 
 	db *sqldb.DB
 }
@@ -42,6 +44,7 @@ func (s *Store) tables() *Tables {
 		Limits:      s.limits,
 		Services:    s.services,
 		DeadLetters: s.deadLetters,
+		Order:       s.order,
 		db:          s.db,
 	}
 }

@@ -4,29 +4,18 @@ package batches
 import (
 	"context"
 
+	"github.com/qgen-go/qgen/internal/split"
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // Send sends msgs in order, and stops at the first error. It returns how many were confirmed.
 func Send(ctx context.Context, sender driver.Sender, q driver.Queue, msgs []driver.Outgoing) (sent int, err error) {
-	for sent < len(msgs) {
-		batch := first(msgs[sent:])
+	sizeOf := func(m driver.Outgoing) int { return len(m.Body) }
+	for batch := range split.Within(msgs, driver.MaxBatchCount, driver.MaxBatchBytes, sizeOf) {
 		if err := sender.Send(ctx, q, batch); err != nil {
 			return sent, err
 		}
 		sent += len(batch)
 	}
 	return sent, nil
-}
-
-// first returns the longest start of msgs that is within the limits of a batch, and at least one message.
-func first(msgs []driver.Outgoing) []driver.Outgoing {
-	size := 0
-	for i, msg := range msgs {
-		size += len(msg.Body)
-		if i == driver.MaxBatchCount || (i > 0 && size > driver.MaxBatchBytes) {
-			return msgs[:i]
-		}
-	}
-	return msgs
 }

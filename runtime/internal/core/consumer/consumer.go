@@ -22,6 +22,7 @@ import (
 type Consumer struct {
 	BatchSize  int
 	Lease      time.Duration // of a fetched message
+	Ordered    bool          // whether an ack makes the next message of its order key due
 	Processor  *delivery.Processor
 	Workers    *limits.Workers
 	Attempts   *attemptlog.Log
@@ -39,6 +40,7 @@ func (c *Consumer) Run(sub driver.Subscription, storeReady func(context.Context)
 		Phases:       c.Phases,
 		Retrier:      c.Retrier,
 		Logger:       c.Logger,
+		SettleAtOnce: c.Ordered,
 		OnSettled:    c.forgetAttempts,
 	}
 	tracker.Start()

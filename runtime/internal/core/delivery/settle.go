@@ -85,16 +85,13 @@ func (d *Delivery) deadLetter(reason driver.Reason, cause error) driver.Settleme
 	letter := driver.DeadLetter{
 		Scope:     p.Route.Scope,
 		Queue:     p.Queue.Name,
-		MessageID: d.msg.ID,
 		Key:       d.job.Key,
-		Body:      d.msg.Body,
 		Attempts:  p.Policy.AttemptsMade(d.facts()),
 		Reason:    reason,
 		LastError: errtext.Of(cause),
-		SentAt:    d.msg.Timestamp,
 	}
 	from := driver.Origin{Queue: p.Queue, Route: p.Route, External: d.job.External}
-	if err := p.DeadLetters.Write(p.Phases.Final, letter, from); err != nil {
+	if !p.DeadLetters.Write(p.Phases.Final, d.msg, letter, from) {
 		return d.postpone()
 	}
 

@@ -21,6 +21,8 @@ type Tracker struct {
 	Phases       shutdown.Phases
 	Retrier      *outage.Retrier
 	Logger       *slog.Logger
+	// SettleAtOnce says that a settlement must not wait for others to share its call to the broker.
+	SettleAtOnce bool
 	// OnSettled, if set, is called with each batch of settlements that the broker has accepted.
 	OnSettled func([]driver.Settlement)
 

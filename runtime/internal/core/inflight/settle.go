@@ -26,6 +26,13 @@ func (t *Tracker) settleLoop() {
 // a settlement for each message in flight.
 func (t *Tracker) collectBatch(first driver.Settlement) []driver.Settlement {
 	batch := []driver.Settlement{first}
+	if t.SettleAtOnce {
+		for range min(len(t.settlements), driver.MaxBatchCount-1) { // These came during the last call.
+			batch = append(batch, <-t.settlements)
+		}
+		return batch
+	}
+
 	deadline := time.After(maxSettleDelay)
 	for len(batch) < min(t.count(), driver.MaxBatchCount) {
 		select {

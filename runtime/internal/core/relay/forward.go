@@ -106,14 +106,11 @@ func (f *Forwarder) storeDeadLetter(msg *driver.Message, cause error) bool {
 	letter := driver.DeadLetter{
 		Scope:     f.Route.Scope,
 		Queue:     msg.Queue.Name,
-		MessageID: msg.ID,
-		Body:      msg.Body,
 		Attempts:  msg.Attempt,
 		Reason:    protocol.ReasonUndeliverable,
 		LastError: errtext.Of(cause),
-		SentAt:    msg.Timestamp,
 	}
-	if err := f.DeadLetters.Write(ctx, letter, driver.Origin{Queue: msg.Queue, Route: f.Route}); err != nil {
+	if !f.DeadLetters.Write(ctx, msg, letter, driver.Origin{Queue: msg.Queue, Route: f.Route}) {
 		return false
 	}
 	f.Logger.ErrorContext(ctx, "stored a dead letter",

@@ -23,21 +23,38 @@ type Sweeper struct {
 	Store        driver.Claims
 	Scope, Queue string
 	Keep         time.Duration // how long a claim stays once it is done; if it is zero, the sweeper does nothing
+	Inbox        driver.Inbox  // that of an ordered queue, or nil
 	Reporter     *report.Reporter
 }
 
 // Run sweeps until ctx ends.
 func (s Sweeper) Run(ctx context.Context) {
 	for s.Keep > 0 && ctx.Err() == nil {
-		deleted, err := s.Store.Sweep(ctx, s.Scope, s.Queue, s.Keep)
-		if err != nil && ctx.Err() == nil {
+		if err := s.sweepRound(ctx); err != nil && ctx.Err() == nil {
 			s.Reporter.WarnOrReport(ctx, "sweep claims", err)
 		}
+		wait.Sleep(ctx, min(s.Keep/10, maxIdlePause))
+	}
+}
 
-		if deleted > 0 {
-			wait.Sleep(ctx, stepPause)
-		} else {
-			wait.Sleep(ctx, min(s.Keep/10, maxIdlePause))
+// sweepRound sweeps in steps until one finds nothing.
+func (s Sweeper) sweepRound(ctx context.Context) error {
+	keep := func() time.Duration { return s.Keep }
+	if s.Inbox != nil {
+		// A duplicate may wait behind a blocked key for any time. So count Keep back from the send of the
+		// oldest message that waits.
+		start := time.Now()
+		longestWait, err := s.Inbox.LongestWait(ctx)
+		if err != nil {
+			return err
+		}
+		keep = func() time.Duration { return s.Keep + longestWait + time.Since(start) }
+	}
+
+	for {
+		deleted, err := s.Store.Sweep(ctx, s.Scope, s.Queue, keep())
+		if deleted == 0 || err != nil || !wait.Sleep(ctx, stepPause) {
+			return err
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -38,10 +39,17 @@ type Deps struct {
 	Claims   *claims.Table
 	Marks    *marks.Table
 	Messages *queue.Table
+	Order    *order.Tables
 	// Pool is the application's own view of the database.
 	Pool *sqlx.DB
 }
 
 func (d Deps) newRunner(dialect handlertx.Dialect) *handlertx.Runner {
-	return &handlertx.Runner{Dialect: dialect, Errors: &d.DB.Dialect().Errors, Messages: d.Messages, Pool: d.Pool}
+	return &handlertx.Runner{
+		Dialect:  dialect,
+		Errors:   &d.DB.Dialect().Errors,
+		Messages: d.Messages,
+		Order:    d.Order,
+		Pool:     d.Pool,
+	}
 }

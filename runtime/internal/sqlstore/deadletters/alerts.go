@@ -29,14 +29,14 @@ func (t *Table) NextAlert(ctx context.Context, scope, queue string, lease time.D
 
 // firstDueAlert returns the letter whose alert has been due for longest, or nil.
 func (t *Table) firstDueAlert(ctx context.Context, scope, queue string) (*driver.DeadLetter, error) {
-	const query = `SELECT id, message_id, idempotency_key, body, attempts, reason, last_error, sent_at, failed_at
-		FROM qgen_dead_letters WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
+	query := `SELECT id, message_id, idempotency_key, body, attempts, reason, last_error, sent_at, failed_at, ` +
+		t.header() + ` FROM qgen_dead_letters d WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
 	d := driver.DeadLetter{Scope: scope, Queue: queue}
 	var found bool
 	err := t.db.Read(ctx, func(r sqldb.Runner) (err error) {
 		found, err = r.First(query, []any{scope, queue},
 			&d.ID, &d.MessageID, &d.Key, &d.Body, &d.Attempts, &d.Reason, &d.LastError,
-			sqldb.ScanTime(&d.SentAt), sqldb.ScanTime(&d.FailedAt))
+			sqldb.ScanTime(&d.SentAt), sqldb.ScanTime(&d.FailedAt), headerScanner{&d.Header})
 		return err
 	})
 	if err != nil || !found {

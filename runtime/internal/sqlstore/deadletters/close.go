@@ -51,12 +51,8 @@ func (t *Table) Close(ctx context.Context, c Closing) error {
 
 // sendAgain returns a statement, without its WHERE clause, that sends the messages of letters.
 func (t *Table) sendAgain() string {
-	header := "NULL"
-	if t.hasHeaders {
-		header = `(SELECT h.header FROM qgen_dead_letter_headers h WHERE h.id = qgen_dead_letters.id)`
-	}
-	return queue.InsertInto + ` SELECT message_id, lane, queue, retention_seconds, ` + header +
-		`, body, {now}, {now} FROM qgen_dead_letters`
+	return queue.InsertInto + ` SELECT message_id, lane, queue, retention_seconds, ` + t.header() +
+		`, body, {now}, {now} FROM qgen_dead_letters d`
 }
 
 // onOpenLetters limits a statement to those of the letters that are still open. Without ids, it

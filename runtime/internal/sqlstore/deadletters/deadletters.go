@@ -32,38 +32,56 @@ func New(db *sqldb.DB, messages *queue.Table, hasHeaders bool) *Table {
 	return &Table{db: db, messages: messages, hasHeaders: hasHeaders}
 }
 
-// Add implements the method Bury of [driver.DeadLetters].
-func (t *Table) Add(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
-	const insertLetter = `INSERT INTO qgen_dead_letters (
-			id, open_as, scope, queue, message_id, idempotency_key, body,
-			attempts, reason, last_error, sent_at, failed_at, alert_at,
-			lane, retention_seconds, redrivable, external_effect)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now}, {now}, ?, ?, ?, ?) {if new}`
-	openAs := hashMessage(d)
-	lane := t.messages.Lane(from.Route, d.Queue)
-	retention := int64(from.Queue.Retention / time.Second)
-	redrivable := from.Route.Check(from.Queue) == nil
-	_, err := t.db.Change(ctx, sqldb.Normal, insertLetter,
-		rand.Text(), openAs, d.Scope, d.Queue, d.MessageID, d.Key, sqldb.Blob(d.Body),
-		d.Attempts, string(d.Reason), d.LastError, d.SentAt.UnixMilli(),
-		lane, retention, sqldb.Bit(redrivable), sqldb.Bit(from.External))
-	if err != nil {
-		return err
-	}
-
-	header := queue.EncodeHeader(from.Route, nil)
-	if header == nil || !t.hasHeaders {
-		return nil
-	}
-	// This needs no transaction: after a crash before it, the message comes again, and so does this call.
-	const insertHeader = `INSERT INTO qgen_dead_letter_headers (id, header)
-		SELECT id, ? FROM qgen_dead_letters WHERE open_as = ? {if new}`
-	_, err = t.db.Change(ctx, sqldb.Normal, insertHeader, header, openAs)
-	return err
+// A Redrive says how the message of a letter is sent again.
+type Redrive struct {
+	Lane     string
+	Header   any  // a result of [queue.EncodeHeader]
+	KeepsKey bool // whether the message would have the same key as before
 }
 
-// hashMessage returns the value of open_as. It is stored, so the result must never change.
-func hashMessage(d driver.DeadLetter) string {
+// RedriveBy returns the redrive that sends the message of a letter by the route that it came from.
+func (t *Table) RedriveBy(from driver.Origin, d driver.DeadLetter) Redrive {
+	return Redrive{
+		Lane:     t.messages.Lane(from.Route, d.Queue),
+		Header:   queue.EncodeHeader(from.Route, queue.WithoutStoreHeaders(d.Header)),
+		KeepsKey: from.Route.Check(from.Queue) == nil,
+	}
+}
+
+// Add implements the method Bury of [driver.DeadLetters].
+func (t *Table) Add(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
+	redrive := t.RedriveBy(from, d)
+	add := func(r sqldb.Runner) error { return t.AddIn(r, d, from, redrive) }
+	if redrive.Header == nil {
+		return t.db.Write(ctx, sqldb.Normal, add)
+	}
+	return t.db.WriteAtomically(ctx, add)
+}
+
+// AddIn stores a letter with r, unless one for the same message is open.
+func (t *Table) AddIn(r sqldb.Runner, d driver.DeadLetter, from driver.Origin, redrive Redrive) error {
+	const (
+		insertLetter = `INSERT INTO qgen_dead_letters (
+				id, open_as, scope, queue, message_id, idempotency_key, body,
+				attempts, reason, last_error, sent_at, failed_at, alert_at,
+				lane, retention_seconds, redrivable, external_effect)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now}, {now}, ?, ?, ?, ?) {if new}`
+		insertHeader = `INSERT INTO qgen_dead_letter_headers (id, header)
+			SELECT id, ? FROM qgen_dead_letters WHERE open_as = ? {if new}`
+	)
+	openAs := OpenAs(d)
+	err := r.Exec(insertLetter,
+		rand.Text(), openAs, d.Scope, d.Queue, d.MessageID, d.Key, sqldb.Blob(d.Body),
+		d.Attempts, string(d.Reason), d.LastError, d.SentAt.UnixMilli(),
+		redrive.Lane, int64(from.Queue.Retention/time.Second), sqldb.Bit(redrive.KeepsKey), sqldb.Bit(from.External))
+	if err != nil || redrive.Header == nil || !t.hasHeaders {
+		return err
+	}
+	return r.Exec(insertHeader, redrive.Header, openAs)
+}
+
+// OpenAs returns the value of the column open_as while a letter is open. It is stored, so it must never change.
+func OpenAs(d driver.DeadLetter) string {
 	text := fmt.Appendf(nil, "%d:%s%d:%s%d:%s%s",
 		len(d.Scope), d.Scope, len(d.Queue), d.Queue, len(d.MessageID), d.MessageID, d.Body)
 	sum := sha256.Sum256(text)

@@ -115,7 +115,7 @@ func (t *Table) page(ctx context.Context, f Filter, condition string, conditionA
 	}
 	conditions, filterArgs := f.conditions()
 	query := `SELECT id, scope, queue, message_id, idempotency_key, attempts, reason, last_error, ` + body + `,
-			external_effect, redrivable, sent_at, failed_at, redriven_at, discarded_at,
+			` + t.header() + `, external_effect, redrivable, sent_at, failed_at, redriven_at, discarded_at,
 			CASE WHEN external_effect = 1 THEN (
 				SELECT MIN(e.sent_at) FROM qgen_dead_letters e
 				WHERE e.scope = d.scope AND e.idempotency_key = d.idempotency_key) END
@@ -129,7 +129,7 @@ func (t *Table) page(ctx context.Context, f Filter, condition string, conditionA
 func letterColumns(l *Letter) []any {
 	return []any{
 		&l.ID, &l.Scope, &l.Queue, &l.MessageID, &l.Key, &l.Attempts, &l.Reason, &l.LastError, &l.Body,
-		&l.External, &l.Redrivable, sqldb.ScanTime(&l.SentAt), sqldb.ScanTime(&l.FailedAt),
+		headerScanner{&l.Header}, &l.External, &l.Redrivable, sqldb.ScanTime(&l.SentAt), sqldb.ScanTime(&l.FailedAt),
 		sqldb.ScanTime(&l.RedrivenAt), sqldb.ScanTime(&l.DiscardedAt), sqldb.ScanTime(&l.FirstSent),
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 	"github.com/qgen-go/qgen/runtime/internal/sqltext"
@@ -33,7 +34,8 @@ type Dialect struct {
 type Runner struct {
 	Dialect  Dialect
 	Errors   *sqldb.Errors
-	Messages *queue.Table // where a handler's sends go
+	Messages *queue.Table  // where a handler's sends go
+	Order    *order.Tables // where they go if they are published or ordered
 	// Pool is the application's own view of the database. A Tx binds arguments in the same way.
 	Pool *sqlx.DB
 }

@@ -8,9 +8,11 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 )
 
-// A tx implements [driver.Tx] and [driver.Outliver]. Every statement goes through its guard.
+// A tx implements [driver.Tx], [driver.Outliver], [driver.AtomicSender] and [driver.HeaderKeeper]. Every
+// statement goes through its guard.
 type tx struct {
 	runner *Runner
 	route  driver.Route
@@ -50,6 +52,16 @@ func (t *tx) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) 
 	t.guard.recordSend(messages.Lane(t.route, q.Name))
 	return messages.Insert(ctx, t.ExecContext, t.route, q, batch)
 }
+
+func (t *tx) SendAll(ctx context.Context, batches []driver.Batch) error {
+	lanes, err := t.runner.Order.SendIn(ctx, order.TxOf(t), t.route, batches)
+	for _, lane := range lanes {
+		t.guard.recordSend(lane)
+	}
+	return err
+}
+
+func (t *tx) KeepsHeaders() {}
 
 func (t *tx) DriverName() string         { return t.runner.Pool.DriverName() }
 func (t *tx) Rebind(query string) string { return t.runner.Pool.Rebind(query) }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -13,6 +14,22 @@ import (
 //
 // A lane for each broker would be simpler, but programs of the first release would not read it.
 const brokerHeader = "qgen-broker"
+
+// OrderKeyHeader is the member of a message's header that holds its order key, once package order has given the
+// message its place.
+const OrderKeyHeader = "qgen-order-key"
+
+// WithoutStoreHeaders returns a copy of header without the members that only describe a message's present row.
+// It returns nil if no member is left.
+func WithoutStoreHeaders(header map[string]string) map[string]string {
+	header = maps.Clone(header)
+	delete(header, brokerHeader)
+	delete(header, OrderKeyHeader)
+	if len(header) == 0 {
+		return nil
+	}
+	return header
+}
 
 // brokerPrefix returns how the header of a message for the given broker starts.
 func brokerPrefix(broker string) string {
@@ -47,8 +64,8 @@ func EncodeHeader(route driver.Route, header map[string]string) any {
 	return nil
 }
 
-// decodeHeader returns the header that a message was sent with, or nil if it had none.
-func decodeHeader(text []byte) map[string]string {
+// DecodeHeader returns the header that a message was sent with, or nil if it had none.
+func DecodeHeader(text []byte) map[string]string {
 	if len(text) == 0 {
 		return nil
 	}

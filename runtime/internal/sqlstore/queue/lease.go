@@ -95,7 +95,7 @@ func queryMessages(r sqldb.Runner, query string, args []any, token string) ([]*d
 		m := row.Message
 		m.Queue.Retention = time.Duration(row.retentionSeconds) * time.Second
 		m.Timestamp = time.UnixMilli(row.sentAt).UTC()
-		m.Header = decodeHeader(row.header)
+		m.Header = DecodeHeader(row.header)
 		m.FreeHandBack = true
 		m.Receipt = receipt{seq: row.seq, token: token}
 		msgs = append(msgs, &m)

@@ -2,7 +2,7 @@
 // which wait to be relayed to another broker. It owns the tables qgen_messages and qgen_queues.
 //
 // The column lane says who reads a message. It holds the queue's name in this database, or "outbox:"
-// and a scope for a message in the outbox.
+// and a scope for a message in the outbox. Package order has further lanes, whose names have a colon too.
 //
 // A message is due once its due_at has passed. A fetch leases it: that moves due_at to the end of the
 // lease and sets a new receipt. Only the holder of the receipt can extend or settle the message.

@@ -6,10 +6,10 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/qgen-go/qgen/internal/split"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -34,35 +34,29 @@ func (t *Table) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoin
 	})
 }
 
-// SendIn sends a batch with exec, which belongs to a transaction of the application's own.
-func (t *Table) SendIn(
-	ctx context.Context, exec ExecFunc, route driver.Route, q driver.Queue, batch []driver.Outgoing,
-) error {
-	err := t.Insert(ctx, exec, route, q, batch)
-	errs := &t.db.Dialect().Errors
-	if errs.CauseOf(err) == sqldb.ReadOnly {
-		t.db.DropConnections()
-		// The application holds its connection until it has rolled back, and would get the same one next.
-		t.db.DropConnectionsSoon()
-	}
-	return errs.Explain(err)
-}
-
-// Insert writes a batch with exec, and returns the error of exec unchanged. It wakes no consumer.
+// Insert writes a batch of any size with exec, and returns the error of exec unchanged. It wakes no consumer.
 func (t *Table) Insert(
 	ctx context.Context, exec ExecFunc, route driver.Route, q driver.Queue, batch []driver.Outgoing,
 ) error {
-	if err := route.Check(q); err != nil {
+	if err := cmp.Or(route.Check(q), route.CheckHeaders(batch)); err != nil {
 		return err
 	}
-	lane := t.Lane(route, q.Name)
-	retention := int64(q.Retention / time.Second)
-	rowsPerStatement := max(len(batch), 1)
-	if maxArgs := t.db.Dialect().MaxArgs; maxArgs > 0 {
-		rowsPerStatement = maxArgs / argsPerRow
-	}
+	return t.insert(ctx, exec, t.Lane(route, q.Name), route, q, batch)
+}
 
-	for chunk := range slices.Chunk(batch, rowsPerStatement) {
+// InsertInLane is like [Table.Insert], for a lane that no route leads to.
+func (t *Table) InsertInLane(
+	ctx context.Context, exec ExecFunc, lane string, q driver.Queue, batch []driver.Outgoing,
+) error {
+	return t.insert(ctx, exec, lane, driver.Route{}, q, batch)
+}
+
+func (t *Table) insert(
+	ctx context.Context, exec ExecFunc, lane string, route driver.Route, q driver.Queue, batch []driver.Outgoing,
+) error {
+	retention := int64(q.Retention / time.Second)
+	sizeOf := func(m driver.Outgoing) int { return len(m.Body) }
+	for chunk := range split.Within(batch, t.maxRows(argsPerRow), driver.MaxBatchBytes, sizeOf) {
 		args := make([]any, 0, len(chunk)*argsPerRow+1)
 		for _, m := range chunk {
 			id := cmp.Or(m.ID, rand.Text())
@@ -84,13 +78,26 @@ func (t *Table) Insert(
 	return nil
 }
 
+// maxRows returns how many messages one statement may insert.
+func (t *Table) maxRows(argsPerRow int) int {
+	if maxArgs := t.db.Dialect().MaxArgs; maxArgs > 0 {
+		return maxArgs / argsPerRow
+	}
+	return driver.MaxBatchCount
+}
+
 // insertStatement returns the finished SQL that inserts a number of messages.
 func (t *Table) insertStatement(rows int) string {
-	// The table's name is qualified, as the owner of the transaction may have changed its search path.
 	query := "INSERT INTO {qualifier}qgen_messages " + insertColumns + " VALUES " + sqldb.Rows(insertRow, rows)
 	if notify := t.config.Dialect.Notify; notify != "" {
 		query = fmt.Sprintf(notify, query)
 	}
+	return t.Qualify(query)
+}
+
+// Qualify returns the finished SQL for a statement of a send, which has {qualifier} before the name of its table.
+// The owner of the send's transaction may have changed its search path.
+func (t *Table) Qualify(query string) string {
 	// The qualifier goes in last, as the name of a schema can hold a ? or a brace.
 	return strings.Replace(t.db.Dialect().Expand(query), "{qualifier}", t.config.Qualifier, 1)
 }

@@ -80,6 +80,12 @@ func (db *DB) Transact(ctx context.Context, p Priority, fn func(Runner) error) e
 	return db.writer.transact(ctx, &Tx{Steps: db.ownSteps, priority: p}, fn)
 }
 
+// WriteAtomically is like [DB.Transact] at the priority [Normal], for a short transaction. As with
+// [DB.Write], it does not wait for a slot on a server, so a handler that holds one can call it.
+func (db *DB) WriteAtomically(ctx context.Context, fn func(Runner) error) error {
+	return db.writer.transact(ctx, &Tx{Steps: db.ownSteps, short: true}, fn)
+}
+
 // HandlerTx returns a transaction for the handlers of a queue. Pass it to [DB.RunTx].
 func (db *DB) HandlerTx(queue string) Tx {
 	return Tx{Steps: db.handlerSteps, queue: queue, cleanUp: db.cleanUp}

@@ -47,7 +47,12 @@ func (r Runner) exec(query string, args []any) (sql.Result, error) {
 
 // Each runs a query. It scans each row into dest, and then calls onRow.
 func (r Runner) Each(query string, args, dest []any, onRow func()) error {
-	rows, err := r.Conn.QueryContext(r.Context, r.Dialect.Expand(query), args...)
+	return EachRow(r.Context, r.Conn, r.Dialect.Expand(query), args, dest, onRow)
+}
+
+// EachRow is [Runner.Each] for a query that is already in the database's own SQL.
+func EachRow(ctx context.Context, conn Conn, query string, args, dest []any, onRow func()) error {
+	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}

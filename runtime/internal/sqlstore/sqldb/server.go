@@ -100,7 +100,7 @@ func (w *serverWriter) writeUrgently(ctx context.Context, fn func(Runner) error)
 func (w *serverWriter) transact(ctx context.Context, tx *Tx, fn func(Runner) error) error {
 	return w.conns.retry(ctx, tx.priority, func() error {
 		// Each try waits for a slot of its own, as there are fewer after the server has refused a connection.
-		if tx.priority == Normal {
+		if tx.priority == Normal && !tx.short {
 			if err := w.conns.slots.acquire(ctx, tx.queue); err != nil {
 				return err
 			}

@@ -46,6 +46,7 @@ type Tx struct {
 	ChangedSession bool
 
 	priority Priority
+	short    bool        // see [DB.WriteAtomically]
 	queue    string      // whose share of the transaction slots it takes; empty for the store's own
 	cleanUp  CleanUpFunc // nil if nothing needs to follow it
 

@@ -1,0 +1,56 @@
+package inbox
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/report"
+	"github.com/qgen-go/qgen/runtime/internal/wait"
+)
+
+const (
+	// maxWatchPause is the longest time between two checks of the inbox.
+	maxWatchPause = 2 * time.Second
+	// leasesBeforeGapReport is how many leases a gap lasts before it is reported. A crash of a relay or of a
+	// consumer keeps a message away for one lease, and both may happen to the same message.
+	leasesBeforeGapReport = 3
+)
+
+// watch repairs the inbox and reports its gaps, until ctx ends.
+func (k *Keeper) watch(ctx context.Context) {
+	var lastReport time.Time
+	for wait.Sleep(ctx, min(k.Lease/2, maxWatchPause)) {
+		if err := k.Inbox.Repair(ctx); err != nil && ctx.Err() == nil {
+			k.Reporter.WarnOrReport(ctx, "check the order keys", err)
+		}
+		// The inbox returns each gap only once, so ask only when the reporter would pass it on.
+		if time.Since(lastReport) > report.Interval && k.reportGaps(ctx) {
+			lastReport = time.Now()
+		}
+	}
+}
+
+// reportGaps reports the gaps that have lasted too long, and returns whether there were any.
+func (k *Keeper) reportGaps(ctx context.Context) bool {
+	gaps, err := k.Inbox.NewGaps(ctx, leasesBeforeGapReport*k.Lease)
+	if err != nil && ctx.Err() == nil {
+		k.Reporter.WarnOrReport(ctx, "look for missing messages", err)
+	}
+	if len(gaps) == 0 {
+		return false
+	}
+	k.Reporter.Report(ctx, "go on in order", gapError(gaps))
+	return true
+}
+
+func gapError(gaps []driver.Gap) error {
+	others := ""
+	if len(gaps) > 1 {
+		others = fmt.Sprintf(" (gaps in other keys: %d)", len(gaps)-1)
+	}
+	return fmt.Errorf("message %d of the order key %s has not arrived, and later ones wait for it%s; "+
+		"`qgenctl order list` shows the gaps, and `qgenctl order skip` gives up on them",
+		gaps[0].Number, gaps[0].OrderKey, others)
+}

@@ -1,0 +1,41 @@
+package order
+
+import (
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// lanes names the lanes of one ordered queue. The names are stored, so they must never change.
+type lanes struct {
+	queue  string // the queue's name in the spec
+	home   string
+	prefix string // starts the name of each lane but home
+}
+
+func newLanes(queue, home string) lanes {
+	return lanes{queue: queue, home: home, prefix: "order:" + sqldb.Hash(home)[:12] + ":"}
+}
+
+// lanesOf returns the lanes of a queue whose messages take the given route.
+func (t *Tables) lanesOf(route driver.Route, queue string) lanes {
+	if route.Relay {
+		return newLanes(queue, "inbox:"+route.Scope+":"+queue)
+	}
+	return newLanes(queue, t.messages.Lane(route, queue))
+}
+
+// ofKey returns the lane of the messages that wait behind the first of an order key. It is also the id of the
+// key's row.
+func (l lanes) ofKey(orderKey string) string { return l.prefix + "key:" + sqldb.Hash(orderKey)[:24] }
+
+// early returns the lane of the messages of a stream that have come before their predecessor. It is also the id
+// of the stream's cursor.
+func (l lanes) early(p position) string {
+	return l.prefix + "early:" + sqldb.Hash(p.stream, p.orderKey)[:24]
+}
+
+// notices returns the lane in which senders name the keys that they have sent to.
+func (l lanes) notices() string { return l.prefix + "sent" }
+
+// end returns a text that sorts after each name that starts with l.prefix, and before any other that follows it.
+func (l lanes) end() string { return l.prefix + "~" }

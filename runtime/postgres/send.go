@@ -1,0 +1,47 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+)
+
+// SendIn implements [driver.Outbox]. It accepts a pgx.Tx, a *sql.Tx or a *sqlx.Tx. An application
+// passes its transaction to runtime.Config.Sender, which calls this.
+func (db *DB) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, batch []driver.Outgoing) error {
+	return db.store.SendIn(ctx, adaptTx(tx), r, q, batch)
+}
+
+// SendAllIn implements [driver.AtomicOutbox]. It accepts the same transactions as [DB.SendIn].
+func (db *DB) SendAllIn(ctx context.Context, tx any, r driver.Route, batches []driver.Batch) error {
+	return db.store.SendAllIn(ctx, adaptTx(tx), r, batches)
+}
+
+// adaptTx returns a pgx.Tx in a form that the store can use, and any other value as it is.
+func adaptTx(tx any) any {
+	native, ok := tx.(pgx.Tx)
+	if !ok {
+		return tx
+	}
+	return sqlstore.AdapterTx{
+		Exec: func(ctx context.Context, query string, args ...any) (sql.Result, error) {
+			_, err := native.Exec(ctx, query, args...)
+			return nil, err
+		},
+		Each: func(ctx context.Context, query string, args, dest []any, onRow func()) error {
+			rows, err := native.Query(ctx, query, args...)
+			if err != nil {
+				return err
+			}
+			_, err = pgx.ForEachRow(rows, dest, func() error {
+				onRow()
+				return nil
+			})
+			return err
+		},
+	}
+}
