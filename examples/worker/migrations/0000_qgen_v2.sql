@@ -54,6 +54,39 @@ CREATE TABLE IF NOT EXISTS qgen_marks (
     PRIMARY KEY (scope, queue, entity)
 ) WITHOUT ROWID;
 
+-- The last number that this store has given to a message of an order key. A sender locks the row until it
+-- commits. The id is a hash of the destination, the queue and the order key, and stream is a random name.
+CREATE TABLE IF NOT EXISTS qgen_order_counters (
+    id          TEXT NOT NULL PRIMARY KEY,
+    stream      TEXT NOT NULL,
+    last_number INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Each order key that has a message or is blocked. The id is the lane in which its messages wait, and lane is
+-- where consumers fetch its first one, first_seq. If letter is the open_as of a dead letter, that blocks the key.
+CREATE TABLE IF NOT EXISTS qgen_order_keys (
+    id        TEXT NOT NULL PRIMARY KEY,
+    lane      TEXT NOT NULL,
+    queue     TEXT NOT NULL,
+    order_key TEXT NOT NULL,
+    first_seq INTEGER NOT NULL,
+    letter    TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- The number that a consumer expects next, for one order key and one stream. The id is the lane in which later
+-- numbers wait for it. If any do, gap_since says since when, and otherwise it is 0.
+CREATE TABLE IF NOT EXISTS qgen_order_cursors (
+    id           TEXT NOT NULL PRIMARY KEY,
+    lane         TEXT NOT NULL,
+    queue        TEXT NOT NULL,
+    order_key    TEXT NOT NULL,
+    next_number  INTEGER NOT NULL,
+    gap_since    INTEGER NOT NULL,
+    gap_reported INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE INDEX IF NOT EXISTS qgen_order_cursors_gap ON qgen_order_cursors (lane, gap_reported, gap_since);
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);
