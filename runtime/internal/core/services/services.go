@@ -42,8 +42,9 @@ func (w *Watcher) Run(ctx context.Context) {
 	defer w.forget(ctx)
 	var listening sync.WaitGroup
 	defer listening.Wait()
-	wake := make(chan struct{}, 1)
-	listening.Go(func() { w.listen(ctx, wake) })
+	heard := make(chan struct{}, 1)
+	listening.Go(func() { w.listen(ctx, heard) })
+	wake := heard // nil once this has reported
 
 	ticker := time.NewTicker(driver.AnnounceEvery)
 	defer ticker.Stop()
