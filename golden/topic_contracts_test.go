@@ -62,7 +62,8 @@ func TestAsyncAPISendsToTopicsAndReceivesFromSubscribers(t *testing.T) {
 	ok(t, yaml.Unmarshal([]byte(must(generator.ExportAsyncAPI(topicsSpec, "", false))(t).Text), &document))
 
 	operations := strings.Join(slices.Sorted(maps.Keys(document.Operations)), " ")
-	if operations != "receive-billing receive-direct receive-shipping receive-stock send-direct send-notes send-orders" {
+	const want = "receive-billing receive-direct receive-shipping receive-stock send-direct send-notes send-orders"
+	if operations != want {
 		t.Error(operations)
 	}
 	if document.Channels["orders"].Address != nil || document.Channels["billing"].Address == nil {

@@ -44,7 +44,8 @@ func (b *Broker) WatchServices(ctx context.Context, q driver.Queue, service stri
 		if err := b.checkServicesPermission(ctx); err != nil {
 			return err
 		}
-		_ = conn.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: []byte(service)}) // A fetch reports an outage.
+		// This fails only in an outage, which a fetch reports.
+		_ = conn.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: []byte(service)})
 		if err := b.checkServicesPermission(ctx); err != nil {
 			return err
 		}

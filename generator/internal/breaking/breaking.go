@@ -64,7 +64,8 @@ func reportGone(r *reporter, gone, successor *spec.Queue, now *spec.Spec) {
 		at = now.Queues[0].Pos
 	}
 	if gone.Topic != nil {
-		r.errorf(subscriberRemoved, gone.Name, at, "the subscriber %q of the topic %q is gone", gone.Name, gone.Topic.Name)
+		r.errorf(subscriberRemoved, gone.Name, at,
+			"the subscriber %q of the topic %q is gone", gone.Name, gone.Topic.Name)
 		return
 	}
 	const advice = "keep it beside its successor until it has drained, and then accept this"

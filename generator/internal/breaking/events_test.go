@@ -30,7 +30,8 @@ func TestSubscribers(t *testing.T) {
 		{some, "", "subscriber-removed:some", `error: the subscriber "some"`},
 		{
 			"some: {", "renamed: {",
-			"key-changed:some/a key-changed:some/b subscriber-added:renamed subscriber-removed:some", "keep the key, or",
+			"key-changed:some/a key-changed:some/b subscriber-added:renamed subscriber-removed:some",
+			"keep the key, or",
 		},
 		{"topic: orders, only: [a, b]", "discriminator: type, messages: {a: A, b: B}", "subscriber-removed:some", ""},
 		{"topic: orders, only", "topic: other, only", "subscriber-added:some subscriber-removed:some", ""},
@@ -49,7 +50,9 @@ func TestTopics(t *testing.T) {
 		{"{topic: orders, consumer", "{topic: orders, only: [a, b, c], consumer", "", ""},
 		{
 			"b: B, c: C", "b: B",
-			"go-source-changed:AllHandler.HandleC go-source-changed:OrdersPublisher.PublishC old-messages-refused:all/c", "",
+			"go-source-changed:AllHandler.HandleC go-source-changed:OrdersPublisher.PublishC " +
+				"old-messages-refused:all/c",
+			"",
 		},
 		{"c: C", "d: C", "key-changed:all/c new-messages-refused:all/d old-messages-refused:all/c", "'all/c:{id}'"},
 		{"unused: C", "spare: C", "old-messages-refused:other/unused", "raw body"},
@@ -91,7 +94,8 @@ func TestOrder(t *testing.T) {
 		{"n: int32", "n: int64", "go-source-changed:A.N new-messages-refused:A.n", ""},
 		{
 			"n: int32", "n: decimal",
-			"go-source-changed:A.N new-messages-refused:A.n old-messages-refused:A.n order-changed:ordered", "has n, which",
+			"go-source-changed:A.N new-messages-refused:A.n old-messages-refused:A.n order-changed:ordered",
+			"has n, which",
 		},
 		{"external", "external, after_dead_letter: block", "", ""},
 		{"external", "external, after_dead_letter: continue", "order-changed:ordered.after_dead_letter", ""},

@@ -1,6 +1,7 @@
 package breaking
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -124,7 +125,7 @@ func fieldsChange(old, now []spec.Path) string {
 	}
 	for i, name := range after {
 		if storedKind(old[i]) != storedKind(now[i]) {
-			return "has " + name + ", which goes from " + old[i].Last().Type.String() + " to " + now[i].Last().Type.String()
+			return fmt.Sprintf("has %s, which goes from %s to %s", name, old[i].Last().Type, now[i].Last().Type)
 		}
 	}
 	return ""

@@ -99,7 +99,8 @@ func channelMessages(builder schemaBuilder, bodies []body) object {
 	var messages object
 	for _, b := range bodies {
 		m := b.route.Message
-		messages = append(messages, member{componentName(m.Named), object{{"name", m.Name}, {"payload", builder.body(b)}}})
+		message := object{{"name", m.Name}, {"payload", builder.body(b)}}
+		messages = append(messages, member{componentName(m.Named), message})
 	}
 	return messages
 }

@@ -98,7 +98,8 @@ func (d *driftCheck) checkQueue(q *spec.Queue) {
 			name, other.Binding, binding)
 	case !isBound && q.Topic != nil:
 		d.findings.Errorf("missing-binding", d.consumers[name].pos,
-			"the queue %q has no producer binding, which publishing to the topic %q needs for each subscriber; add %s%s",
+			"the queue %q has no producer binding, which publishing to the topic %q needs for each subscriber; "+
+				"add %s%s",
 			name, q.Topic.Name, binding, d.file.envHint())
 	case !isBound:
 		d.findings.Errorf("missing-binding", d.consumers[name].pos,

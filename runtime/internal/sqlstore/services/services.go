@@ -48,7 +48,8 @@ func (t *Table) RecordServices(ctx context.Context, r driver.Route, q driver.Que
 		}
 	}
 
-	const query = `SELECT service FROM qgen_services WHERE queue = ? AND lane = ? AND broker = ? AND seen_at > {now} - ?`
+	const query = `SELECT service FROM qgen_services
+		WHERE queue = ? AND lane = ? AND broker = ? AND seen_at > {now} - ?`
 	return sqldb.SelectStrings(ctx, t.db, query, q.Name, lane, broker, sqldb.Millis(expiry))
 }
 
