@@ -21,8 +21,12 @@ func Process(
 	defer a.close()
 	a.pushed = true
 	if c.queue.Order != nil {
-		return fmt.Errorf("qgen: the queue %s has order_by, which a platform that pushes messages cannot keep; "+
-			"use newest_wins in its place", c.queue.Name)
+		pusher, ok := cfg.Broker.(driver.OrderedPusher)
+		if !ok {
+			return fmt.Errorf("qgen: the queue %s has order_by, which a platform that pushes messages cannot keep; "+
+				"use newest_wins in its place", c.queue.Name)
+		}
+		pusher.PushInOrder(driverQueue(c.queue), c.order())
 	}
 
 	queue := a.queue(c, nil)

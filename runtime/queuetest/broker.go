@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,21 +21,38 @@ type broker struct {
 
 	mu      sync.Mutex
 	now     time.Duration
-	waiting []*message       // the messages that have not been acked, sorted by due
+	waiting []*message       // the messages that wait for their time, sorted by due
 	sent    []driver.Message // every message that was ever sent, for Sent
+	dead    []*message       // the messages of the open dead letters, the oldest first
+
+	orders   map[string]driver.Order // by the name of each queue whose consumer has order_by
+	heldKeys map[orderKey]*heldKey
+}
+
+func newBroker() *broker {
+	return &broker{start: time.Now().UTC(), orders: map[string]driver.Order{}, heldKeys: map[orderKey]*heldKey{}}
 }
 
 // A message is a message that waits in the broker.
 type message struct {
 	delivery driver.Message // what its next delivery gives to the runtime
 	due      time.Duration
-	faulted  bool // whether Crash has already injected its fault into a delivery of this message
+	faulted  bool     // whether Crash has already injected its fault into a delivery of this message
+	key      *heldKey // nil unless the message has been given a place in an order
 }
+
+// A messageID identifies a message among those of all queues.
+type messageID struct{ queue, id string }
+
+func (m *message) id() messageID { return messageID{queue: m.delivery.Queue.Name, id: m.delivery.ID} }
 
 // Subscribe fails, as the test delivers each message itself, and runtime.Run has no part in that.
 func (b *broker) Subscribe(context.Context, driver.Consumer) (driver.Subscription, error) {
 	return nil, errors.New("queuetest does not work with Run; pass the consumer to Consume, and call Deliver")
 }
+
+// KeepsHeaders implements [driver.HeaderKeeper].
+func (*broker) KeepsHeaders() {}
 
 // Send implements [driver.Sender].
 func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing) error {
@@ -46,7 +64,7 @@ func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing
 			Queue:        q,
 			ID:           cmp.Or(out.ID, rand.Text()),
 			Body:         bytes.Clone(out.Body),
-			Header:       out.Header,
+			Header:       maps.Clone(out.Header),
 			Attempt:      1,
 			Timestamp:    b.start.Add(b.now),
 			FreeHandBack: true,
@@ -57,6 +75,47 @@ func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing
 	return nil
 }
 
+// redrive makes the message of a dead letter due, and reports whether there is one with this id. The message still
+// holds its order key if its letter has blocked that.
+func (b *broker) redrive(id messageID) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	i := slices.IndexFunc(b.dead, func(m *message) bool { return m.id() == id })
+	if i < 0 {
+		return false
+	}
+	m := b.dead[i]
+	b.dead = slices.Delete(b.dead, i, i+1)
+	m.delivery.Attempt = 1
+	m.delivery.LastError = ""
+	m.delivery.Timestamp = b.start.Add(b.now)
+	b.enqueue(m, 0)
+	return true
+}
+
+func (b *broker) hasDeadMessages() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.dead) > 0
+}
+
+// discardAllBut forgets the messages whose dead letters are no longer open, and lets their order keys go on.
+func (b *broker) discardAllBut(isOpen map[messageID]bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	var open []*message
+	for _, m := range b.dead {
+		if isOpen[m.id()] {
+			open = append(open, m)
+		} else {
+			b.advance(m)
+		}
+	}
+	b.dead = open
+}
+
 // enqueue makes m due after delay, behind the messages that are due no later. The caller holds b.mu.
 func (b *broker) enqueue(m *message, delay time.Duration) {
 	m.due = b.now + delay
@@ -65,18 +124,18 @@ func (b *broker) enqueue(m *message, delay time.Duration) {
 	b.waiting = slices.Insert(b.waiting, firstLater, m)
 }
 
-// sentTo returns the body of each message that has been sent to a queue.
-func (b *broker) sentTo(queue string) [][]byte {
+// sentTo returns each message that has been sent to a queue.
+func (b *broker) sentTo(queue string) []driver.Message {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	var bodies [][]byte
+	var msgs []driver.Message
 	for _, m := range b.sent {
 		if m.Queue.Name == queue {
-			bodies = append(bodies, m.Body)
+			msgs = append(msgs, m)
 		}
 	}
-	return bodies
+	return msgs
 }
 
 // queueNames returns the queue of each message that has been sent. A name may repeat.
@@ -107,18 +166,29 @@ func (b *broker) takeNext(deadline time.Duration, wanted func(*message) bool) *m
 	return m
 }
 
-// settle ends a delivery. Unless the settlement is an ack, the message waits in the broker again.
-func (b *broker) settle(s driver.Settlement) {
+// settle ends a delivery. Unless the settlement is an ack, the message waits in the broker again. The argument
+// isDead says whether the delivery has stored a dead letter.
+func (b *broker) settle(s driver.Settlement, isDead bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
 	m := s.Message.Receipt.(*message)
+	// Crash delivers the message of a dead letter again without a redrive.
+	b.dead = slices.DeleteFunc(b.dead, func(other *message) bool { return other == m })
 	if s.Action == driver.Retry {
 		m.delivery.Attempt++
 		m.delivery.LastError = s.Error
 	}
 	if s.Action != driver.Ack {
 		b.enqueue(m, s.Delay)
+		return
+	}
+
+	if isDead {
+		b.dead = append(b.dead, m)
+	}
+	if !isDead || b.orders[m.delivery.Queue.Name].ContinueAfterDeadLetter {
+		b.advance(m)
 	}
 }
 

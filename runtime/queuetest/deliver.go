@@ -31,7 +31,8 @@ func (q *Queues) Drain() Results {
 	return q.deliverUntil(math.MaxInt64)
 }
 
-// Redeliver delivers the last message again, as a broker does if the message's ack was lost.
+// Redeliver delivers the last message again, as a broker does if the message's ack was lost. On a queue with
+// order_by, the copy waits behind the other messages of its order key. If there are any, Redeliver returns no result.
 func (q *Queues) Redeliver() Results {
 	q.t.Helper()
 	if q.lastDelivered == nil {
@@ -39,6 +40,10 @@ func (q *Queues) Redeliver() Results {
 	}
 	again := *q.lastDelivered
 	again.delivery.Attempt++
+	q.catchUp()
+	if !q.broker.admit(&again) {
+		return nil
+	}
 	return q.deliver(&again)
 }
 
@@ -51,7 +56,7 @@ func (q *Queues) deliverUntil(end time.Duration) Results {
 	if len(q.consumers) == 0 {
 		q.t.Fatal("queuetest: there is no consumer to deliver to; call Consume first")
 	}
-	q.relay()
+	q.catchUp()
 
 	var results Results
 	for {
@@ -59,7 +64,9 @@ func (q *Queues) deliverUntil(end time.Duration) Results {
 		if m == nil {
 			return results
 		}
-		results = append(results, q.deliverWithFault(m)...)
+		if q.broker.admit(m) {
+			results = append(results, q.deliverWithFault(m)...)
+		}
 		if len(results) > maxDeliveries {
 			q.t.Fatalf("queuetest: the queues are not empty after %d deliveries; "+
 				"for a handler that keeps sending, use Advance with a shorter time", maxDeliveries)
@@ -96,7 +103,7 @@ func (q *Queues) deliverTo(p *process, msgs ...*message) Results {
 	}
 
 	consumer := q.consumers[batch[0].Queue.Name]
-	settle := func(s driver.Settlement) { q.broker.settle(p.asSeenByBroker(s)) }
+	settle := func(s driver.Settlement) { q.broker.settle(p.asSeenByBroker(s), p.hasStoredDeadLetter(s.Message)) }
 	check(q.t, runtime.Process(q.t.Context(), cfg, consumer, batch, settle))
 	q.relay()
 	q.checkNoWriteOutsideTx(recorder.results)
@@ -122,15 +129,17 @@ func (q *Queues) checkNoWriteOutsideTx(results Results) {
 	}
 }
 
-// relay moves the messages that transactions have sent from the store's outbox to the broker. Their delays
-// then start on the test's clock.
+// relay moves the messages that have been sent through the store, or redriven, from its outbox to the broker. Their
+// delays then start on the test's clock.
 func (q *Queues) relay() {
 	q.t.Helper()
 	ctx := q.t.Context()
 	outbox, err := q.tables.OutboxMessages(ctx, q.config.Scope)
 	check(q.t, err)
 	for _, m := range outbox {
-		check(q.t, q.broker.Send(ctx, m.Queue, []driver.Outgoing{m.Outgoing}))
+		if !q.broker.redrive(messageID{queue: m.Queue.Name, id: m.Outgoing.ID}) {
+			check(q.t, q.broker.Send(ctx, m.Queue, []driver.Outgoing{m.Outgoing}))
+		}
 		check(q.t, q.tables.DeleteMessage(ctx, m.Seq))
 	}
 }

@@ -77,6 +77,51 @@ func ExampleQueues_Advance() {
 	// the card was declined
 }
 
+// Ledger is the handler of a subscriber with order_by. The first attempt at the first step of order 1 fails.
+type Ledger struct{}
+
+func (Ledger) HandleEvent(_ context.Context, _ runtime.Tx, msg shop.Event, d runtime.Delivery) error {
+	if msg.Order == 1 && msg.Step == 1 && d.Attempt == 1 {
+		return errors.New("the ledger is busy")
+	}
+	return nil
+}
+
+func (Ledger) HandleRefund(context.Context, runtime.Tx, shop.Refund, runtime.Delivery) error {
+	return nil
+}
+
+// The topic events has two subscribers: ledger takes every message in the order of its order, and refunds takes
+// only refunds. A retry in ledger holds back the refund of that order, and nothing else.
+func Example_topic() {
+	t := new(exampleT) // In a test, this is its *testing.T.
+	defer t.end()
+
+	q := queuetest.New(t)
+	q.Consume(shop.NewLedgerConsumer(Ledger{}))
+
+	events := shop.NewEventsPublisher(q)
+	err := errors.Join(
+		events.PublishEvent(t.Context(), shop.Event{Order: 1, Step: 1}),
+		events.PublishRefund(t.Context(), shop.Refund{Order: 1, Step: 2}, runtime.Header("tenant", "north")),
+		events.PublishEvent(t.Context(), shop.Event{Order: 2, Step: 1}),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	for _, result := range q.Drain() {
+		fmt.Printf("at %v: %s: %v\n", result.At, result.Key, result)
+	}
+	fmt.Println("refunds:", queuetest.Sent[shop.Refund](q, "refunds"), q.SentHeader("refunds", "tenant"))
+	// Output:
+	// at 0s: ledger/event:1:1: retry in 30s
+	// at 0s: ledger/event:2:1: done
+	// at 30s: ledger/event:1:1: done
+	// at 30s: ledger/refund:1:2: done
+	// refunds: [{1 2}] [north]
+}
+
 // Crash runs subtests, so this example is the body of a test, and is not run as an example.
 func ExampleCrash() {
 	var t *testing.T // In a test, this is its argument.

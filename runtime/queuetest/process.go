@@ -3,6 +3,7 @@ package queuetest
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,7 @@ type process struct {
 	claim    atomic.Pointer[driver.Bid] // the claim that the process has acquired for an external handler
 	injected atomic.Bool                // whether the fault has happened
 	crashed  atomic.Bool
+	buried   sync.Map // has the id of each message whose dead letter the process has stored
 }
 
 var errCrash = errors.New("queuetest simulates a crash here")
@@ -147,7 +149,16 @@ func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Ori
 	if p.crashed.Load() {
 		return nil
 	}
-	return p.Store.Bury(ctx, d, from)
+	err := p.Store.Bury(ctx, d, from)
+	if err == nil {
+		p.buried.Store(d.MessageID, true)
+	}
+	return err
+}
+
+func (p *process) hasStoredDeadLetter(m *driver.Message) bool {
+	_, stored := p.buried.Load(m.ID)
+	return stored
 }
 
 // The methods below switch max_concurrency and rate_limit off. A delivery would otherwise wait on the real

@@ -9,6 +9,8 @@
 // handler's transaction are in a real database. [Crash] tests a handler with a crash at each point
 // of a delivery.
 //
+// Topics, headers and order_by work as they do in production.
+//
 // A handler's timeout runs on the real clock. The settings rate_limit, max_concurrency and keep_claims
 // have no effect.
 package queuetest
@@ -20,20 +22,20 @@ import (
 	"encoding/json"
 	"log/slog"
 	"path/filepath"
-	"slices"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
-// Queues is a broker and a store for one test, and the sender of its producers. Its methods end
-// the test if they fail. Only Send may be called from other goroutines.
+// Queues is a broker and a store for one test, and the sender of its producers and publishers. Its methods end
+// the test if they fail. Only Send and SendAll may be called from other goroutines.
 type Queues struct {
 	// DB is the database of each handler's transaction. Create the application's tables in it.
 	DB *sqlx.DB
@@ -41,6 +43,7 @@ type Queues struct {
 	t             testing.TB
 	config        runtime.Config
 	tables        *sqlstore.Tables
+	admin         *admin.Client
 	broker        *broker
 	consumers     map[string]runtime.Consumer // by the name of the queue
 	lastDelivered *message
@@ -80,8 +83,11 @@ func On(t testing.TB, db Store) *Queues {
 		t.Fatalf("queuetest: a %T is not one of qgen's SQL stores", db)
 	}
 
-	q := &Queues{DB: db.Pool(), t: t, tables: tables, consumers: map[string]runtime.Consumer{}}
-	q.broker = &broker{start: time.Now().UTC()}
+	client, err := admin.New(db)
+	check(t, err)
+
+	q := &Queues{DB: db.Pool(), t: t, tables: tables, admin: client, broker: newBroker()}
+	q.consumers = map[string]runtime.Consumer{}
 	q.config = runtime.Config{
 		Broker: q.broker,
 		Store:  db,
@@ -106,7 +112,7 @@ func check(t testing.TB, err error) {
 func (q *Queues) Consume(consumers ...runtime.Consumer) {
 	q.t.Helper()
 	for _, c := range consumers {
-		// Processing no messages only checks the consumer, and refuses one that is the zero value.
+		// Processing no messages checks the consumer, and tells the broker if its queue has order_by.
 		check(q.t, runtime.Process(q.t.Context(), q.config, c, nil, nil))
 		q.consumers[c.Describe(q.config).Queue.Name] = c
 	}
@@ -122,30 +128,50 @@ func (q *Queues) Send(ctx context.Context, queue driver.Queue, batch []driver.Ou
 	return q.broker.Send(ctx, queue, batch)
 }
 
+// SendAll implements [driver.AtomicSender]. The messages go through the store's outbox, so that they keep their order
+// with those that transactions send.
+func (q *Queues) SendAll(ctx context.Context, batches []driver.Batch) error {
+	return q.tables.Order.Send(ctx, driver.Route{Scope: q.config.Scope, Relay: true}, batches)
+}
+
+// KeepsHeaders implements [driver.HeaderKeeper].
+func (*Queues) KeepsHeaders() {}
+
 // Config is for code under test that sends through a [runtime.Config] or its Sender.
 // It cannot be passed to [runtime.Run].
 func (q *Queues) Config() runtime.Config { return q.config }
 
-// DeadLetters returns the dead letters that have been stored, the oldest first.
-func (q *Queues) DeadLetters() []runtime.DeadLetter { return slices.Clone(q.deadLetters) }
-
 // Sent returns each message that has been sent to a queue, by the test or by a transaction that
 // committed, as encoding/json decodes it. For a queue with several messages, T can be [json.RawMessage].
+// What is published to a topic is sent to each subscriber that takes it.
 //
 // It ends the test if no such queue exists. For a queue without a consumer or a message, it runs
 // `go list` once to find the generated code of the test, and reads the names there.
 func Sent[T any](q *Queues, queue string) (msgs []T) {
 	q.t.Helper()
-	q.relay()
-	bodies := q.broker.sentTo(queue)
-	if len(bodies) == 0 {
-		q.checkExists(queue)
-	}
-
-	for _, body := range bodies {
+	for _, m := range q.sentTo(queue) {
 		var msg T
-		check(q.t, json.Unmarshal(body, &msg))
+		check(q.t, json.Unmarshal(m.Body, &msg))
 		msgs = append(msgs, msg)
+	}
+	return msgs
+}
+
+// SentHeader returns the value of a header for each message that [Sent] returns, or "" where it has none.
+func (q *Queues) SentHeader(queue, name string) (values []string) {
+	q.t.Helper()
+	for _, m := range q.sentTo(queue) {
+		values = append(values, m.Header[strings.ToLower(name)])
+	}
+	return values
+}
+
+func (q *Queues) sentTo(queue string) []driver.Message {
+	q.t.Helper()
+	q.relay()
+	msgs := q.broker.sentTo(queue)
+	if len(msgs) == 0 {
+		q.checkExists(queue)
 	}
 	return msgs
 }

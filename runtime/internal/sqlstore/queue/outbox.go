@@ -35,20 +35,22 @@ func (t *Table) Stranded(ctx context.Context, route driver.Route, age time.Durat
 type OutboxMessage struct {
 	Seq      int64           // identifies the row, for [Table.Delete]
 	Queue    driver.Queue    // has only its Name
-	Outgoing driver.Outgoing // has the delay that it was sent with, and no header
+	Outgoing driver.Outgoing // has the delay and the header that it was sent with
 }
 
 // ListOutbox returns the messages in the outbox of a scope, due or not, in the order in which they
 // were sent. It does not lease them.
 func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, error) {
-	const query = `SELECT seq, queue, id, body, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
+	const query = `SELECT seq, queue, id, body, header, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
 	var messages []OutboxMessage
 	err := t.db.Read(ctx, func(r sqldb.Runner) error {
 		var m OutboxMessage
+		var header []byte
 		var delayMillis int64
-		dest := []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &delayMillis}
+		dest := []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &header, &delayMillis}
 		messages = nil
 		return r.Each(query, []any{outboxPrefix + scope}, dest, func() {
+			m.Outgoing.Header = DecodeHeader(header)
 			m.Outgoing.Delay = sqldb.FromMillis(delayMillis)
 			messages = append(messages, m)
 		})
