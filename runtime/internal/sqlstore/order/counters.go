@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -27,8 +28,8 @@ func (t *Tables) countersFor(route driver.Route, b driver.Batch) counters {
 	// All scopes that relay to one broker share a counter, as they share the broker's queue. Where the broker
 	// has no id, only the scope tells one from another.
 	destination := t.messages.Lane(route, b.Queue.Name)
-	if route.Broker != "" {
-		destination = "broker:" + route.Broker
+	if tag := queue.BrokerTagOf(route, b.Messages[0].Header); tag != "" {
+		destination = "broker:" + tag
 	}
 
 	all := counters{byID: map[string]*counter{}, byOrderKey: map[string]*counter{}}

@@ -3,6 +3,7 @@ package queue
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -31,33 +32,52 @@ func WithoutStoreHeaders(header map[string]string) map[string]string {
 	return header
 }
 
-// brokerPrefix returns how the header of a message for the given broker starts.
-func brokerPrefix(broker string) string {
-	return `{"` + brokerHeader + `":"` + sqldb.Hash(broker)[:16] + `"`
+// brokerTag returns the value of brokerHeader for a broker's id.
+func brokerTag(broker string) string { return sqldb.Hash(broker)[:16] }
+
+var validBrokerTag = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+// BrokerTagOf returns what stands for the broker to which a message must be relayed, or "" if any will do. The
+// operator's commands know no broker's id, so their messages have the tag in the header, from a recorded [Route].
+func BrokerTagOf(route driver.Route, header map[string]string) string {
+	if route.Relay && route.Broker != "" {
+		return brokerTag(route.Broker)
+	}
+	if tag := header[brokerHeader]; tag != "" && validBrokerTag.MatchString(tag) {
+		return tag
+	}
+	return ""
 }
+
+// brokerPrefix returns how the header of a message for the broker with the given tag starts.
+func brokerPrefix(tag string) string { return `{"` + brokerHeader + `":"` + tag + `"` }
 
 // isForBroker returns the condition for the messages that a broker's relay takes: those that name
 // this broker, and those that name none.
 func isForBroker(broker string) string {
 	const namesNoBroker = `header IS NULL OR header NOT LIKE '{"` + brokerHeader + `":%'`
-	return `(` + namesNoBroker + ` OR header LIKE '` + brokerPrefix(broker) + `%')`
+	return `(` + namesNoBroker + ` OR header LIKE '` + brokerPrefix(brokerTag(broker)) + `%')`
 }
 
 // EncodeHeader returns the value of the column header for a message that takes the given route.
 // That is a string of JSON, or nil if there is nothing to store.
 func EncodeHeader(route driver.Route, header map[string]string) any {
+	tag := BrokerTagOf(route, header)
+	if _, ok := header[brokerHeader]; ok {
+		header = maps.Clone(header)
+		delete(header, brokerHeader)
+	}
 	var text string
 	if len(header) > 0 {
 		encoded, _ := json.Marshal(header) // A map of strings can always be encoded.
 		text = string(encoded)
 	}
 
-	hasBroker := route.Relay && route.Broker != ""
 	switch {
-	case hasBroker && text != "":
-		return brokerPrefix(route.Broker) + "," + strings.TrimPrefix(text, "{")
-	case hasBroker:
-		return brokerPrefix(route.Broker) + "}"
+	case tag != "" && text != "":
+		return brokerPrefix(tag) + "," + strings.TrimPrefix(text, "{")
+	case tag != "":
+		return brokerPrefix(tag) + "}"
 	case text != "":
 		return text
 	}
