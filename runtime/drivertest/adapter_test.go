@@ -71,6 +71,8 @@ type adapter struct {
 	outboxFor     func(_ ctx, _ driver.Route, lease time.Duration) (driver.Subscription, error)
 	stranded      func(_ ctx, _ driver.Route, age time.Duration) (int, error)
 	queuesToAlert func(_ ctx, scope string, _ driver.Reason) ([]string, error)
+
+	eventMethods
 }
 
 // maxBody gives the adapter something to refuse as a [driver.Checker].
@@ -141,6 +143,8 @@ func newAdapter(t *testing.T) *adapter {
 		outboxFor:     db.OutboxFor,
 		stranded:      db.Stranded,
 		queuesToAlert: db.QueuesToAlert,
+
+		eventMethods: newEventMethods(db),
 	}
 	a.pair = drivertest.Pair{Broker: a, Store: a, SQL: db.Pool()}
 	return a

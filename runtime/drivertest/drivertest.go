@@ -15,10 +15,10 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: attacher, attempt_log, grouper, marks and relay.
+//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks and relay.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// shutdown, limits, sends, group_commit, newest_wins and newest_wins_in_groups.
+// shutdown, limits, sends, group_commit, events, newest_wins and newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
 // a message that starts with "not applicable: ".
@@ -37,6 +37,7 @@
 //   - Sweep does a small amount of work at a time.
 //   - Bury keeps its Origin, and Sweep keeps the claim of a key that was redriven. Package driver has no method
 //     for a redrive, so the suite cannot make one.
+//   - A redriven message keeps its header and its place in the order, and a closed dead letter unblocks its key.
 //   - BrokerID holds no secret, is the same after a restart, and differs between destinations.
 //   - Neither BrokerID nor Check makes a request.
 //
@@ -107,6 +108,9 @@ func allTests() testGroup {
 	add("grouper", grouperTests)
 	add("marks", markTests, needMarks)
 	add("relay", relayTests)
+	add("headers", headerTests)
+	add("atomic", atomicTests)
+	add("inbox", inboxTests)
 
 	// These groups run the runtime on the pair. They are in the files protocol_*.go.
 	add("arrival", arrivalTests)
@@ -120,6 +124,7 @@ func allTests() testGroup {
 	add("limits", limitTests)
 	add("sends", sendTests)
 	add("group_commit", groupCommitTests, useGroupCommit)
+	add("events", eventTests, withoutSpy)
 	add("newest_wins", newestWinsTests, needMarks)
 	add("newest_wins_in_groups", newestWinsTests, needMarks, useGroupCommit)
 

@@ -48,6 +48,9 @@ var contracts = map[string]contract{
 	"AttemptLog":   attemptLogFaults,
 	"Attacher":     attacherFaults,
 	"Relay":        relayFaults,
+	"HeaderKeeper": headerFaults,
+	"Atomic":       atomicFaults,
+	"Inbox":        inboxFaults,
 }
 
 // allFaults returns each fault by the name of its subtest.
