@@ -9,6 +9,7 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/reserved"
 )
 
 // A Tx is the transaction that holds a message's claim. What a handler writes through it commits
@@ -52,7 +53,7 @@ func newDelivery(info handler.Info) Delivery {
 // It does not show the headers that qgen reserves for itself, such as traceparent.
 func (d Delivery) Header(name string) string {
 	name = strings.ToLower(name)
-	if isReservedHeader(name) {
+	if reserved.Header(name) {
 		return ""
 	}
 	if value, ok := d.header[name]; ok {

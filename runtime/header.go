@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/reserved"
 )
 
 // The limits of the headers of one message.
@@ -69,7 +69,7 @@ func (h header) problem() string {
 	switch {
 	case !headerName.MatchString(h.name):
 		return "needs a name of 1 to 64 ASCII letters, digits, hyphens, underscores and dots"
-	case isReservedHeader(strings.ToLower(h.name)):
+	case reserved.Header(strings.ToLower(h.name)):
 		return "has a name that is reserved for qgen, a broker or a trace"
 	case len(h.value) > maxHeaderValueBytes:
 		return fmt.Sprintf("has a value of %d bytes, and the limit is %d", len(h.value), maxHeaderValueBytes)
@@ -79,12 +79,6 @@ func (h header) problem() string {
 		return "has a value that starts or ends with a space, which a broker may remove"
 	}
 	return ""
-}
-
-// isReservedHeader reports whether a name in lower case is one that users cannot send.
-func isReservedHeader(name string) bool {
-	return strings.HasPrefix(name, "qgen-") || strings.HasPrefix(name, "nats-") ||
-		slices.Contains([]string{"traceparent", "tracestate", "baggage"}, name)
 }
 
 // addHeaders gives each message the user's headers, beside any that an observer has given it.
