@@ -58,20 +58,22 @@ func load(ctx context.Context, s system, n int) (distinct int, _ error) {
 // of claims first gets that many rows.
 func (b *bench) drain(ctx context.Context, c contender, messages, storedClaims int) error {
 	return b.withFreshDatabase(ctx, c, func(ctx context.Context, db *database, s system) error {
+		q, _ := s.(qgen) // For another system, it has no option set.
 		rate := drainRate
 		heap := drainHeap
 		if storedClaims > 0 {
-			queue := "payments"
-			if q, ok := s.(qgen); ok && q.group {
-				queue = "grouped"
-			}
-			if err := db.storeClaims(ctx, queue, storedClaims); err != nil {
+			if err := db.storeClaims(ctx, q.queue().name, storedClaims); err != nil {
 				return err
 			}
 			rate = largeRate
 			heap = largeHeap
 		}
 
+		if q.blocked {
+			if err := q.blockKey(ctx, db, b.blockedMessages); err != nil {
+				return err
+			}
+		}
 		distinct, err := load(ctx, s, messages)
 		if err != nil {
 			return err
@@ -94,8 +96,11 @@ func (b *bench) drain(ctx context.Context, c contender, messages, storedClaims i
 		b.results.record(rate, c.String(), float64(messages)/took.Seconds())
 
 		// About 5% of the orders must have failed once, or the run has not measured what its name says.
-		if q, ok := s.(qgen); ok && q.failing && q.failures.Load() < int64(distinct)*45/1000 {
+		if q.failing && q.failures.Load() < int64(distinct)*45/1000 {
 			err = errors.Join(err, errors.New("too few attempts have failed"))
+		}
+		if q.blocked {
+			err = errors.Join(err, db.wantWaiting(ctx, b.blockedMessages))
 		}
 		return errors.Join(err, db.wantCharges(ctx, distinct))
 	})

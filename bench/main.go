@@ -22,9 +22,10 @@ type bench struct {
 	selected *regexp.Regexp // matches the names of the steps to run
 	rounds   int
 
-	messages     int // for a drain
-	storedClaims int // for a drain of a large backlog
-	pings        int // messages for a measurement of latency
+	messages        int // for a drain
+	storedClaims    int // for a drain of a large backlog
+	blockedMessages int // behind a blocked order key
+	pings           int // messages for a measurement of latency
 
 	asJSON     bool
 	plotFile   string
@@ -53,7 +54,7 @@ func main() {
 
 // parseFlags reads the command line. If that is wrong, it prints the usage and exits.
 func parseFlags() *bench {
-	b := &bench{messages: 20_000, storedClaims: 1_000_000, pings: 500}
+	b := &bench{messages: 20_000, storedClaims: 1_000_000, blockedMessages: 100_000, pings: 500}
 	flag.StringVar(&b.postgres, "postgres", os.Getenv("QGEN_TEST_POSTGRES"),
 		"the `URL` of a server on which to create databases; by default $QGEN_TEST_POSTGRES")
 	flag.IntVar(&b.rounds, "rounds", 3, "how often to run everything")
@@ -78,6 +79,7 @@ func parseFlags() *bench {
 		b.rounds = 1
 		b.messages /= 10
 		b.storedClaims /= 10
+		b.blockedMessages /= 10
 		b.pings /= 5
 	}
 	return b

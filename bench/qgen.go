@@ -17,6 +17,8 @@ import (
 type qgen struct {
 	postgres bool // or else SQLite
 	group    bool // whether it uses the queue with group_commit
+	ordered  bool // whether it uses a queue with order_by
+	blocked  bool // whether one order key of that queue is blocked, with many messages behind it
 	failing  bool // whether one first attempt in twenty fails, after its write
 
 	db interface {
@@ -39,10 +41,27 @@ func (q qgen) open(ctx context.Context, dsn string) (_ system, err error) {
 }
 
 func (q qgen) send(ctx context.Context, batch []payments.Payment) error {
-	if q.group {
-		return payments.NewGroupedProducer(q.db).SendPaymentBatch(ctx, batch)
+	return q.queue().send(ctx, batch)
+}
+
+// A qgenQueue is one of the queues in payments/queues.yaml.
+type qgenQueue struct {
+	name     string
+	send     func(context.Context, []payments.Payment, ...runtime.SendOption) error
+	consumer runtime.Consumer
+}
+
+func (q qgen) queue() qgenQueue {
+	switch {
+	case q.ordered && q.group:
+		producer := payments.NewOrderedGroupedProducer(q.db)
+		return qgenQueue{"ordered-grouped", producer.SendPaymentBatch, payments.NewOrderedGroupedConsumer(q)}
+	case q.ordered:
+		return qgenQueue{"ordered", payments.NewOrderedProducer(q.db).SendPaymentBatch, payments.NewOrderedConsumer(q)}
+	case q.group:
+		return qgenQueue{"grouped", payments.NewGroupedProducer(q.db).SendPaymentBatch, payments.NewGroupedConsumer(q)}
 	}
-	return payments.NewPaymentsProducer(q.db).SendPaymentBatch(ctx, batch)
+	return qgenQueue{"payments", payments.NewPaymentsProducer(q.db).SendPaymentBatch, payments.NewPaymentsConsumer(q)}
 }
 
 var errPlanned = errors.New("planned failure")
@@ -55,6 +74,9 @@ func failsOnce(orderID int64) bool {
 
 // HandlePayment writes the charge.
 func (q qgen) HandlePayment(ctx context.Context, tx runtime.Tx, p payments.Payment, d runtime.Delivery) error {
+	if p.Customer == blockedCustomer {
+		return errBlocks
+	}
 	q.handled(p)
 	_, err := tx.ExecContext(ctx, insertCharge, p.OrderID, p.Amount, string(p.Currency))
 	if err == nil && q.failing && d.Attempt == 1 && failsOnce(p.OrderID) {
@@ -66,13 +88,16 @@ func (q qgen) HandlePayment(ctx context.Context, tx runtime.Tx, p payments.Payme
 
 func (q qgen) consume(ctx context.Context, handled func(payments.Payment)) error {
 	q.handled = handled
-	consumer := payments.NewPaymentsConsumer(q)
-	if q.group {
-		consumer = payments.NewGroupedConsumer(q)
-	}
-	return runtime.Run(ctx, runtime.Config{Broker: q.db, Store: q.db, Logger: slog.New(slog.DiscardHandler)}, consumer)
+	cfg := runtime.Config{Broker: q.db, Store: q.db, Logger: slog.New(slog.DiscardHandler)}
+	return runtime.Run(ctx, cfg, q.queue().consumer)
 }
 
-func (qgen) pendingQuery() string { return `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1` }
+func (q qgen) pendingQuery() string {
+	if q.ordered {
+		// The queue's lane holds the first message of each order key that has any and is not blocked.
+		return `SELECT 1 FROM qgen_messages WHERE lane = '` + q.queue().name + `' ORDER BY due_at DESC LIMIT 1`
+	}
+	return `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1`
+}
 
 func (q qgen) close() { _ = q.db.Close() }

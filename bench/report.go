@@ -68,13 +68,13 @@ const (
 	rowHeight = 24
 )
 
-// plot draws the drain rates as bars in SVG. Each database has a scale of its own.
+// plot draws the drain rates of queues without order as bars in SVG. Each database has a scale of its own.
 func (r results) plot() []byte {
 	var b strings.Builder
 	y := 8
 	for _, database := range []string{"PostgreSQL: ", "SQLite: "} {
 		bars := slices.DeleteFunc(slices.Clone(r), func(s *series) bool {
-			return s.Measure != drainRate || !strings.HasPrefix(s.Of, database)
+			return s.Measure != drainRate || !strings.HasPrefix(s.Of, database) || strings.Contains(s.Of, "order_by")
 		})
 		slices.SortFunc(bars, func(a, b *series) int { return int(b.Median - a.Median) })
 		top := 0.0

@@ -31,12 +31,18 @@ func (b *bench) stepGroups() [][]step {
 	drainSmall := func(ctx context.Context, c contender) error { return b.drain(ctx, c, b.messages, 0) }
 	drainLarge := func(ctx context.Context, c contender) error { return b.drain(ctx, c, 10*b.messages, b.storedClaims) }
 
+	var orderedDrains []step
+	for _, set := range orderedSets {
+		orderedDrains = append(orderedDrains, stepsFor("drain", drainSmall, set.ordered, set.blocked)...)
+	}
+
 	return [][]step{
 		{{name: "generate", run: b.generate}, {name: "decode", run: b.decode}},
 		slices.Concat(
 			stepsFor("drain", drainSmall,
 				pgDefault, pgGroup, pgGroupFailing, pgRiver, pgWatermill, pgWatermillBatch, pgWatermill1000, pgNoQueue,
 				liteDefault, liteGroup, liteGroupFailing, liteGoqite, liteNoQueue),
+			orderedDrains,
 			stepsFor("large", drainLarge, largeContenders...),
 		),
 		stepsFor("send", b.sends, pgDefault, pgRiver, pgWatermill, liteDefault, liteGoqite),

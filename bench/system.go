@@ -46,6 +46,24 @@ var (
 	liteNoQueue      = contender{"no queue", false, noQueue{}.open}
 )
 
+// An orderedSet is a contender without order_by, the same with it, and the same again with one key blocked.
+type orderedSet struct{ plain, ordered, blocked contender }
+
+func newOrderedSet(plain contender, group bool) orderedSet {
+	system := qgen{postgres: plain.postgres, group: group, ordered: true}
+	set := orderedSet{plain: plain, ordered: contender{plain.name + ", order_by", plain.postgres, system.open}}
+	system.blocked = true
+	set.blocked = contender{plain.name + ", order_by, one key blocked", plain.postgres, system.open}
+	return set
+}
+
+var orderedSets = []orderedSet{
+	newOrderedSet(pgDefault, false),
+	newOrderedSet(pgGroup, true),
+	newOrderedSet(liteDefault, false),
+	newOrderedSet(liteGroup, true),
+}
+
 func (c contender) String() string {
 	if c.postgres {
 		return "PostgreSQL: " + c.name

@@ -71,6 +71,13 @@ func (r results) targets() []target {
 	faster(liteGroupFailing, liteGroup, 0.5)
 	faster(liteGroupFailing, liteDefault, 1)
 
+	for _, set := range orderedSets {
+		list.atLeast(0.7, fmt.Sprint(set.plain, ", with order_by ÷ without"),
+			of(drainRate, set.ordered), of(drainRate, set.plain))
+		list.atLeast(0.9, fmt.Sprint(set.ordered, ", one key blocked ÷ none"),
+			of(drainRate, set.blocked), of(drainRate, set.ordered))
+	}
+
 	list.atMost(1, fmt.Sprint(pgDefault, " ÷ River, p99 latency"), of(latencyP99, pgDefault), of(latencyP99, pgRiver))
 	for _, c := range largeContenders {
 		list.atLeast(0.8, fmt.Sprint(c, ", large ÷ small, rate"), of(largeRate, c), of(drainRate, c))

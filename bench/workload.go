@@ -10,6 +10,8 @@ import (
 
 const (
 	batchSize = 100
+	// customers is how many order keys there are, for a queue with order_by.
+	customers = 1000
 	// firstOrder leaves room below it for the orders of stored claims, whose keys then have the same length.
 	firstOrder = 20_000_000
 )
@@ -37,7 +39,7 @@ func payment(order int64) payments.Payment {
 		OrderID:  id,
 		Amount:   order - firstOrder + 1,
 		Currency: payments.CurrencyEUR,
-		Customer: fmt.Sprintf("123e4567-e89b-12d3-a456-%012d", order),
+		Customer: fmt.Sprintf("123e4567-e89b-12d3-a456-%012d", order%customers),
 		PlacedAt: time.Unix(1_780_000_000+order, 0).UTC(),
 		Note:     "Two tickets for the evening show, row F, with the programme",
 	}

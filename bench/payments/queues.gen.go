@@ -184,3 +184,139 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 		runtime.Transactional(messagePayment, h.HandlePayment),
 	)
 }
+
+var queueOrdered = &wire.Queue{
+	Name:           "ordered",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.UUID(), "customer")},
+	},
+}
+
+// OrderedProducer sends to the queue ordered.
+//
+// The queue is ordered by Customer, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedProducer(sender runtime.Sender) OrderedProducer {
+	return OrderedProducer{sender}
+}
+
+// SendPayment checks msg and sends it.
+func (p OrderedProducer) SendPayment(ctx context.Context, msg Payment, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrdered, messagePayment, msg, opts)
+}
+
+// SendPaymentBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedProducer) SendPaymentBatch(ctx context.Context, msgs []Payment, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrdered, messagePayment, msgs, opts)
+}
+
+// PaymentKey checks msg and returns its idempotency key on this queue.
+func (p OrderedProducer) PaymentKey(msg Payment) (string, error) {
+	return messagePayment.KeyOf(queueOrdered, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrdered, body, opts)
+}
+
+// OrderedHandler handles the messages of the queue ordered, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same Customer are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedHandler interface {
+	HandlePayment(ctx context.Context, tx runtime.Tx, msg Payment, d runtime.Delivery) error
+}
+
+// NewOrderedConsumer returns the consumer of the queue ordered, for [runtime.Run].
+func NewOrderedConsumer(h OrderedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrdered,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 10 * time.Millisecond, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messagePayment, h.HandlePayment),
+	)
+}
+
+var queueOrderedGrouped = &wire.Queue{
+	Name:           "ordered-grouped",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.UUID(), "customer")},
+	},
+}
+
+// OrderedGroupedProducer sends to the queue ordered-grouped.
+//
+// The queue is ordered by Customer, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedGroupedProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedGroupedProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedGroupedProducer(sender runtime.Sender) OrderedGroupedProducer {
+	return OrderedGroupedProducer{sender}
+}
+
+// SendPayment checks msg and sends it.
+func (p OrderedGroupedProducer) SendPayment(ctx context.Context, msg Payment, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrderedGrouped, messagePayment, msg, opts)
+}
+
+// SendPaymentBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedGroupedProducer) SendPaymentBatch(ctx context.Context, msgs []Payment, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrderedGrouped, messagePayment, msgs, opts)
+}
+
+// PaymentKey checks msg and returns its idempotency key on this queue.
+func (p OrderedGroupedProducer) PaymentKey(msg Payment) (string, error) {
+	return messagePayment.KeyOf(queueOrderedGrouped, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedGroupedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrderedGrouped, body, opts)
+}
+
+// OrderedGroupedHandler handles the messages of the queue ordered-grouped, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+//
+// Messages with the same Customer are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedGroupedHandler interface {
+	HandlePayment(ctx context.Context, tx runtime.Tx, msg Payment, d runtime.Delivery) error
+}
+
+// NewOrderedGroupedConsumer returns the consumer of the queue ordered-grouped, for [runtime.Run].
+func NewOrderedGroupedConsumer(h OrderedGroupedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrderedGrouped,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 10 * time.Millisecond, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+			GroupCommit:     true,
+		},
+		runtime.Transactional(messagePayment, h.HandlePayment),
+	)
+}

@@ -28,3 +28,11 @@ queues:
   grouped:
     message: Payment
     consumer: {effect: transactional, group_commit: true}
+  ordered:
+    message: Payment
+    order_by: [customer]
+    consumer: {effect: transactional}
+  ordered-grouped:
+    message: Payment
+    order_by: [customer]
+    consumer: {effect: transactional, group_commit: true}
