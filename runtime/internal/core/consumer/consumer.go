@@ -40,7 +40,7 @@ func (c *Consumer) Run(sub driver.Subscription, storeReady func(context.Context)
 		Phases:       c.Phases,
 		Retrier:      c.Retrier,
 		Logger:       c.Logger,
-		SettleAtOnce: c.Ordered,
+		Ordered:      c.Ordered,
 		OnSettled:    c.forgetAttempts,
 	}
 	tracker.Start()

@@ -21,8 +21,9 @@ type Tracker struct {
 	Phases       shutdown.Phases
 	Retrier      *outage.Retrier
 	Logger       *slog.Logger
-	// SettleAtOnce says that a settlement must not wait for others to share its call to the broker.
-	SettleAtOnce bool
+	// Ordered says that an ack makes another message due. A settlement then waits for others to share its call
+	// to the broker only while no fetch waits for messages.
+	Ordered bool
 	// OnSettled, if set, is called with each batch of settlements that the broker has accepted.
 	OnSettled func([]driver.Settlement)
 
@@ -35,6 +36,7 @@ type Tracker struct {
 
 	mu       sync.Mutex
 	messages map[*driver.Message]struct{}
+	fetching chan struct{} // if Ordered is set, it is closed during each fetch; otherwise it is nil
 }
 
 // Start starts the goroutines that extend leases and settle messages. They run until Close.
@@ -43,6 +45,9 @@ func (t *Tracker) Start() {
 	t.extendLock = make(chan struct{}, 1)
 	t.messages = map[*driver.Message]struct{}{}
 
+	if t.Ordered {
+		t.fetching = make(chan struct{})
+	}
 	extending, stopExtending := context.WithCancel(t.Phases.Final)
 	t.goroutines.Go(func() { t.extendLoop(extending) })
 	t.goroutines.Go(func() {
@@ -52,8 +57,11 @@ func (t *Tracker) Start() {
 }
 
 // Fetch waits for the next batch of at most limit messages. It returns nothing only at a shutdown.
-// Each message must be passed to Settle exactly once.
+// Each message must be passed to Settle exactly once. Calls of Fetch must not overlap.
 func (t *Tracker) Fetch(limit int) []*driver.Message {
+	if t.Ordered {
+		close(t.fetching)
+	}
 	ctx := t.Phases.Stop
 	var batch []*driver.Message
 	for len(batch) == 0 && ctx.Err() == nil {
@@ -68,6 +76,9 @@ func (t *Tracker) Fetch(limit int) []*driver.Message {
 	defer t.mu.Unlock()
 	for _, msg := range batch {
 		t.messages[msg] = struct{}{}
+	}
+	if t.Ordered {
+		t.fetching = make(chan struct{})
 	}
 	return batch
 }

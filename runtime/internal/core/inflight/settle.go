@@ -26,32 +26,33 @@ func (t *Tracker) settleLoop() {
 // a settlement for each message in flight.
 func (t *Tracker) collectBatch(first driver.Settlement) []driver.Settlement {
 	batch := []driver.Settlement{first}
-	if t.SettleAtOnce {
-		for range min(len(t.settlements), driver.MaxBatchCount-1) { // These came during the last call.
-			batch = append(batch, <-t.settlements)
-		}
-		return batch
-	}
-
 	deadline := time.After(maxSettleDelay)
-	for len(batch) < min(t.count(), driver.MaxBatchCount) {
+	for {
+		inFlight, fetching := t.state()
+		if len(batch) >= min(inFlight, driver.MaxBatchCount) {
+			return batch
+		}
 		select {
 		case s, open := <-t.settlements:
 			if !open {
 				return batch
 			}
 			batch = append(batch, s)
+		case <-fetching:
+			for range min(len(t.settlements), driver.MaxBatchCount-len(batch)) {
+				batch = append(batch, <-t.settlements)
+			}
+			return batch
 		case <-deadline:
 			return batch
 		}
 	}
-	return batch
 }
 
-func (t *Tracker) count() int {
+func (t *Tracker) state() (inFlight int, fetching <-chan struct{}) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.messages)
+	return len(t.messages), t.fetching
 }
 
 // forget stops extending the leases of a batch. If one of its messages is to come again, it also waits for an
