@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/postgres"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -447,5 +448,77 @@ func TestAClaimOutlastsTheDuplicateThatWaitsForIt(t *testing.T) {
 		ok(t, err)
 		s.awaitCount("qgen_messages", 0)
 		equal(t, j.of("a"), []int64{1, 2})
+	})
+}
+
+func TestAPgxTransactionSendsInOrder(t *testing.T) {
+	onEach(t, "postgres postgres,jetstream", func(t *testing.T, kind string) {
+		s, _ := orderedService(t, kind)
+		tx, err := s.db.(*postgres.DB).PgxPool().Begin(t.Context())
+		ok(t, err)
+		_, err = tx.Exec(t.Context(), "SET LOCAL search_path = pg_catalog")
+		ok(t, err)
+		s.sendEvents(s.cfg.Sender(tx), steps("a", 1, 2)...)
+		s.sendEvents(s.cfg.Sender(tx), steps("a", 3, 4)...)
+		ok(t, tx.Commit(t.Context()))
+
+		var j journal
+		s.run(j.consumer(eventsQueue, noRetries(), nil))
+		s.awaitCount("effects", 4)
+		equal(t, j.of("a"), []int64{1, 2, 3, 4})
+	})
+}
+
+func TestABatchMayHaveMoreKeysThanAStatement(t *testing.T) {
+	onEach(t, "sqlite postgres,jetstream mysql", func(t *testing.T, kind string) {
+		const orders = 520
+		s, _ := orderedService(t, kind)
+		var events []event
+		for order := range orders {
+			events = append(events, steps(fmt.Sprint(order, "/"), 1, 2)...)
+		}
+		tx := s.begin()
+		s.sendEvents(s.cfg.Sender(tx), events...)
+		ok(t, tx.Commit())
+
+		settings := noRetries()
+		settings.GroupCommit = true
+		settings.MaxBatchSize = 100
+		var j journal
+		s.run(j.consumer(eventsQueue, settings, nil))
+		s.awaitCount("effects", len(events))
+		for order := range orders {
+			equal(t, j.of(fmt.Sprint(order, "/")), []int64{1, 2})
+		}
+	})
+}
+
+func TestHeadersSurviveARelayARetryAndARedrive(t *testing.T) {
+	onEach(t, allOrderedKinds, func(t *testing.T, kind string) {
+		const value = `north "ø" \ %s ?`
+		s, _ := orderedService(t, kind)
+		alerts := make(chan runtime.DeadLetter, 10)
+		s.cfg.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error {
+			alerts <- d
+			return nil
+		}
+		seen := make(chan string, 10)
+		settings := noRetries()
+		settings.MaxRetries = 1
+		s.run(transactional("orders", settings, func(_ context.Context, _ runtime.Tx, _ order, d runtime.Delivery) error {
+			seen <- d.Header("tenant")
+			return errPlanned
+		}))
+
+		tx := s.begin()
+		options := []runtime.SendOption{runtime.Header("tenant", value)}
+		ok(t, runtime.Send(t.Context(), s.cfg.Sender(tx), queueNamed("orders"), orderMessage, order{"1"}, options))
+		ok(t, tx.Commit())
+		equal(t, await(t, alerts).Header, map[string]string{"tenant": value})
+		_, err := s.admin().Redrive(t.Context(), admin.Filter{All: true}, admin.Options{})
+		ok(t, err)
+		for range 3 {
+			equal(t, await(t, seen), value)
+		}
 	})
 }

@@ -1,5 +1,5 @@
-// Package ordermodel holds a seeded simulation of a protocol that keeps the messages of one order key in order.
-// It is a design, checked before it is built: the runtime does not use it, and qgen keeps no order.
+// Package ordermodel holds a seeded simulation of the protocol that keeps the messages of one order key in order.
+// It shares no code with package sqlstore/order, which implements the protocol.
 //
 // The sender numbers the messages of each order key in the transaction of the send. The consumer's store keeps a
 // row for each order key, and makes only one of its messages due at a time. Each method in store_test.go stands
