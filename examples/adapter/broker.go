@@ -28,8 +28,9 @@ type Broker struct {
 
 // The runtime finds optional interfaces by type assertion, so let the compiler check them.
 var (
-	_ driver.Broker  = (*Broker)(nil)
-	_ driver.Checker = (*Broker)(nil)
+	_ driver.Broker       = (*Broker)(nil)
+	_ driver.Checker      = (*Broker)(nil)
+	_ driver.HeaderKeeper = (*Broker)(nil)
 )
 
 // A storedMessage is a message that has been sent and not yet acked. Broker.mu guards its fields.
@@ -55,6 +56,9 @@ func (b *Broker) Check(_ driver.Queue, batch []driver.Outgoing) error {
 	}
 	return nil
 }
+
+// KeepsHeaders implements [driver.HeaderKeeper]. It lets senders use headers, and queues use order_by.
+func (b *Broker) KeepsHeaders() {}
 
 // Send implements [driver.Sender].
 func (b *Broker) Send(_ context.Context, queue driver.Queue, batch []driver.Outgoing) error {
