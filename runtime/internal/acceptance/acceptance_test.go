@@ -38,8 +38,8 @@ func TestJetStreamWithPostgres(t *testing.T) {
 	run(t, setup, 3)
 }
 
-// inStream returns the number of messages in a setup's JetStream stream, or 0 if it has none.
-func inStream(t *testing.T, setup Setup) int {
+// inStreams returns the number of messages in the JetStream streams of the given queues, or 0 if a setup has none.
+func inStreams(t *testing.T, setup Setup, queues ...string) (n int) {
 	if setup.NATS == "" {
 		return 0
 	}
@@ -50,9 +50,12 @@ func inStream(t *testing.T, setup Setup) int {
 
 	js, err := jetstream.New(conn)
 	ok(t, err)
-	stream, err := js.Stream(t.Context(), "qgen-"+setup.Prefix+"payments")
-	ok(t, err)
-	return int(stream.CachedInfo().State.Msgs)
+	for _, queue := range queues {
+		stream, err := js.Stream(t.Context(), "qgen-"+setup.Prefix+queue)
+		ok(t, err)
+		n += int(stream.CachedInfo().State.Msgs)
+	}
+	return n
 }
 
 // workload returns the messages to send. Every ninth order is there twice, close enough for the copies to race.
@@ -97,7 +100,7 @@ func run(t *testing.T, setup Setup, processes int) {
 	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
 	storetest.Eventually(t, "the queue is empty", func() bool {
 		inDatabase := count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")
-		return inDatabase+inStream(t, setup) == 0
+		return inDatabase+inStreams(t, setup, "payments") == 0
 	})
 
 	failures := 0

@@ -1,0 +1,256 @@
+package acceptance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qgen-go/qgen/internal/testserver"
+	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/internal/acceptance/events"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+)
+
+var eventOrders = flag.Int("orders", 400, "the number of orders in TestEvents, a multiple of 20; the full run has 2000")
+
+const (
+	eventsPerOrder = 5
+	replicas       = 3
+	kills          = 6
+)
+
+// subscribers are the queues of events/queues.yaml. Both are ordered, and the second has group_commit.
+var subscribers = []string{"billing", "fulfilment"}
+
+// TestEvents publishes events to a topic while its consumers are being killed. Each event must have one effect in
+// each subscriber, after the effects of all earlier events of its order.
+func TestEvents(t *testing.T) {
+	if *eventOrders <= 0 || *eventOrders%20 != 0 {
+		t.Fatalf("-orders is %d, and must be a positive multiple of 20", *eventOrders)
+	}
+	program := storetest.Build(t, "./subscriber")
+	t.Run("sqlite", func(t *testing.T) {
+		runEvents(t, program, Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")})
+	})
+	t.Run("postgres", func(t *testing.T) {
+		runEvents(t, program, Setup{Store: "postgres", DSN: testserver.Postgres(t)})
+	})
+	t.Run("mysql", func(t *testing.T) {
+		runEvents(t, program, Setup{Store: "mysql", DSN: testserver.MySQL(t)})
+	})
+	t.Run("jetstream", func(t *testing.T) {
+		setup := Setup{Store: "postgres", DSN: testserver.Postgres(t)}
+		setup.NATS, setup.Prefix = testserver.NATS(t)
+		runEvents(t, program, setup)
+	})
+}
+
+func runEvents(t *testing.T, program string, setup Setup) {
+	cfg, db, closeAll, err := setup.Open(t.Context())
+	ok(t, err)
+	t.Cleanup(func() { ok(t, closeAll()) })
+	db.MustExec(`CREATE TABLE effects
+		(queue VARCHAR(20), order_id BIGINT, step BIGINT, earlier BIGINT, attempt BIGINT, process BIGINT)`)
+	db.MustExec(`CREATE INDEX effects_by_order ON effects (order_id)`)
+	db.MustExec(CreateTallies)
+	count := func(query string) (n int) {
+		ok(t, db.GetContext(t.Context(), &n, "SELECT "+query))
+		return n
+	}
+
+	var running []*replica
+	for range replicas {
+		running = append(running, startReplica(t, program, setup))
+	}
+	msgs := eventWorkload(*eventOrders)
+	published := make(chan error, 1)
+	go func() { published <- publish(t.Context(), cfg, db, msgs) }()
+
+	// The kills are spread over the run. Its progress is read from twenty orders, as counting all would slow it down.
+	var sample []string
+	for order := 0; order < *eventOrders; order += *eventOrders / 20 {
+		sample = append(sample, fmt.Sprint(order))
+	}
+	progress := "COUNT(*) FROM effects WHERE order_id IN (" + strings.Join(sample, ", ") + ")"
+	complete := len(sample) * eventsPerOrder * len(subscribers)
+	for i := range kills {
+		storetest.Eventually(t, "the next kill is due", func() bool { return count(progress) >= complete*(i+1)/(kills+2) })
+		running[i%replicas].kill()
+		running[i%replicas] = startReplica(t, program, setup)
+	}
+
+	ok(t, <-published)
+	storetest.Eventually(t, "no message is left", func() bool {
+		// A message goes from the database to a stream and back, so the database is read before and after.
+		const inDatabase = "COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left"
+		return count(inDatabase) == 0 && inStreams(t, setup, subscribers...) == 0 && count(inDatabase) == 0
+	})
+	for _, r := range running {
+		r.stop()
+	}
+
+	processes := count("COUNT(DISTINCT process) FROM effects")
+	t.Logf("%d publishes, %d kills, %d processes with effects", len(msgs), kills, processes)
+	if processes < replicas {
+		t.Errorf("only %d processes had effects", processes)
+	}
+	for _, table := range []string{"qgen_dead_letters", "qgen_order_keys"} {
+		if n := count("COUNT(*) FROM " + table); n > 0 {
+			t.Errorf("%s has %d rows", table, n)
+		}
+	}
+	for _, queue := range subscribers {
+		checkEffects(t, db, queue)
+	}
+}
+
+// checkEffects compares what the handlers of one subscriber have committed with the events that were published.
+func checkEffects(t *testing.T, db *sqlx.DB, queue string) {
+	var rows []struct {
+		Order                  int `db:"order_id"`
+		Step, Earlier, Attempt int
+	}
+	query := db.Rebind(`SELECT order_id, step, earlier, attempt FROM effects WHERE queue = ? ORDER BY earlier`)
+	ok(t, db.SelectContext(t.Context(), &rows, query, queue))
+
+	type effect struct{ step, earlier int }
+	byOrder := make([][]effect, *eventOrders)
+	retried := 0
+	for _, row := range rows {
+		byOrder[row.Order] = append(byOrder[row.Order], effect{row.Step, row.Earlier})
+		if row.Attempt > 1 {
+			retried++
+		}
+	}
+
+	// Two handlers of one order that overlap see the same number of earlier effects, so they fail this too.
+	var want []effect
+	for step := range eventsPerOrder {
+		want = append(want, effect{step: step, earlier: step})
+	}
+	var broken []string
+	for order, got := range byOrder {
+		if !slices.Equal(got, want) {
+			broken = append(broken, fmt.Sprintf("order %d: %+v", order, got))
+		}
+	}
+
+	t.Logf("%s: %d effects, %d of them after a failed attempt", queue, len(rows), retried)
+	if len(broken) > 0 {
+		t.Errorf("%s: %d orders have an effect missing, doubled or out of order, such as\n%s",
+			queue, len(broken), strings.Join(broken[:min(len(broken), 10)], "\n"))
+	}
+	if planned := *eventOrders * eventsPerOrder / 20; retried < planned {
+		t.Errorf("%s: want at least %d effects after a failed attempt", queue, planned)
+	}
+}
+
+// eventWorkload returns the events to publish. Those of one order are close together, so that they would race on a
+// queue without order. Every ninth event comes again a little later, often after later events of its order, which
+// makes a tenth of all messages duplicates.
+func eventWorkload(orders int) (msgs []events.OrderChanged) {
+	type timed struct {
+		at  int
+		msg events.OrderChanged
+	}
+	var all []timed
+	random := rand.New(rand.NewPCG(1, 2))
+	for order := range orders {
+		at := order
+		for step := range eventsPerOrder {
+			at += random.IntN(10)
+			msg := events.OrderChanged{OrderID: int64(order), Step: int64(step)}
+			all = append(all, timed{at, msg})
+			if (order*eventsPerOrder+step)%9 == 0 {
+				all = append(all, timed{at + random.IntN(30), msg})
+			}
+		}
+	}
+
+	slices.SortStableFunc(all, func(a, b timed) int { return a.at - b.at })
+	for _, e := range all {
+		msgs = append(msgs, e.msg)
+	}
+	return msgs
+}
+
+// publish publishes msgs in parts. Every other part is in a transaction of the application's own.
+func publish(ctx context.Context, cfg runtime.Config, db *sqlx.DB, msgs []events.OrderChanged) error {
+	direct := func(part []events.OrderChanged) error {
+		return events.NewOrdersPublisher(cfg).PublishOrderChangedBatch(ctx, part)
+	}
+	inTransaction := func(part []events.OrderChanged) error {
+		tx, err := db.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		if err := events.NewOrdersPublisher(cfg.Sender(tx)).PublishOrderChangedBatch(ctx, part); err != nil {
+			return errors.Join(err, tx.Rollback())
+		}
+		return tx.Commit()
+	}
+
+	send, next := direct, inTransaction
+	for part := range slices.Chunk(msgs, 50) {
+		if err := send(part); err != nil {
+			return err
+		}
+		send, next = next, send
+	}
+	return nil
+}
+
+// A replica is a process of the program subscriber.
+type replica struct {
+	t      *testing.T
+	cmd    *exec.Cmd
+	stdin  io.Closer
+	stderr strings.Builder
+}
+
+func startReplica(t *testing.T, program string, setup Setup) *replica {
+	arg, err := json.Marshal(setup)
+	ok(t, err)
+	r := &replica{t: t, cmd: exec.CommandContext(t.Context(), program, string(arg))}
+	r.cmd.Stderr = &r.stderr
+	r.stdin, err = r.cmd.StdinPipe()
+	ok(t, err)
+	ok(t, r.cmd.Start())
+
+	t.Cleanup(func() {
+		_ = r.cmd.Wait() // The end of the test's context kills a process that is still running.
+		for line := range strings.Lines(r.stderr.String()) {
+			if strings.Contains(line, "cannot share its transaction") {
+				t.Errorf("a handler has kept group_commit from being tested: %s", line)
+			} else if !strings.Contains(line, "planned failure") {
+				t.Logf("process %d: %s", r.cmd.Process.Pid, line)
+			}
+		}
+	})
+	return r
+}
+
+// kill sends SIGKILL, and waits until the process has ended.
+func (r *replica) kill() {
+	ok(r.t, r.cmd.Process.Kill())
+	if err := r.cmd.Wait(); r.cmd.ProcessState.Exited() {
+		r.t.Fatalf("a process had ended before it was killed: %v", err)
+	}
+}
+
+// stop shuts the process down, as a deploy would.
+func (r *replica) stop() {
+	ok(r.t, r.stdin.Close())
+	ok(r.t, r.cmd.Wait())
+}
