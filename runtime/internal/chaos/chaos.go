@@ -9,6 +9,7 @@ package chaos
 //go:generate go tool qgen generate queues.yaml --handlers none
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/internal/acceptance"
@@ -44,6 +45,9 @@ type Role struct {
 	// Naive makes a consumer commit the claim before it does the effect, and switches off the planned failures of its
 	// transactional handlers.
 	Naive bool
+	// Careless makes a producer publish wrongly: on the queue ledger, the entry of [SwappedOrder] changes places with
+	// the next one of its account, and the queue audit never gets the entry of [MissedOrder].
+	Careless bool
 }
 
 // A Slice is a producer's task: to send the orders in [From, To).
@@ -65,6 +69,8 @@ const (
 	ExitKiller = 86
 	// LargeBody is the size of an order that is meant to fill a slow link.
 	LargeBody = 100_000
+	// SwappedOrder and MissedOrder are the orders that a careless producer gets wrong. See [Role.Careless].
+	SwappedOrder, MissedOrder = 14, 24
 )
 
 // QueueOf returns the queue to which an order is sent.
@@ -86,7 +92,25 @@ func QueueOf(order int64) string {
 	return "grouped"
 }
 
-// SentTwice reports whether a producer sends a duplicate of an order.
+// SubscribersOf returns the queues that must get an entry for an order, through the topic entries. Most orders have
+// no entry.
+func SubscribersOf(order int64) []string {
+	if order%10 != 4 {
+		return nil
+	}
+	return []string{"audit", "ledger", "ledger-grouped"}
+}
+
+// Ordered reports whether a queue has order_by.
+func Ordered(queue string) bool { return queue == "ledger" || queue == "ledger-grouped" }
+
+// AccountOf returns the order key of an entry that the given node publishes. An account has up to 13 entries. They
+// all come from one producer, so they must be handled in the order of their ids.
+func AccountOf(order int64, node int) string {
+	return fmt.Sprintf("%d/%d/%d", node, order/500, order/10%4)
+}
+
+// SentTwice reports whether a producer sends a duplicate of an order, and of its entry.
 func SentTwice(order int64) bool { return order%9 == 0 }
 
 // SendsEmail reports whether an order's transactional handler sends it on to the queue emails.

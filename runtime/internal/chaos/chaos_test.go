@@ -5,9 +5,11 @@ package chaos_test
 import (
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/qgen-go/qgen/runtime/internal/chaos"
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
@@ -33,11 +35,12 @@ var setups = []struct {
 // check executes a run, and fails the test for each promise that is broken.
 func check(t testing.TB, r *run) verdict {
 	v := r.execute()
-	t.Logf("seed %d: %d keys, %v, %d crashes: %d lost, %d doubled, %d unearned dead letters; "+
+	t.Logf("seed %d: %d keys, %v, %d crashes: %d lost, %d doubled, %d out of order, %d unearned dead letters; "+
 		"%d repeated with their key, %d held in doubt of %d disrupted, %d repairs",
 		*seed, v.keys, r.injected, r.evidence.crashes,
-		len(v.lost), len(v.doubled), len(v.unearned), v.repeats, v.inDoubt, v.disrupted, r.evidence.repairs)
-	for _, broken := range [][]string{v.lost, v.doubled, v.unearned} {
+		len(v.lost), len(v.doubled), len(v.swapped), len(v.unearned),
+		v.repeats, v.inDoubt, v.disrupted, r.evidence.repairs)
+	for _, broken := range [][]string{v.lost, v.doubled, v.swapped, v.unearned} {
 		for _, line := range broken[:min(len(broken), 10)] {
 			t.Error(line)
 		}
@@ -76,6 +79,20 @@ func TestShortRun(t *testing.T) {
 			}
 		}
 		t.Error("the checker found nothing")
+	})
+
+	t.Run("a careless store swaps one entry and drops another", func(t *testing.T) {
+		v := newRun(t, program, plan{store: "sqlite", orders: 100, careless: true}).execute()
+		if len(v.lost) != 1 || len(v.swapped) != 1 || len(v.broken()) != 2 {
+			t.Fatalf("want one entry lost and one account out of order, got %q", v.broken())
+		}
+		if !strings.HasPrefix(v.lost[0], fmt.Sprint(item{"audit", chaos.MissedOrder})) {
+			t.Error("the wrong entry is lost:", v.lost[0])
+		}
+		swapped := account{"ledger", chaos.AccountOf(chaos.SwappedOrder, 4)} // 4 is the first producer's node
+		if !strings.HasPrefix(v.swapped[0], fmt.Sprint(swapped)) {
+			t.Error("the wrong account is out of order:", v.swapped[0])
+		}
 	})
 }
 

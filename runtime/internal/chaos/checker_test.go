@@ -3,6 +3,7 @@
 package chaos_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ type verdict struct {
 	keys, messages int
 	lost, doubled  []string
 	unearned       []string // keys with a dead letter that neither the message nor a fault explains
+	swapped        []string // order keys whose effects are out of order
 
 	// The promises allow these. They show that the faults had an effect.
 	repeats   int // keys whose provider was called again after an unknown outcome
@@ -23,15 +25,21 @@ type verdict struct {
 	disrupted int // keys under hold that a fault disrupted, and that therefore may be in doubt
 }
 
-// judge checks the promises for the orders below confirmed, and for the emails that their handlers have sent.
+// broken returns all of the verdict's strings.
+func (v verdict) broken() []string { return slices.Concat(v.lost, v.doubled, v.swapped, v.unearned) }
+
+// judge checks the promises for the orders below confirmed, for their entries, and for the emails that their handlers
+// have sent.
 func (e *evidence) judge(confirmed int64) (v verdict) {
 	judged := map[item]bool{}
 	for order := range confirmed {
 		it := item{chaos.QueueOf(order), order}
-		judged[it] = true
-		e.judgeItem(&v, it)
-		if chaos.SentTwice(order) {
-			v.messages++
+		for _, queue := range append(chaos.SubscribersOf(order), it.queue) {
+			judged[item{queue, order}] = true
+			e.judgeItem(&v, item{queue, order})
+			if chaos.SentTwice(order) {
+				v.messages++
+			}
 		}
 		if chaos.SendsEmail(order) && e.of(it.queue, order).rows > 0 {
 			judged[item{"emails", order}] = true
@@ -43,7 +51,24 @@ func (e *evidence) judge(confirmed int64) (v verdict) {
 			v.doubled = append(v.doubled, fmt.Sprintf("%v was never sent: %+v", it, *f))
 		}
 	}
+	for a, entries := range e.accounts {
+		if !inOrder(entries) {
+			v.swapped = append(v.swapped, fmt.Sprintf("%v is out of order: %+v", a, entries))
+		}
+	}
 	return v
+}
+
+// inOrder sorts the entries of an account as they were published. It reports whether each one's handler began when
+// all earlier entries had committed, and no later one. An entry that is missing is for judgeItem to find.
+func inOrder(entries []entry) bool {
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.order, b.order) })
+	for i, committed := range entries {
+		if committed.earlier != i {
+			return false
+		}
+	}
+	return true
 }
 
 // judgeItem checks the promises for one key, and adds the result to v.
@@ -106,9 +131,9 @@ func (e *evidence) earnedReason(it item, f *facts, doomed bool) string {
 
 func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 	const (
-		fine     = "lost:[] doubled:[] unearned:[] repeats:0 inDoubt:0"
-		repeated = "lost:[] doubled:[] unearned:[] repeats:1 inDoubt:0"
-		held     = "lost:[] doubled:[] unearned:[] repeats:0 inDoubt:1"
+		fine     = "lost:[] doubled:[] unearned:[] swapped:[] repeats:0 inDoubt:0"
+		repeated = "lost:[] doubled:[] unearned:[] swapped:[] repeats:1 inDoubt:0"
+		held     = "lost:[] doubled:[] unearned:[] swapped:[] repeats:0 inDoubt:1"
 		unearned = "did not earn"
 
 		email = "call emails 4 emails:4 0;"
@@ -201,6 +226,46 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 		e.judgeItem(&v, tc.item)
 		if got := fmt.Sprintf("%+v", v); !strings.Contains(got, tc.want) {
 			t.Errorf("%s: got %s, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestTheCheckerKnowsEachBrokenPromiseOfATopic(t *testing.T) {
+	// The orders 4, 14 and 24 have entries. Here they are all for one account.
+	inTurn := []entry{{4, 0}, {14, 1}, {24, 2}}
+	swapped := []entry{{4, 0}, {24, 1}, {14, 2}}
+	for name, tc := range map[string]struct {
+		queue   string // the subscriber that differs from the others
+		entries []entry
+		want    string
+	}{
+		"in order":                  {"ledger", inTurn, ""},
+		"a swap":                    {"ledger", swapped, "{ledger a} is out of order"},
+		"a swap in a group":         {"ledger-grouped", swapped, "{ledger-grouped a} is out of order"},
+		"a swap without order_by":   {"audit", swapped, ""},
+		"two handlers that overlap": {"ledger", []entry{{4, 0}, {14, 0}, {24, 2}}, "{ledger a} is out of order"},
+		"a missed entry":            {"audit", []entry{{4, 0}, {24, 1}}, "{audit 14} has neither an effect"},
+		"a missed last entry":       {"ledger", inTurn[:2], "{ledger 24} has neither an effect"},
+		"a doubled entry":           {"audit", append([]entry{{24, 3}}, inTurn...), "{audit 24} was committed twice"},
+		"an unpublished entry":      {"audit", append([]entry{{5, 3}}, inTurn...), "{audit 5} was never sent"},
+	} {
+		e := newEvidence(strings.NewReader(""))
+		for _, queue := range chaos.SubscribersOf(4) {
+			entries := inTurn
+			if queue == tc.queue {
+				entries = tc.entries
+			}
+			for _, committed := range entries {
+				e.addEntry(account{queue, "a"}, committed)
+			}
+		}
+
+		// The evidence holds only entries, so leave out what the checker says about the orders themselves.
+		got := slices.DeleteFunc(e.judge(25).broken(), func(line string) bool {
+			return !strings.HasPrefix(line, "{audit") && !strings.HasPrefix(line, "{ledger")
+		})
+		if tc.want == "" && len(got) > 0 || tc.want != "" && (len(got) != 1 || !strings.Contains(got[0], tc.want)) {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
 }

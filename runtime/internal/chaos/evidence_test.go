@@ -19,10 +19,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
-// evidence is what the checker knows: the table of effects, the journal, the dead letters, and the times of the
+// evidence is what the checker knows: the tables of effects, the journal, the dead letters, and the times of the
 // faults. It never reads a claim, because the claims are what is being tested.
 type evidence struct {
 	items            map[item]*facts
+	accounts         map[account][]entry // of the ordered queues
 	disruptions      disruptions
 	ended            int   // the number of keys for which a delivery has ended in an ack
 	endedBelow       int64 // the first order for which allEnded does not hold yet
@@ -39,9 +40,18 @@ type item struct {
 	order int64
 }
 
+// An account is one order key on one queue.
+type account struct{ queue, name string }
+
+// An entry is an effect that a subscriber has committed.
+type entry struct {
+	order   int64
+	earlier int // how many entries of its account had committed when its handler began
+}
+
 // facts is the evidence about one key.
 type facts struct {
-	rows      int // in the table of effects
+	rows      int // in the tables of effects
 	calls     int // to the provider
 	letters   []letter
 	killer    bool   // whether the order was sent to kill its process
@@ -95,7 +105,7 @@ func (s *disruptions) hit(delivery span) bool {
 }
 
 func newEvidence(journal io.Reader) *evidence {
-	return &evidence{items: map[item]*facts{}, journal: bufio.NewReader(journal)}
+	return &evidence{items: map[item]*facts{}, accounts: map[account][]entry{}, journal: bufio.NewReader(journal)}
 }
 
 // of returns the facts about a key, which are empty at first.
@@ -187,6 +197,16 @@ func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 		e.of(row.Queue, row.Order).rows++
 	}
 
+	var entries []struct {
+		Queue, Account string
+		Order          int64 `db:"order_id"`
+		Earlier        int
+	}
+	ok(t, db.SelectContext(t.Context(), &entries, `SELECT queue, account, order_id, earlier FROM entries`))
+	for _, row := range entries {
+		e.addEntry(account{row.Queue, row.Account}, entry{row.Order, row.Earlier})
+	}
+
 	var letters []struct {
 		Queue, Reason string
 		LastError     string `db:"last_error"`
@@ -201,14 +221,22 @@ func (e *evidence) readTables(t testing.TB, db *sqlx.DB) {
 	}
 }
 
-// allEnded reports whether a delivery has ended in an ack for each order below sent, and for each email that their
-// handlers have sent.
+func (e *evidence) addEntry(a account, committed entry) {
+	e.of(a.queue, committed.order).rows++
+	if chaos.Ordered(a.queue) {
+		e.accounts[a] = append(e.accounts[a], committed)
+	}
+}
+
+// allEnded reports whether a delivery has ended in an ack for each order below sent, for its entry in each
+// subscriber, and for each email that their handlers have sent.
 func (e *evidence) allEnded(sent int64) bool {
 	for ; e.endedBelow < sent; e.endedBelow++ {
 		order := e.endedBelow
 		f := e.of(chaos.QueueOf(order), order)
 		awaitsEmail := f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended
-		if !f.ended || awaitsEmail {
+		awaitsEntry := func(queue string) bool { return !e.of(queue, order).ended }
+		if !f.ended || awaitsEmail || slices.ContainsFunc(chaos.SubscribersOf(order), awaitsEntry) {
 			return false
 		}
 	}

@@ -34,6 +34,10 @@ type fault struct {
 
 // schedule returns the faults of the run, in the order in which they are injected.
 func (r *run) schedule() []fault {
+	if r.plan.careless {
+		return make([]fault, 1)
+	}
+
 	var faults []fault
 	add := func(count int, f fault) {
 		if *only != "" && !slices.Contains(strings.Split(*only, ","), f.name) {

@@ -38,6 +38,70 @@ var messageOrder = &wire.Message[Order]{
 	Key:    []wire.Path{{"id"}},
 }
 
+// Entry is a message.
+//
+// Its key is made of ID.
+type Entry struct {
+	ID      int64  `json:"id"`
+	Account string `json:"account"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Entry) Validate() error {
+	return wire.Validate(m, (*Entry).fields)
+}
+
+func (m *Entry) fields(c *wire.Codec) {
+	wire.Required(c, "id", &m.ID, wire.Int64())
+	wire.Required(c, "account", &m.Account, wire.String())
+}
+
+var messageEntry = &wire.Message[Entry]{
+	Name:   "Entry",
+	Fields: (*Entry).fields,
+	Key:    []wire.Path{{"id"}},
+}
+
+var topicEntries = &wire.Topic{
+	Name:           "entries",
+	MaxMessageSize: 127000,
+	Subscribers: []*wire.Queue{
+		queueAudit,
+		queueLedger,
+		queueLedgerGrouped,
+	},
+}
+
+// EntriesPublisher publishes to the topic entries.
+//
+// Through a store or in a transaction, either all subscribers get a message or none does. A
+// subscriber is ordered, so its messages cannot be delayed, or sent through a bare broker.
+type EntriesPublisher struct {
+	sender runtime.Sender
+}
+
+// NewEntriesPublisher returns a publisher that sends through a store or a broker, or in a
+// transaction.
+func NewEntriesPublisher(sender runtime.Sender) EntriesPublisher {
+	return EntriesPublisher{sender}
+}
+
+// PublishEntry checks msg and publishes it. It goes to audit, ledger and ledger-grouped.
+func (p EntriesPublisher) PublishEntry(ctx context.Context, msg Entry, opts ...runtime.SendOption) error {
+	return runtime.Publish(ctx, p.sender, topicEntries, messageEntry, msg, opts)
+}
+
+// PublishEntryBatch checks all of msgs, and publishes them. Its error is a [*runtime.BatchError].
+func (p EntriesPublisher) PublishEntryBatch(ctx context.Context, msgs []Entry, opts ...runtime.SendOption) error {
+	return runtime.PublishBatch(ctx, p.sender, topicEntries, messageEntry, msgs, opts)
+}
+
+// PublishRaw publishes body byte for byte. It checks only what decides where the body goes, such
+// as its tag.
+func (p EntriesPublisher) PublishRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.PublishRaw(ctx, p.sender, topicEntries, body, opts)
+}
+
 var queueCharges = &wire.Queue{
 	Name:           "charges",
 	Retention:      96 * time.Hour,
@@ -448,5 +512,111 @@ func NewPayoutsConsumer(h PayoutsHandler) runtime.Consumer {
 			HoldInDoubt:     true,
 		},
 		runtime.External(messageOrder, h.HandleOrder),
+	)
+}
+
+var queueAudit = &wire.Queue{
+	Name:           "audit",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// AuditHandler handles the messages of the queue audit, several at once.
+//
+// The queue subscribes to the topic entries, and gets its messages only from [EntriesPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type AuditHandler interface {
+	HandleEntry(ctx context.Context, tx runtime.Tx, msg Entry, d runtime.Delivery) error
+}
+
+// NewAuditConsumer returns the consumer of the queue audit, for [runtime.Run].
+func NewAuditConsumer(h AuditHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueAudit,
+		runtime.Settings{
+			MaxRetries:      4,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    50,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageEntry, h.HandleEntry),
+	)
+}
+
+var queueLedger = &wire.Queue{
+	Name:           "ledger",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.String(), "account")},
+	},
+}
+
+// LedgerHandler handles the messages of the queue ledger, several at once.
+//
+// The queue subscribes to the topic entries, and gets its messages only from [EntriesPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same Account are handled one at a time, in the order in which their sends
+// committed. A dead letter does not hold back the later ones.
+type LedgerHandler interface {
+	HandleEntry(ctx context.Context, tx runtime.Tx, msg Entry, d runtime.Delivery) error
+}
+
+// NewLedgerConsumer returns the consumer of the queue ledger, for [runtime.Run].
+func NewLedgerConsumer(h LedgerHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueLedger,
+		runtime.Settings{
+			MaxRetries:              12,
+			Backoff:                 runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:                 30 * time.Second,
+			MaxBatchSize:            50,
+			MaxBatchTimeout:         5 * time.Second,
+			ContinueAfterDeadLetter: true,
+		},
+		runtime.Transactional(messageEntry, h.HandleEntry),
+	)
+}
+
+var queueLedgerGrouped = &wire.Queue{
+	Name:           "ledger-grouped",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.String(), "account")},
+	},
+}
+
+// LedgerGroupedHandler handles the messages of the queue ledger-grouped, several at once.
+//
+// The queue subscribes to the topic entries, and gets its messages only from [EntriesPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+//
+// Messages with the same Account are handled one at a time, in the order in which their sends
+// committed. A dead letter does not hold back the later ones.
+type LedgerGroupedHandler interface {
+	HandleEntry(ctx context.Context, tx runtime.Tx, msg Entry, d runtime.Delivery) error
+}
+
+// NewLedgerGroupedConsumer returns the consumer of the queue ledger-grouped, for [runtime.Run].
+func NewLedgerGroupedConsumer(h LedgerGroupedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueLedgerGrouped,
+		runtime.Settings{
+			MaxRetries:              12,
+			Backoff:                 runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:                 30 * time.Second,
+			MaxBatchSize:            50,
+			MaxBatchTimeout:         5 * time.Second,
+			GroupCommit:             true,
+			ContinueAfterDeadLetter: true,
+		},
+		runtime.Transactional(messageEntry, h.HandleEntry),
 	)
 }

@@ -14,6 +14,15 @@ messages:
       id: int64
       kills: bool # its handler ends the process
       padding: string
+  Entry:
+    key: [id]
+    fields:
+      id: int64 # the order
+      account: string
+
+topics:
+  entries:
+    message: Entry
 
 queues:
   charges:
@@ -37,3 +46,16 @@ queues:
   payouts:
     message: Order
     consumer: {effect: external, in_doubt: hold}
+  audit:
+    topic: entries
+    consumer: {effect: transactional, max_batch_size: 50}
+  # An ordered queue has few messages due at a time, so kills find one alone more often, and it needs more retries.
+  ledger:
+    topic: entries
+    order_by: [account]
+    consumer: {effect: transactional, max_batch_size: 50, max_retries: 12, after_dead_letter: continue}
+  ledger-grouped:
+    topic: entries
+    order_by: [account]
+    consumer:
+      {effect: transactional, max_batch_size: 50, max_retries: 12, after_dead_letter: continue, group_commit: true}

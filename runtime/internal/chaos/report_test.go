@@ -36,6 +36,7 @@ func (r *run) figures(v verdict, took time.Duration) []figure {
 		count("Slow links", r.injected["slow-links"]),
 		count("Lost", len(v.lost)),
 		count("Doubled", len(v.doubled)),
+		count("Out of order", len(v.swapped)),
 		count("Unearned", len(v.unearned)),
 		count("Repeated", v.repeats),
 		count("In doubt", v.inDoubt),

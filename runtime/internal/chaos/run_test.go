@@ -37,6 +37,7 @@ type plan struct {
 	orders    int64
 	kills     int
 	naive     bool // see [chaos.Role.Naive]
+	careless  bool // see [chaos.Role.Careless]; such a run has no faults
 }
 
 type serverName int
@@ -99,6 +100,7 @@ func newRun(t testing.TB, program string, p plan) *run {
 	role.Journal = journal.Name()
 	role.Log = filepath.Join(dir, "log")
 	role.Naive = p.naive
+	role.Careless = p.careless
 	for number := 1; number <= 5; number++ {
 		role.Node = number
 		role.Survivor = number == 1
@@ -121,6 +123,10 @@ func (r *run) createTables(setup acceptance.Setup) {
 	_, db, closeAll, err := setup.Open(r.t.Context())
 	ok(r.t, err)
 	db.MustExec(`CREATE TABLE effects (queue VARCHAR(20) NOT NULL, order_id BIGINT NOT NULL)`)
+	db.MustExec(`CREATE TABLE entries
+		(queue VARCHAR(20) NOT NULL, order_id BIGINT NOT NULL, account VARCHAR(20) NOT NULL, earlier BIGINT NOT NULL)`)
+	db.MustExec(`CREATE INDEX entries_by_account ON entries (account)`)
+	db.MustExec(acceptance.CreateTallies)
 	db.MustExec(`CREATE TABLE probe (n BIGINT NOT NULL)`)
 	db.MustExec(`INSERT INTO probe VALUES (0)`)
 	if server == nil {
@@ -209,8 +215,9 @@ func (r *run) sendWithFaults() {
 	for i, fault := range faults {
 		slice := chaos.Slice{From: r.sent, To: r.plan.orders * int64(i+1) / int64(len(faults))}
 		r.await("the consumers have caught up", func() bool {
-			// Stay at most three slices ahead. One order in twenty sends an email, which adds a key.
-			return int64(r.evidence.ended) >= (slice.From-3*size)*21/20
+			// Stay at most three slices ahead. Twenty orders have 27 keys, with one email and two entries for each of
+			// three subscribers.
+			return int64(r.evidence.ended) >= (slice.From-3*size)*27/20
 		})
 		sending[i%2].Wait()
 		if r.t.Failed() {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/acceptance"
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
@@ -30,7 +31,7 @@ func (a *actor) consume(ctx context.Context) error {
 	a.cfg.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(j, logFile), nil)).With("node", a.role.Node)
 	a.cfg.Observer = j
 	if a.role.Naive {
-		store := naive{Broker: a.cfg.Broker, Store: a.cfg.Store}
+		store := naive{Broker: a.cfg.Broker, Store: a.cfg.Store, Orderer: a.cfg.Store.(driver.Orderer)}
 		a.cfg.Broker = store
 		a.cfg.Store = store
 	}
@@ -59,6 +60,9 @@ func (a *actor) consumers(j journal) []runtime.Consumer {
 		chaos.NewGroupedConsumer(handler("grouped")),
 		chaos.NewEmailsConsumer(external{queue: "emails", journal: j}),
 		chaos.NewPayoutsConsumer(external{queue: "payouts", journal: j}),
+		chaos.NewAuditConsumer(handler("audit")),
+		chaos.NewLedgerConsumer(handler("ledger")),
+		chaos.NewLedgerGroupedConsumer(handler("ledger-grouped")),
 	}
 	if a.role.Survivor {
 		return append(consumers, chaos.NewRefundsConsumer(handler("refunds")))
@@ -88,15 +92,46 @@ func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos
 	if err == nil && chaos.SendsEmail(msg.ID) {
 		err = chaos.NewEmailsProducer(tx).SendOrder(ctx, msg)
 	}
-	switch {
-	case err != nil || !h.fails:
+	if err != nil {
 		return err
-	case msg.Kills:
+	}
+	if h.fails && msg.Kills {
 		h.journal.write("crash", h.queue, msg.ID)
 		os.Exit(chaos.ExitKiller)
-	case chaos.Doomed(msg.ID):
+	}
+	return h.plannedFailure(msg.ID, d)
+}
+
+// HandleEntry writes an entry, with the number of its account's entries that had committed when the handler began.
+func (h transactional) HandleEntry(ctx context.Context, tx runtime.Tx, msg chaos.Entry, d runtime.Delivery) error {
+	earlier, err := h.countEntries(ctx, tx, msg.Account)
+	if err != nil {
+		return err
+	}
+	insert := tx.Rebind(`INSERT INTO entries (queue, order_id, account, earlier) VALUES (?, ?, ?, ?)`)
+	if _, err := tx.ExecContext(ctx, insert, h.queue, msg.ID, msg.Account, earlier); err != nil {
+		return err
+	}
+	return h.plannedFailure(msg.ID, d)
+}
+
+func (h transactional) countEntries(ctx context.Context, tx runtime.Tx, account string) (n int, _ error) {
+	if h.queue == "ledger-grouped" && tx.DriverName() == "mysql" {
+		return acceptance.Tally(ctx, tx, account)
+	}
+	count := tx.Rebind(`SELECT COUNT(*) FROM entries WHERE account = ? AND queue = ?`)
+	err := tx.GetContext(ctx, &n, count, account, h.queue)
+	return n, err
+}
+
+// plannedFailure returns the error with which an attempt must end after its write, or nil.
+func (h transactional) plannedFailure(order int64, d runtime.Delivery) error {
+	switch {
+	case !h.fails:
+		return nil
+	case chaos.Doomed(order):
 		return runtime.Permanent(errPlanned)
-	case chaos.FailsOnce(msg.ID) && d.Attempt == 1:
+	case chaos.FailsOnce(order) && d.Attempt == 1:
 		return errPlanned
 	}
 	return nil
@@ -130,6 +165,7 @@ func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.De
 type naive struct {
 	driver.Broker
 	driver.Store
+	driver.Orderer
 }
 
 func (n naive) Complete(ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error) (bool, error) {

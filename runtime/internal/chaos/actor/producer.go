@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
@@ -34,22 +35,45 @@ func (a *actor) produce(ctx context.Context) error {
 
 // sendPart sends about a quarter of the parts in a transaction of its own, and the others directly.
 func (a *actor) sendPart(ctx context.Context, part chaos.Slice) error {
+	if a.role.Careless {
+		return a.send(ctx, careless{Sender: a.cfg.Broker, store: a.cfg.Broker.(driver.AtomicSender)}, part)
+	}
 	if part.From/partSize%4 != 0 {
-		return send(ctx, a.cfg, part)
+		return a.send(ctx, a.cfg, part)
 	}
 	tx, err := a.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err := send(ctx, a.cfg.Sender(tx), part); err != nil {
+	if err := a.send(ctx, a.cfg.Sender(tx), part); err != nil {
 		return err
 	}
 	return tx.Commit()
 }
 
-// send sends each order of a part to its queue, followed by the planned duplicates.
-func send(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
+// send sends the orders of a part, and publishes their entries.
+func (a *actor) send(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
+	if err := sendOrders(ctx, s, part); err != nil {
+		return err
+	}
+
+	var entries, duplicates []chaos.Entry
+	for id := part.From; id < part.To; id++ {
+		if len(chaos.SubscribersOf(id)) == 0 {
+			continue
+		}
+		entry := chaos.Entry{ID: id, Account: chaos.AccountOf(id, a.role.Node)}
+		entries = append(entries, entry)
+		if chaos.SentTwice(id) {
+			duplicates = append(duplicates, entry)
+		}
+	}
+	return chaos.NewEntriesPublisher(s).PublishEntryBatch(ctx, append(entries, duplicates...))
+}
+
+// sendOrders sends each order of a part to its queue, followed by the planned duplicates.
+func sendOrders(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
 	orders := map[string][]chaos.Order{}
 	var duplicates []chaos.Order
 	for id := part.From; id < part.To; id++ {
