@@ -1,6 +1,6 @@
 // Package admin lets an operator work on a live store: see the queues; read, redrive and discard dead
-// letters; and look up or import claims. The qgenctl command is built on it, and it also works inside
-// a Worker.
+// letters; look up or import claims; and find and free the order keys that have stopped. The qgenctl
+// command is built on it, and it also works inside a Worker.
 //
 //	a, err := admin.New(db)
 //	result, err := a.Redrive(ctx, admin.Filter{Queue: "payments"}, admin.Options{})

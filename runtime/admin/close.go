@@ -56,11 +56,14 @@ type Result struct{ Closed, Skipped int }
 // A letter is closed in the transaction that sends its message, so an interrupted call loses
 // nothing and can be repeated. A done or live claim is never cleared: the message is then acked as a
 // duplicate. A letter whose effect has Happened is discarded, as nothing is left to do.
+//
+// The message of a letter that blocks an order key gets its old place, and is due at once.
 func (c *Client) Redrive(ctx context.Context, f Filter, o Options) (Result, error) {
 	return c.closeLetters(ctx, f, o, redrive)
 }
 
 // Discard closes each open letter that matches f, and sends nothing. The letter stays in its table.
+// If it blocks an order key, the next message of that key is due at once.
 func (c *Client) Discard(ctx context.Context, f Filter, o Options) (Result, error) {
 	return c.closeLetters(ctx, f, o, discard)
 }
@@ -117,6 +120,7 @@ func (c *Client) closeLetters(ctx context.Context, f Filter, o Options, a action
 // closePage closes the letters of a page that may be closed, in one transaction, and then reports each.
 func (c *closer) closePage(ctx context.Context, page []deadletters.Letter) error {
 	var closing deadletters.Closing
+	var lanes []string // of the letters in closing
 	skipped := make([]error, len(page))
 	for i, l := range page {
 		isRunning, err := c.isRunningAgain(ctx, l)
@@ -126,6 +130,7 @@ func (c *closer) closePage(ctx context.Context, page []deadletters.Letter) error
 		skipped[i] = c.reasonToSkip(l, isRunning)
 		if skipped[i] == nil {
 			c.add(&closing, l)
+			lanes = append(lanes, l.Lane)
 		}
 	}
 
@@ -137,7 +142,10 @@ func (c *closer) closePage(ctx context.Context, page []deadletters.Letter) error
 	for i, l := range page {
 		c.report(newLetter(l), skipped[i])
 	}
-	return nil
+	if c.options.DryRun {
+		return nil
+	}
+	return c.client.tables.Order.AdvanceAfterClosing(ctx, lanes)
 }
 
 // clearsClaim reports whether closing l clears the claim that its doubtful run has left.

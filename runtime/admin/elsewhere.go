@@ -20,7 +20,9 @@ func (c *Client) guessBrokers(ctx context.Context, all statuses, hasRoute map[st
 	}
 	lastLetterRelayed := map[string]bool{}
 	for _, l := range locations {
-		lastLetterRelayed[l.Queue] = queue.IsOutbox(l.Lane)
+		if !queue.IsOrderLane(l.Lane) { // Such a lane does not show the broker.
+			lastLetterRelayed[l.Queue] = queue.IsOutbox(l.Lane)
+		}
 	}
 	for name, relayed := range lastLetterRelayed {
 		if relayed && !hasRoute[name] {
@@ -32,8 +34,8 @@ func (c *Client) guessBrokers(ctx context.Context, all statuses, hasRoute map[st
 	if err != nil {
 		return err
 	}
-	for _, s := range all {
-		if hasRoute[s.Queue] || s.As != "" {
+	for _, s := range all.byKey {
+		if hasRoute[s.Queue] || s.As != "" || s.Elsewhere {
 			continue
 		}
 		hasOwnMessages := s.Ready+s.Delayed+s.InFlight > 0

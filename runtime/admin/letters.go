@@ -3,9 +3,12 @@ package admin
 import (
 	"context"
 	"iter"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/reserved"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 )
 
@@ -15,6 +18,17 @@ type Letter struct {
 	External bool // whether its handler's effect is in another system
 	// RedrivenAt and DiscardedAt are both zero while the letter is open.
 	RedrivenAt, DiscardedAt time.Time
+}
+
+// UserHeader returns the headers that a handler can read: those of Header that belong neither to qgen, nor to a
+// broker or a trace. It returns nil if there are none.
+func (l Letter) UserHeader() map[string]string {
+	header := maps.Clone(l.Header)
+	maps.DeleteFunc(header, func(name, _ string) bool { return reserved.Header(strings.ToLower(name)) })
+	if len(header) == 0 {
+		return nil
+	}
+	return header
 }
 
 func newLetter(stored deadletters.Letter) Letter {

@@ -11,11 +11,11 @@ import (
 type Names struct{ Queues, Scopes []string }
 
 // Names returns the queues and scopes that the store knows, from its routes, messages, claims, limits,
-// and open or closed dead letters.
+// order keys, and open or closed dead letters.
 func (c *Client) Names(ctx context.Context) (Names, error) {
 	var names Names
 	for _, add := range []func(context.Context, *Names) error{
-		c.addClaimNames, c.addRouteNames, c.addLetterNames, c.addLimitNames, c.addMessageNames,
+		c.addClaimNames, c.addRouteNames, c.addLetterNames, c.addLimitNames, c.addMessageNames, c.addOrderNames,
 	} {
 		if err := add(ctx, &names); err != nil {
 			return Names{}, err
@@ -70,8 +70,19 @@ func (c *Client) addMessageNames(ctx context.Context, names *Names) error {
 	locations, err := c.tables.Messages.Locations(ctx)
 	for _, l := range locations {
 		names.Queues = append(names.Queues, l.Queue)
-		// A message has a scope only while it is in an outbox.
+		// A message has a scope only while it is in an outbox or an inbox.
 		if scope, isOutbox := queue.OutboxScope(l.Lane); isOutbox {
+			names.Scopes = append(names.Scopes, scope)
+		}
+	}
+	return err
+}
+
+func (c *Client) addOrderNames(ctx context.Context, names *Names) error {
+	queues, err := c.tables.Order.Queues(ctx)
+	for _, q := range queues {
+		names.Queues = append(names.Queues, q.Name)
+		if scope, isInbox := queue.InboxScope(q.Home); isInbox {
 			names.Scopes = append(names.Scopes, scope)
 		}
 	}

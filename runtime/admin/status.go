@@ -20,16 +20,24 @@ type QueueStatus struct {
 	Delayed  int // sent with a delay, or backing off
 	InFlight int // leased to a consumer
 	Outbox   int // waiting to be relayed to another broker
+	// Waiting counts the messages of a queue with order_by that wait for an earlier one of their order key.
+	Waiting int
 	// Relayed says that a message or an open dead letter is bound for another broker.
 	Relayed bool
 	// Elsewhere says that another broker carries the queue, so that Ready, Delayed, InFlight and
-	// Oldest leave out its messages. Without a recorded [Route], this is a guess from what the
-	// queue has left in the tables.
+	// Oldest leave out its messages, but for those in an ordered queue's inbox. Without a recorded
+	// [Route], this is a guess from what the queue has left in the tables.
 	Elsewhere bool
 	// Oldest is when the oldest of the counted messages was sent. It is zero if there is none.
 	Oldest time.Time
 
 	DeadLetters map[driver.Reason]int // the number of open letters for each reason
+
+	// BlockedKeys and Gaps count the two kinds of [StoppedKey].
+	BlockedKeys, Gaps int
+	// Unattended says that messages wait for a consumer with order_by, and that none seems to run. Start one, or
+	// call [Client.Release].
+	Unattended bool
 
 	// SplitBetween names the services that have consumed the queue in the last three minutes, if there are
 	// several. Each message reaches only one of them.
@@ -42,7 +50,7 @@ func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := statuses{}
+	all := statuses{byKey: map[statusKey]*QueueStatus{}, homes: map[string]string{}}
 	hasRoute := map[string]bool{}
 	for _, r := range routes {
 		s := all.of(r.Queue, cmp.Or(r.Name, r.Queue))
@@ -50,6 +58,9 @@ func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 		hasRoute[r.Queue] = true
 	}
 
+	if err := c.addOrderedQueues(ctx, all, hasRoute); err != nil {
+		return nil, err
+	}
 	if err := c.countMessages(ctx, all); err != nil {
 		return nil, err
 	}
@@ -69,24 +80,33 @@ func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 }
 
 // statuses holds the status of each queue while it is being collected.
-type statuses map[statusKey]*QueueStatus
+type statuses struct {
+	byKey map[statusKey]*QueueStatus
+	// homes has the lane from which an ordered queue is consumed, for the group of lanes in which its messages wait.
+	homes map[string]string
+}
 
 // A statusKey holds the Queue and the As of a status. A queue can be stored under several names.
 type statusKey struct{ queue, as string }
 
 // of returns the status that counts the messages of a queue in a lane, and creates it if needed. A lane
-// is where the store keeps a message: under the queue's name in the database, or in an outbox.
+// is where the store keeps a message: under the queue's name in the database, in an outbox, in an inbox, or
+// with others that wait for their turn.
 func (all statuses) of(queueName, lane string) *QueueStatus {
+	if queue.IsOrderLane(lane) {
+		lane = cmp.Or(all.homes[lane], queueName)
+	}
 	relayed := queue.IsOutbox(lane)
+	_, isInbox := queue.InboxScope(lane)
 	key := statusKey{queue: queueName}
-	if lane != queueName && !relayed {
+	if lane != queueName && !relayed && !isInbox {
 		key.as = lane
 	}
 
-	s := all[key]
+	s := all.byKey[key]
 	if s == nil {
 		s = &QueueStatus{Queue: key.queue, As: key.as, DeadLetters: map[driver.Reason]int{}}
-		all[key] = s
+		all.byKey[key] = s
 	}
 	s.Relayed = s.Relayed || relayed
 	return s
@@ -96,14 +116,37 @@ func (all statuses) of(queueName, lane string) *QueueStatus {
 func (all statuses) list(queueName string) { all.of(queueName, queueName) }
 
 func (all statuses) sorted() []QueueStatus {
-	list := make([]QueueStatus, 0, len(all))
-	for _, s := range all {
+	list := make([]QueueStatus, 0, len(all.byKey))
+	for _, s := range all.byKey {
 		list = append(list, *s)
 	}
 	slices.SortFunc(list, func(a, b QueueStatus) int {
 		return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.As, b.As))
 	})
 	return list
+}
+
+// addOrderedQueues counts what holds up each ordered queue. It must run before the lanes of those are counted.
+func (c *Client) addOrderedQueues(ctx context.Context, all statuses, hasRoute map[string]bool) error {
+	queues, err := c.tables.Order.Queues(ctx)
+	if err != nil {
+		return err
+	}
+	for _, q := range queues {
+		summary, err := c.tables.Order.Summarize(ctx, q)
+		if err != nil {
+			return err
+		}
+		all.homes[q.Prefix] = q.Home
+		s := all.of(q.Name, q.Prefix)
+		s.BlockedKeys += summary.BlockedKeys
+		s.Gaps += summary.Gaps
+		s.Unattended = s.Unattended || summary.Unattended
+		if _, isInbox := queue.InboxScope(q.Home); isInbox && !hasRoute[q.Name] {
+			s.Elsewhere = true
+		}
+	}
+	return nil
 }
 
 func (c *Client) countMessages(ctx context.Context, all statuses) error {
@@ -113,12 +156,15 @@ func (c *Client) countMessages(ctx context.Context, all statuses) error {
 	}
 	for _, count := range counts {
 		s := all.of(count.Queue, count.Lane)
-		if queue.IsOutbox(count.Lane) {
+		switch {
+		case queue.IsOutbox(count.Lane):
 			s.Outbox += count.Total
-		} else {
-			s.Ready = count.Due
-			s.InFlight = count.Leased
-			s.Delayed = count.Total - count.Due - count.Leased
+		case queue.IsOrderLane(count.Lane):
+			s.Waiting += count.Total
+		default:
+			s.Ready += count.Due
+			s.InFlight += count.Leased
+			s.Delayed += count.Total - count.Due - count.Leased
 		}
 		if s.Oldest.IsZero() || count.Oldest.Before(s.Oldest) {
 			s.Oldest = count.Oldest
@@ -162,7 +208,7 @@ func (c *Client) addIdleQueues(ctx context.Context, all statuses) error {
 		return err
 	}
 	listed := map[string]bool{}
-	for key := range all {
+	for key := range all.byKey {
 		listed[key.queue] = true
 	}
 	for _, name := range withClaims {

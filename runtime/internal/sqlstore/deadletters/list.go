@@ -14,8 +14,9 @@ import (
 // A Letter is a stored dead letter.
 type Letter struct {
 	driver.DeadLetter
-	External   bool // whether its handler's effect is in another system
-	Redrivable bool // whether its message would keep its key if it were sent again
+	Lane       string // where a redrive puts its message
+	External   bool   // whether its handler's effect is in another system
+	Redrivable bool   // whether its message would keep its key if it were sent again
 	// FirstSent is set for an external effect. It is the earliest send among the letters of the key.
 	FirstSent time.Time
 	// RedrivenAt and DiscardedAt are both zero while the letter is open.
@@ -115,7 +116,7 @@ func (t *Table) page(ctx context.Context, f Filter, condition string, conditionA
 	}
 	conditions, filterArgs := f.conditions()
 	query := `SELECT id, scope, queue, message_id, idempotency_key, attempts, reason, last_error, ` + body + `,
-			` + t.header() + `, external_effect, redrivable, sent_at, failed_at, redriven_at, discarded_at,
+			` + t.header() + `, lane, external_effect, redrivable, sent_at, failed_at, redriven_at, discarded_at,
 			CASE WHEN external_effect = 1 THEN (
 				SELECT MIN(e.sent_at) FROM qgen_dead_letters e
 				WHERE e.scope = d.scope AND e.idempotency_key = d.idempotency_key) END
@@ -129,7 +130,8 @@ func (t *Table) page(ctx context.Context, f Filter, condition string, conditionA
 func letterColumns(l *Letter) []any {
 	return []any{
 		&l.ID, &l.Scope, &l.Queue, &l.MessageID, &l.Key, &l.Attempts, &l.Reason, &l.LastError, &l.Body,
-		headerScanner{&l.Header}, &l.External, &l.Redrivable, sqldb.ScanTime(&l.SentAt), sqldb.ScanTime(&l.FailedAt),
+		headerScanner{&l.Header}, &l.Lane, &l.External, &l.Redrivable,
+		sqldb.ScanTime(&l.SentAt), sqldb.ScanTime(&l.FailedAt),
 		sqldb.ScanTime(&l.RedrivenAt), sqldb.ScanTime(&l.DiscardedAt), sqldb.ScanTime(&l.FirstSent),
 	}
 }

@@ -2,6 +2,7 @@ package order
 
 import (
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -12,21 +13,24 @@ type lanes struct {
 	prefix string // starts the name of each lane but home
 }
 
-func newLanes(queue, home string) lanes {
-	return lanes{queue: queue, home: home, prefix: "order:" + sqldb.Hash(home)[:12] + ":"}
+func newLanes(name, home string) lanes {
+	return lanes{queue: name, home: home, prefix: queue.OrderPrefix + sqldb.Hash(home)[:12] + ":"}
 }
 
 // lanesOf returns the lanes of a queue whose messages take the given route.
-func (t *Tables) lanesOf(route driver.Route, queue string) lanes {
+func (t *Tables) lanesOf(route driver.Route, name string) lanes {
 	if route.Relay {
-		return newLanes(queue, "inbox:"+route.Scope+":"+queue)
+		return newLanes(name, queue.InboxPrefix+route.Scope+":"+name)
 	}
-	return newLanes(queue, t.messages.Lane(route, queue))
+	return newLanes(name, t.messages.Lane(route, name))
 }
 
 // ofKey returns the lane of the messages that wait behind the first of an order key. It is also the id of the
 // key's row.
-func (l lanes) ofKey(orderKey string) string { return l.prefix + "key:" + sqldb.Hash(orderKey)[:24] }
+func (l lanes) ofKey(orderKey string) string { return l.keysStart() + sqldb.Hash(orderKey)[:24] }
+
+// keysStart returns a text that sorts after the early lanes, and before those of the keys. The notices sort last.
+func (l lanes) keysStart() string { return l.prefix + "key:" }
 
 // early returns the lane of the messages of a stream that have come before their predecessor. It is also the id
 // of the stream's cursor.

@@ -7,16 +7,16 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-// A Location is a queue's name in the spec, with a lane that its messages are sent to.
+// A Location is a queue's name in the spec, with a lane that its messages are sent to, or a result of [GroupOf].
 type Location struct{ Queue, Lane string }
 
 // Locations returns each location that has a message.
 func (t *Table) Locations(ctx context.Context) ([]Location, error) {
 	columns := func(l *Location) []any { return []any{&l.Queue, &l.Lane} }
-	return sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, lane FROM qgen_messages`)
+	return sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, `+LaneGroup+` FROM qgen_messages`)
 }
 
-// A Count counts the messages of one queue in one lane.
+// A Count counts the messages of one queue in one lane, or in one result of [GroupOf].
 type Count struct {
 	Queue, Lane string
 	Total       int
@@ -27,9 +27,9 @@ type Count struct {
 
 // Count counts the messages of each queue in each lane. It reads the whole table.
 func (t *Table) Count(ctx context.Context) ([]Count, error) {
-	const query = `SELECT queue, lane, COUNT(*), COUNT(CASE WHEN due_at <= {now} THEN 1 END),
+	const query = `SELECT queue, ` + LaneGroup + `, COUNT(*), COUNT(CASE WHEN due_at <= {now} THEN 1 END),
 			COUNT(CASE WHEN due_at > {now} THEN receipt END), MIN(sent_at)
-		FROM qgen_messages GROUP BY queue, lane`
+		FROM qgen_messages WHERE NOT ` + isNotice + ` GROUP BY 1, 2`
 	columns := func(c *Count) []any {
 		return []any{&c.Queue, &c.Lane, &c.Total, &c.Due, &c.Leased, sqldb.ScanTime(&c.Oldest)}
 	}

@@ -1,0 +1,101 @@
+package order
+
+import (
+	"context"
+	"slices"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+)
+
+// This file lets keys go on once an operator has decided about their dead letters or their gaps.
+
+// AdvanceAfterClosing advances the keys that dead letters have blocked, which a consumer would otherwise do within
+// seconds. The argument lists the lanes of the closed letters, and may hold any other lane too.
+func (t *Tables) AdvanceAfterClosing(ctx context.Context, letterLanes []string) error {
+	ids := slices.DeleteFunc(slices.Clone(letterLanes), func(lane string) bool { return !queue.IsOrderLane(lane) })
+	if len(ids) == 0 || t.unsupported != nil {
+		return nil
+	}
+
+	type key struct{ id, queue, home string }
+	query := `SELECT id, queue, lane FROM qgen_order_keys WHERE id IN ` + sqldb.Placeholders(len(ids))
+	columns := func(k *key) []any { return []any{&k.id, &k.queue, &k.home} }
+	found, err := selectWithFreshPlan(ctx, t.db, columns, query, sqldb.Args(ids)...)
+	if err != nil {
+		return err
+	}
+
+	byQueue := map[lanes][]string{}
+	for _, k := range found {
+		l := newLanes(k.queue, k.home)
+		byQueue[l] = append(byQueue[l], k.id)
+	}
+	for l, ids := range byQueue {
+		if err := t.advanceKeys(ctx, l, ids); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gapsPerSkip is how many gaps one transaction skips. Each takes a few statements, while its key is locked.
+const gapsPerSkip = 100
+
+// Skip gives up on gaps that [Tables.Gaps] has returned, and on any later gap of the same cursor. It leaves a gap
+// whose first message has arrived since. It calls progress with the number that it has skipped so far.
+func (t *Tables) Skip(ctx context.Context, q Queue, gaps []Gap, progress func(int)) (skipped int, _ error) {
+	defer t.messages.Notify(q.Home)
+	for page := range slices.Chunk(gaps, gapsPerSkip) {
+		orderKeys := make([]string, len(page))
+		for i, g := range page {
+			orderKeys[i] = g.OrderKey
+		}
+
+		var cursors []*cursor
+		err := t.db.WriteAtomically(ctx, func(r sqldb.Runner) error {
+			k, err := t.lockKeys(r, q.lanes(), orderKeys)
+			if err != nil {
+				return err
+			}
+			cursors, err = k.cursorsPast(page)
+			if err != nil {
+				return err
+			}
+			if err := k.saveCursors(cursors); err != nil {
+				return err
+			}
+			return k.advanceAndAnnounce()
+		})
+		if err != nil {
+			return skipped, err
+		}
+		skipped += len(cursors)
+		progress(skipped)
+	}
+	return skipped, nil
+}
+
+// cursorsPast returns the cursors of those gaps that still exist, each moved past its last early message.
+func (k keys) cursorsPast(gaps []Gap) ([]*cursor, error) {
+	firstMissing := map[string]int64{}
+	var ids []any
+	for _, g := range gaps {
+		firstMissing[g.cursorID] = g.First
+		ids = append(ids, g.cursorID)
+	}
+	query := `SELECT c.id, c.order_key, c.next_number, COALESCE(` + k.ofLane("MAX(w.due_at)", "c.id") + `, 0)
+		FROM qgen_order_cursors c` + k.dialect.ByPrimaryKey + `
+		WHERE c.id IN ` + sqldb.Placeholders(len(ids)) + ` AND c.gap_since > 0`
+
+	var cursors []*cursor
+	row := cursor{storedGap: true}
+	var lastDueAt int64
+	err := k.r.Each(query, k.r.WithFreshPlan(ids...), []any{&row.id, &row.orderKey, &row.storedNext, &lastDueAt}, func() {
+		if row.storedNext == firstMissing[row.id] {
+			row.next = max(lastDueAt-queue.Never+1, row.storedNext)
+			cursors = append(cursors, new(row))
+		}
+	})
+	return cursors, err
+}
