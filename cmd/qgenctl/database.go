@@ -25,6 +25,7 @@ import (
 type database interface {
 	driver.Broker
 	driver.Store
+	driver.AtomicOutbox
 	Pool() *sqlx.DB
 	Close() error
 }

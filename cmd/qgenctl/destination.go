@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/qgen-go/qgen/cmd/internal/cli"
 	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/wire"
 )
 
 // A destination is where send puts its messages. The flags narrow it down, and the routes that consumers
@@ -57,7 +59,7 @@ func (d *destination) route() driver.Route {
 }
 
 // resolve completes d from the recorded routes. It returns an error if nobody is likely to read the messages.
-func (d *destination) resolve(s *session, q driver.Queue) error {
+func (d *destination) resolve(s *session, q *wire.Queue) error {
 	all, err := s.admin.Routes(s.ctx)
 	if err != nil {
 		return err
@@ -65,6 +67,10 @@ func (d *destination) resolve(s *session, q driver.Queue) error {
 	routes := filter(all, func(r admin.Route) bool { return r.Queue == q.Name })
 	allowed := filter(routes, d.allows)
 	if len(allowed) == 0 {
+		if q.Order != nil && d.relay {
+			// The messages share the order of a service's own sends only if they name the same broker.
+			d.header = headerOfScope(all, d.scope)
+		}
 		return d.checkUnrecorded(s, q.Name, routes)
 	}
 
@@ -80,6 +86,17 @@ func (d *destination) resolve(s *session, q driver.Queue) error {
 	d.as = r.Name
 	d.header = r.Header
 	return nil
+}
+
+// headerOfScope returns the header with which the consumers of a scope are reached through its outbox, or nil unless
+// they agree on one.
+func headerOfScope(all []admin.Route, scope string) map[string]string {
+	routes := filter(all, func(r admin.Route) bool { return r.Relayed && r.Scope == scope })
+	differs := func(r admin.Route) bool { return !maps.Equal(r.Header, routes[0].Header) }
+	if len(routes) == 0 || slices.ContainsFunc(routes, differs) {
+		return nil
+	}
+	return routes[0].Header
 }
 
 // allows reports whether a route agrees with the flags that were given.

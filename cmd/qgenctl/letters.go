@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,20 +19,21 @@ import (
 )
 
 type letterJSON struct {
-	ID          string        `json:"id"`
-	Scope       string        `json:"scope"`
-	Queue       string        `json:"queue"`
-	Key         string        `json:"key"`
-	MessageID   string        `json:"message_id"`
-	Reason      driver.Reason `json:"reason"`
-	Attempts    int           `json:"attempts"`
-	LastError   string        `json:"last_error"`
-	SentAt      time.Time     `json:"sent_at"`
-	FailedAt    time.Time     `json:"failed_at"`
-	RedrivenAt  time.Time     `json:"redriven_at,omitzero"`
-	DiscardedAt time.Time     `json:"discarded_at,omitzero"`
-	Body        *string       `json:"body,omitempty"`
-	BodyBase64  []byte        `json:"body_base64,omitempty"` // replaces Body if the body is not UTF-8
+	ID          string            `json:"id"`
+	Scope       string            `json:"scope"`
+	Queue       string            `json:"queue"`
+	Key         string            `json:"key"`
+	MessageID   string            `json:"message_id"`
+	Reason      driver.Reason     `json:"reason"`
+	Attempts    int               `json:"attempts"`
+	LastError   string            `json:"last_error"`
+	SentAt      time.Time         `json:"sent_at"`
+	FailedAt    time.Time         `json:"failed_at"`
+	RedrivenAt  time.Time         `json:"redriven_at,omitzero"`
+	DiscardedAt time.Time         `json:"discarded_at,omitzero"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	Body        *string           `json:"body,omitempty"`
+	BodyBase64  []byte            `json:"body_base64,omitempty"` // replaces Body if the body is not UTF-8
 }
 
 func toLetterJSON(l admin.Letter) letterJSON {
@@ -47,6 +50,7 @@ func toLetterJSON(l admin.Letter) letterJSON {
 		FailedAt:    l.FailedAt,
 		RedrivenAt:  l.RedrivenAt,
 		DiscardedAt: l.DiscardedAt,
+		Headers:     l.UserHeader(),
 	}
 	if utf8.Valid(l.Body) {
 		j.Body = new(string(l.Body))
@@ -147,7 +151,18 @@ func printLetter(term *terminal, l admin.Letter, now time.Time) {
 	term.printTable(rows)
 
 	printIndented(term, "error", l.LastError)
+	printHeaders(term, l.UserHeader())
 	printIndented(term, "body", string(l.Body))
+}
+
+// printHeaders prints a line for each header, below a title. It prints nothing if there are none.
+func printHeaders(term *terminal, header map[string]string) {
+	if len(header) > 0 {
+		term.printf("headers\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		term.printf("  %s\n", escape.Unprintable(name+": "+header[name]))
+	}
 }
 
 // printIndented prints stored text below a title. The indent keeps its lines from passing for qgenctl's own.

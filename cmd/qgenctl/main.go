@@ -42,7 +42,7 @@ var commands = []cli.Command[session]{
 	{
 		Name:     "dead show",
 		Args:     "[ID...]",
-		Summary:  "Show dead letters with their errors and bodies",
+		Summary:  "Show dead letters with their errors, headers and bodies",
 		Examples: []string{"qgenctl dead show ID", "qgenctl dead show --key payments:8812 --closed"},
 		Define:   defineDeadShow,
 	},
@@ -62,6 +62,27 @@ var commands = []cli.Command[session]{
 		Summary:  "Close dead letters, and send nothing",
 		Examples: []string{"qgenctl dead discard --reason invalid --older-than 30d --yes"},
 		Define:   defineDeadDiscard,
+	},
+	{
+		Name:     "order list",
+		Summary:  "List the order keys that wait for a dead letter or a gap, but not those that are only busy",
+		Examples: []string{"qgenctl order list --queue billing --older-than 5m"},
+		Define:   defineOrderList,
+	},
+	{
+		Name:    "order skip",
+		Summary: "Give up on missing messages, so that the later ones of their order keys run",
+		Examples: []string{
+			"qgenctl order skip --queue billing --order-key 8812",
+			"qgenctl order skip --queue billing --scope shop --older-than 5m --dry-run",
+		},
+		Define: defineOrderSkip,
+	},
+	{
+		Name:     "order release",
+		Summary:  "Hand the messages of an ordered queue to a consumer without order, as for a rollback",
+		Examples: []string{"qgenctl order release --queue billing --dry-run"},
+		Define:   defineOrderRelease,
 	},
 	{
 		Name:     "claim show",
@@ -86,6 +107,7 @@ var commands = []cli.Command[session]{
 		Summary: "Check JSON or JSON Lines against the spec, and send it",
 		Examples: []string{
 			"qgenctl send --queue payments charges.jsonl",
+			"qgenctl send --topic orders events.jsonl",
 			`echo '{"order_id": 1}' | qgenctl send --broker jetstream`,
 		},
 		Define: defineSend,

@@ -3,14 +3,17 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/qgen-go/qgen/cmd/internal/cli"
+	"github.com/qgen-go/qgen/generator"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/sqlite"
+	"github.com/qgen-go/qgen/runtime/wire"
 )
 
 // A sendCommand is the command send. It checks all messages before it sends any.
@@ -18,15 +21,29 @@ type sendCommand struct {
 	session *session
 
 	queue  *queueFlags
+	topic  string
 	to     *destination
 	delay  age
 	skip   uint
 	dryRun bool
+
+	target target                  // set by run
+	routes map[string]*destination // by the name of each queue of the target; set by send
+}
+
+// A target is the queue or the topic that messages are sent to.
+type target struct {
+	name   string
+	queues []*wire.Queue // the queue itself, or the topic's subscribers
+	// receivers returns those of queues that get a body.
+	receivers  func(body []byte) ([]*wire.Queue, error)
+	readBodies func(file string, r io.Reader) ([][]byte, generator.Report, error)
 }
 
 func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 	c := &sendCommand{session: s}
 	c.queue = defineQueueFlags(flags)
+	flags.StringVar(&c.topic, "topic", "", "publish to the topic with this `NAME`, in place of a queue")
 	c.to = defineDestination(flags)
 	flags.Var(&c.delay, "delay", "keep the messages from their consumer for this long, at most 24h")
 	flags.UintVar(&c.skip, "skip", 0, "leave out the first `N` messages, which an interrupted run has sent")
@@ -42,7 +59,7 @@ func (c *sendCommand) run(args []string) error {
 	if err := c.to.readFlags(); err != nil {
 		return err
 	}
-	queue, bodies, err := c.readMessages(args)
+	bodies, err := c.readMessages(args)
 	if err != nil {
 		return err
 	}
@@ -50,7 +67,7 @@ func (c *sendCommand) run(args []string) error {
 	skipped := int(min(c.skip, uint(len(bodies))))
 	format := "Dry run. To send to %s: %d.\n"
 	if !c.dryRun {
-		if err := c.send(queue, bodies, skipped); err != nil {
+		if err := c.send(bodies, skipped); err != nil {
 			return err
 		}
 		format = "Sent to %s: %d.\n"
@@ -58,83 +75,173 @@ func (c *sendCommand) run(args []string) error {
 
 	n := len(bodies) - skipped
 	result := map[string]any{"dry_run": c.dryRun, "messages": n}
-	return term.printResult(result, func() { term.printf(format, queue.Name, n) })
+	return term.printResult(result, func() { term.printf(format, c.target.name, n) })
 }
 
-// readMessages loads the queue from the spec, and returns the bodies in the input if all of them are valid.
-func (c *sendCommand) readMessages(args []string) (driver.Queue, [][]byte, error) {
+// readMessages loads the target from the spec, and returns the bodies in the input if all of them are valid.
+func (c *sendCommand) readMessages(args []string) (_ [][]byte, err error) {
 	s := c.session
-	q, err := c.queue.load(s.term)
-	if err != nil {
-		return driver.Queue{}, nil, err
+	if c.to.flags.Changed("topic") {
+		c.target, err = c.loadTopic()
+	} else {
+		c.target, err = c.loadQueue()
 	}
-	w := q.Wire()
-	queue := driver.Queue{Name: w.Name, Retention: w.Retention, KeyedByID: w.KeyedByID}
+	if err != nil {
+		return nil, err
+	}
 
 	name, file, err := s.openInput(args)
 	if err != nil {
-		return queue, nil, err
+		return nil, err
 	}
-	if err := c.to.route().Check(queue); err != nil {
-		return queue, nil, err
+	for _, q := range c.target.queues {
+		if err := c.checkFlagsFor(q); err != nil {
+			return nil, err
+		}
 	}
-	bodies, report, err := q.Bodies(name, file)
-	return queue, bodies, s.term.reportFindings(report, err)
+	bodies, report, err := c.target.readBodies(name, file)
+	return bodies, s.term.reportFindings(report, err)
+}
+
+func (c *sendCommand) loadQueue() (target, error) {
+	q, err := c.queue.load(c.session.term)
+	if err != nil {
+		return target{}, err
+	}
+	queues := []*wire.Queue{q.Wire()}
+	name := queues[0].Name
+	if topic := q.Topic(); topic != "" {
+		return target{}, cli.Usagef("only the topic %s sends to its subscriber %s; publish with --topic %[1]s", topic, name)
+	}
+	receivers := func([]byte) ([]*wire.Queue, error) { return queues, nil }
+	return target{name: name, queues: queues, receivers: receivers, readBodies: q.Bodies}, nil
+}
+
+func (c *sendCommand) loadTopic() (target, error) {
+	switch {
+	case c.queue.name != "":
+		return target{}, cli.Usagef("pass either --queue or --topic")
+	case c.to.as != "":
+		return target{}, cli.Usagef("--as names one queue, and cannot be used with --topic")
+	}
+	t, report, err := generator.LoadTopic(c.queue.spec, c.topic)
+	if err := c.session.term.reportFindings(report, err); err != nil {
+		return target{}, err
+	}
+	w := t.Wire()
+	if len(w.Subscribers) == 0 {
+		return target{}, fmt.Errorf("the topic %s has no subscribers, so its messages would not be kept", w.Name)
+	}
+	return target{name: w.Name, queues: w.Subscribers, receivers: w.Receivers, readBodies: t.Bodies}, nil
+}
+
+// checkFlagsFor returns an error if the flags ask for something that q cannot have.
+func (c *sendCommand) checkFlagsFor(q *wire.Queue) error {
+	switch {
+	case q.Order != nil && c.delay > 0:
+		return cli.Usagef("the queue %s has order_by, and --delay would hold back its later messages", q.Name)
+	case q.Order != nil && c.to.broker == "cloudflare":
+		return cli.Usagef("the queue %s has order_by, and Cloudflare has no headers to carry the order", q.Name)
+	}
+	return c.to.route().Check(driverQueue(q))
+}
+
+func driverQueue(q *wire.Queue) driver.Queue {
+	return driver.Queue{Name: q.Name, Retention: q.Retention, KeyedByID: q.KeyedByID}
 }
 
 // send connects, and sends the bodies after those that are skipped. It commits a part at a time, so that consumers on
 // SQLite can write in between.
-func (c *sendCommand) send(q driver.Queue, bodies [][]byte, skipped int) error {
-	s := c.session
-	rename := func(name string) string { return cmp.Or(c.to.as, name) } // resolve may still change c.to.as.
-	if err := s.open(sqlite.WithQueueNames(rename)); err != nil {
+func (c *sendCommand) send(bodies [][]byte, skipped int) error {
+	if err := c.connect(); err != nil {
 		return err
 	}
-	if err := c.to.resolve(s, q); err != nil {
-		return err
-	}
-
 	sent := skipped
 	for part := range slices.Chunk(bodies[skipped:], driver.MaxBatchCount) {
-		if err := c.sendPart(q, part); err != nil {
+		if err := c.sendPart(part); err != nil {
 			return fmt.Errorf("%w; the first %d of %d messages were sent, and --skip %[2]d sends the rest",
 				err, sent, len(bodies))
 		}
 		sent += len(part)
-		s.term.progress("%d of %d…", sent, len(bodies))
+		c.session.term.progress("%d of %d…", sent, len(bodies))
+	}
+	return nil
+}
+
+// connect opens the database, and finds out where the consumer of each queue reads.
+func (c *sendCommand) connect() error {
+	c.routes = map[string]*destination{}
+	rename := func(name string) string {
+		if to := c.routes[name]; to != nil {
+			return cmp.Or(to.as, name)
+		}
+		return name
+	}
+	if err := c.session.open(sqlite.WithQueueNames(rename)); err != nil {
+		return err
+	}
+
+	for _, q := range c.target.queues {
+		to := new(*c.to)
+		if err := to.resolve(c.session, q); err != nil {
+			return err
+		}
+		c.routes[q.Name] = to
 	}
 	return nil
 }
 
 // sendPart sends bodies in one transaction.
-func (c *sendCommand) sendPart(q driver.Queue, bodies [][]byte) error {
+func (c *sendCommand) sendPart(bodies [][]byte) error {
 	s := c.session
+	batches, err := c.batchesOf(bodies)
+	if err != nil {
+		return err
+	}
 	tx, err := s.db.Pool().BeginTx(s.ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // This does nothing after a commit.
 
-	for len(bodies) > 0 {
-		batch := c.nextBatch(bodies)
-		if err := s.db.SendIn(s.ctx, tx, c.to.route(), q, batch); err != nil {
+	for _, b := range batches {
+		if err := s.db.SendAllIn(s.ctx, tx, c.routes[b.Queue.Name].route(), []driver.Batch{b}); err != nil {
 			return err
 		}
-		bodies = bodies[len(batch):]
 	}
 	return tx.Commit()
 }
 
-// nextBatch returns messages for as many of the first bodies as fit in one batch, and for at least one.
-func (c *sendCommand) nextBatch(bodies [][]byte) []driver.Outgoing {
-	var batch []driver.Outgoing
-	size := 0
+// batchesOf returns a batch for each queue that gets one of bodies. They are sorted by the names of their queues, which
+// is the order in which all senders take their locks.
+func (c *sendCommand) batchesOf(bodies [][]byte) ([]driver.Batch, error) {
+	byQueue := map[*wire.Queue][]driver.Outgoing{}
 	for _, body := range bodies {
-		size += len(body)
-		if len(batch) > 0 && size > driver.MaxBatchBytes {
-			break
+		receivers, err := c.target.receivers(body)
+		if err != nil {
+			return nil, err
 		}
-		batch = append(batch, driver.Outgoing{Body: body, Delay: time.Duration(c.delay), Header: c.to.header})
+		for _, q := range receivers {
+			msg, err := c.newOutgoing(q, body)
+			if err != nil {
+				return nil, err
+			}
+			byQueue[q] = append(byQueue[q], msg)
+		}
 	}
-	return batch
+
+	var batches []driver.Batch
+	for q, msgs := range byQueue {
+		batches = append(batches, driver.Batch{Queue: driverQueue(q), Messages: msgs})
+	}
+	slices.SortFunc(batches, func(a, b driver.Batch) int { return cmp.Compare(a.Queue.Name, b.Queue.Name) })
+	return batches, nil
+}
+
+func (c *sendCommand) newOutgoing(q *wire.Queue, body []byte) (msg driver.Outgoing, err error) {
+	msg = driver.Outgoing{Body: body, Delay: time.Duration(c.delay), Header: c.routes[q.Name].header}
+	if q.Order != nil {
+		msg.OrderKey, err = q.OrderKey(body)
+	}
+	return msg, err
 }

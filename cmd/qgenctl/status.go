@@ -22,6 +22,12 @@ type queueJSON struct {
 	Outbox        int                   `json:"outbox"`
 	OldestSeconds float64               `json:"oldest_age_seconds"`
 	DeadLetters   map[driver.Reason]int `json:"dead_letters"`
+	// Waiting counts the messages that wait for an earlier one of their order key.
+	Waiting     int `json:"waiting"`
+	BlockedKeys int `json:"blocked_keys"`
+	Gaps        int `json:"gaps"`
+	// Unattended says that messages wait for a consumer with order_by, and that none seems to run.
+	Unattended bool `json:"unattended,omitempty"`
 	// OtherBroker says that another broker carries the queue. The counts and the age leave out what it holds.
 	OtherBroker bool `json:"other_broker"`
 	// SplitBetween names the services that consume the queue, if there are several.
@@ -37,6 +43,10 @@ func toQueueJSON(q admin.QueueStatus, now time.Time) queueJSON {
 		InFlight:     q.InFlight,
 		Outbox:       q.Outbox,
 		DeadLetters:  q.DeadLetters,
+		Waiting:      q.Waiting,
+		BlockedKeys:  q.BlockedKeys,
+		Gaps:         q.Gaps,
+		Unattended:   q.Unattended,
 		OtherBroker:  q.Elsewhere,
 		SplitBetween: q.SplitBetween,
 	}
@@ -81,6 +91,9 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 	for _, q := range queues {
 		rows = append(rows, statusRow(q, now))
 	}
+	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Waiting > 0 || hasStoppedKeys(q) }) {
+		addOrderColumns(rows, queues)
+	}
 	term.printTable(rows)
 	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
 		term.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
@@ -90,6 +103,24 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 			term.notef("The services %q split the queue %s: each message goes to only one of them. "+
 				"To reach them all, publish to a topic with a queue for each.", q.SplitBetween, q.Queue)
 		}
+		if q.Unattended {
+			term.notef("Messages of %s wait for a consumer with order_by, and none seems to run. Start one, or hand "+
+				"them to a consumer without order with `qgenctl order release --queue %[1]s`.", q.Queue)
+		}
+	}
+	if slices.ContainsFunc(queues, hasStoppedKeys) {
+		term.notef("`qgenctl order list` shows the order keys that are blocked or have a gap.")
+	}
+}
+
+func hasStoppedKeys(q admin.QueueStatus) bool { return q.BlockedKeys+q.Gaps > 0 }
+
+// addOrderColumns adds the columns for ordered queues after IN FLIGHT. The first of rows is the heading.
+func addOrderColumns(rows [][]string, queues []admin.QueueStatus) {
+	at := slices.Index(rows[0], "IN FLIGHT") + 1
+	rows[0] = slices.Insert(rows[0], at, "WAITING", "BLOCKED KEYS", "GAPS")
+	for i, q := range queues {
+		rows[i+1] = slices.Insert(rows[i+1], at, strconv.Itoa(q.Waiting), strconv.Itoa(q.BlockedKeys), strconv.Itoa(q.Gaps))
 	}
 }
 
