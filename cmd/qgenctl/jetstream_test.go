@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -13,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/golden/shop"
 	"github.com/qgen-go/qgen/internal/testserver"
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/jetstream"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
@@ -64,5 +67,36 @@ func TestSendWithoutFlagsReachesAJetStreamService(t *testing.T) {
 		}
 	case <-ctx.Done():
 		t.Error("the message did not arrive")
+	}
+}
+
+func TestSendSharesTheOrderOfAService(t *testing.T) {
+	ctx := t.Context()
+	dir := t.TempDir()
+	path, specPath := filepath.Join(dir, "shop.db"), filepath.Join(dir, "queues.yaml")
+	ok(t, os.WriteFile(specPath, []byte(`{version: 1, messages: {Step: {key: id, fields: {id: int64}}},
+  queues: {steps: {message: Step, order_by: id}}}`), 0o600))
+	db, err := sqlite.Open(ctx, path)
+	ok(t, err)
+	defer func() { ok(t, db.Close()) }()
+
+	// The service consumes another queue from its broker, and sends to steps.
+	route := driver.Route{Scope: "shop", Relay: true, Broker: "nats"}
+	attachment, err := db.Attach(ctx, route, []driver.Queue{{Name: "payments"}})
+	ok(t, err)
+	ok(t, errors.Join(attachment.Ready(ctx), attachment.Close()))
+	first := driver.Outgoing{Body: []byte(`{"id":7}`), OrderKey: "7"}
+	ok(t, db.SendAllIn(ctx, nil, route, []driver.Batch{{Queue: driver.Queue{Name: "steps"}, Messages: []driver.Outgoing{first}}}))
+
+	cmd := exec.CommandContext(ctx, "qgenctl", "send", "--db", path, "--spec", specPath, "--broker=jetstream", "--scope=shop")
+	cmd.Stdin = strings.NewReader(`{"id":7}`)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+
+	var headers []string
+	ok(t, db.Pool().Select(&headers, `SELECT header FROM qgen_messages ORDER BY seq`))
+	if len(headers) != 2 || headers[1] != strings.Replace(headers[0], " 1 7", " 2 7", 1) {
+		t.Errorf("the second message does not follow the first: %q", headers)
 	}
 }

@@ -39,6 +39,7 @@ func TestScripts(t *testing.T) {
 			"exit":    clitest.Exit("qgenctl"),
 			"sql":     runSQL,
 			"consume": consume,
+			"inbox":   useInbox,
 		},
 	})
 }

@@ -27,13 +27,14 @@ var (
 	orderedKeys = admin.KeyFilter{QueueFilter: ordered}
 )
 
-// onEachStore runs a test on each database, as its own broker and behind JetStream.
-func onEachStore(t *testing.T, test func(*fixture)) {
+// onEachStore runs a test on each database with each of the brokers, which are "db" and "jetstream".
+func onEachStore(t *testing.T, brokers string, test func(*fixture)) {
+	t.Parallel()
 	stores := map[string]func(testing.TB) string{
 		"sqlite": sqliteFile, "postgres": testserver.Postgres, "mysql": testserver.MySQL,
 	}
 	for store, empty := range stores {
-		for _, broker := range []string{"db", "jetstream"} {
+		for broker := range strings.FieldsSeq(brokers) {
 			t.Run(store+","+broker, func(t *testing.T) {
 				t.Parallel()
 				setup := acceptance.Setup{Store: store, DSN: empty(t)}
@@ -175,7 +176,7 @@ func (f *fixture) stopped(filter admin.KeyFilter) (list []string) {
 }
 
 func TestClosingALetterAdvancesItsKeyAtOnce(t *testing.T) {
-	onEachStore(t, func(f *fixture) {
+	onEachStore(t, "db jetstream", func(f *fixture) {
 		j := journal{broken: slices.Concat(steps(1, 1), steps(2, 1))}
 		f.sendEvents(steps(1, 1, 2, 3), steps(2, 1, 2), steps(3, 1))
 		f.runUntil(j.withOrder(), "1 done, 3 waiting, 2 blocked, 2 dead")
@@ -199,7 +200,7 @@ func TestClosingALetterAdvancesItsKeyAtOnce(t *testing.T) {
 }
 
 func TestSkippingGaps(t *testing.T) {
-	onEachStore(t, func(f *fixture) {
+	onEachStore(t, "db jetstream", func(f *fixture) {
 		var j journal
 		f.relayEvents(steps(1, 1, 7, 4, 5), steps(2, 2), steps(3, 3))
 		f.runUntil(j.withOrder(), "1 done, 5 waiting, 3 gaps")
@@ -224,7 +225,7 @@ func TestSkippingGaps(t *testing.T) {
 }
 
 func TestReleaseAndOrderAgain(t *testing.T) {
-	onEachStore(t, func(f *fixture) {
+	onEachStore(t, "db jetstream", func(f *fixture) {
 		j := journal{broken: steps(1, 1)}
 		f.sendEvents(steps(1, 1, 2, 3))
 		f.relayEvents(steps(2, 4, 2, 3), steps(3, 3, 2))
@@ -261,10 +262,7 @@ func TestReleaseAndOrderAgain(t *testing.T) {
 }
 
 func TestAnInterruptedReleaseIsFinishedByTheNext(t *testing.T) {
-	onEachStore(t, func(f *fixture) {
-		if f.setup.NATS != "" {
-			return // The messages would still be in the outbox.
-		}
+	onEachStore(t, "db", func(f *fixture) {
 		var numbers []int64
 		for step := range int64(250) {
 			numbers = append(numbers, step)
@@ -303,19 +301,20 @@ func TestAnInterruptedReleaseIsFinishedByTheNext(t *testing.T) {
 	})
 }
 
-func TestAConsumerWithoutOrderLeavesAQueueUnattended(t *testing.T) {
-	onEachStore(t, func(f *fixture) {
-		if f.setup.NATS != "" {
-			j := journal{broken: steps(1, 1)}
-			f.sendEvents(steps(1, 1, 2))
-			f.runUntil(j.withOrder(), "1 waiting, 1 blocked, 1 dead")
-			f.redrive(all, admin.Options{}, 1)
-			equal(f.t, f.status().Unattended, false)
-			f.db.MustExec(`UPDATE qgen_messages SET due_at = due_at - 120000`)
-			equal(f.t, f.status().Unattended, true)
-			return
-		}
+func TestAnInboxThatNobodyReadsIsUnattended(t *testing.T) {
+	onEachStore(t, "jetstream", func(f *fixture) {
+		j := journal{broken: steps(1, 1)}
+		f.sendEvents(steps(1, 1, 2))
+		f.runUntil(j.withOrder(), "1 waiting, 1 blocked, 1 dead")
+		f.redrive(all, admin.Options{}, 1)
+		equal(f.t, f.status().Unattended, false)
+		f.db.MustExec(`UPDATE qgen_messages SET due_at = due_at - 120000`)
+		equal(f.t, f.status().Unattended, true)
+	})
+}
 
+func TestAConsumerWithoutOrderLeavesAQueueUnattended(t *testing.T) {
+	onEachStore(t, "db", func(f *fixture) {
 		f.sendEvents(steps(1, 1, 2))
 		sub, err := f.cfg.Broker.Subscribe(f.ctx, driver.Consumer{Queue: driver.Queue{Name: "ordered"}, Lease: time.Hour})
 		ok(f.t, err)
