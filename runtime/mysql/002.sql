@@ -51,9 +51,9 @@ CREATE TABLE IF NOT EXISTS qgen_marks (
 ) ENGINE = InnoDB;
 
 -- The last number that this store has given to a message of an order key. A sender locks the row until it
--- commits. The id is a hash of the destination, the queue and the order key, and stream is a random name.
+-- commits. The id names the destination, the queue and the order key, and stream is a random name.
 CREATE TABLE IF NOT EXISTS qgen_order_counters (
-    id          VARBINARY(64) NOT NULL PRIMARY KEY,
+    id          VARBINARY(200) NOT NULL PRIMARY KEY,
     stream      VARBINARY(64) NOT NULL,
     last_number BIGINT NOT NULL
 ) ENGINE = InnoDB;
@@ -61,7 +61,7 @@ CREATE TABLE IF NOT EXISTS qgen_order_counters (
 -- Each order key that has a message or is blocked. The id is the lane in which its messages wait, and lane is
 -- where consumers fetch its first one, first_seq. If letter is the open_as of a dead letter, that blocks the key.
 CREATE TABLE IF NOT EXISTS qgen_order_keys (
-    id        VARBINARY(64) NOT NULL PRIMARY KEY,
+    id        VARBINARY(200) NOT NULL PRIMARY KEY,
     lane      VARBINARY(200) NOT NULL,
     queue     VARBINARY(100) NOT NULL,
     order_key VARBINARY(200) NOT NULL,
@@ -72,7 +72,7 @@ CREATE TABLE IF NOT EXISTS qgen_order_keys (
 -- The number that a consumer expects next, for one order key and one stream. The id is the lane in which later
 -- numbers wait for it. If any do, gap_since says since when, and otherwise it is 0.
 CREATE TABLE IF NOT EXISTS qgen_order_cursors (
-    id           VARBINARY(64) NOT NULL PRIMARY KEY,
+    id           VARBINARY(200) NOT NULL PRIMARY KEY,
     lane         VARBINARY(200) NOT NULL,
     queue        VARBINARY(100) NOT NULL,
     order_key    VARBINARY(200) NOT NULL,

@@ -51,7 +51,7 @@ CREATE TABLE IF NOT EXISTS qgen_marks (
 );
 
 -- The last number that this store has given to a message of an order key. A sender locks the row until it
--- commits. The id is a hash of the destination, the queue and the order key, and stream is a random name.
+-- commits. The id names the destination, the queue and the order key, and stream is a random name.
 CREATE TABLE IF NOT EXISTS qgen_order_counters (
     id          TEXT COLLATE "C" NOT NULL PRIMARY KEY,
     stream      TEXT COLLATE "C" NOT NULL,

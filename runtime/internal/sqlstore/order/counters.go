@@ -32,13 +32,15 @@ func (t *Tables) countersFor(route driver.Route, b driver.Batch) counters {
 		destination = "broker:" + tag
 	}
 
+	prefix := sqldb.Hash(destination, b.Queue.Name)[:16] + ":" // The ids are stored, so they must never change.
+
 	all := counters{byID: map[string]*counter{}, byOrderKey: map[string]*counter{}}
 	for _, m := range b.Messages {
 		c := all.byOrderKey[m.OrderKey]
 		if c == nil {
 			c = &counter{last: position{orderKey: m.OrderKey}}
 			all.byOrderKey[m.OrderKey] = c
-			all.byID[sqldb.Hash(destination, b.Queue.Name, m.OrderKey)] = c // It is stored, so it must never change.
+			all.byID[prefix+shorten(m.OrderKey)] = c
 		}
 		c.added++
 	}
