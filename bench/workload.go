@@ -32,14 +32,16 @@ func orderIndex(p payments.Payment) int { return int(p.Amount - 1) }
 // payment returns the payment for an order. It is about 200 bytes as JSON.
 func payment(order int64) payments.Payment {
 	id := order
+	customer := order % customers
 	if scatter {
 		id = order * spreadFactor % spreadPrime
+		customer = customer * spreadFactor % spreadPrime
 	}
 	return payments.Payment{
 		OrderID:  id,
 		Amount:   order - firstOrder + 1,
 		Currency: payments.CurrencyEUR,
-		Customer: fmt.Sprintf("123e4567-e89b-12d3-a456-%012d", order%customers),
+		Customer: fmt.Sprintf("123e4567-e89b-12d3-a456-%012d", customer),
 		PlacedAt: time.Unix(1_780_000_000+order, 0).UTC(),
 		Note:     "Two tickets for the evening show, row F, with the programme",
 	}

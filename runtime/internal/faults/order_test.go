@@ -405,6 +405,7 @@ func TestAHandlerSendsInOrder(t *testing.T) {
 		s.awaitCount("effects", 6)
 		equal(t, j.of("a"), []int64{1, 2, 3})
 		equal(t, j.of("b"), []int64{1, 2, 3})
+		equal(t, strings.Contains(s.log.text(), "group"), false)
 	})
 }
 

@@ -131,6 +131,8 @@ func (k keys) advanceAndAnnounce() error {
 }
 
 // findNext returns those of the keys that are not held. The firstSeq of each is its next message, or 0.
+//
+// Without the lane in its ORDER BY, MySQL would read and sort all messages of a key.
 func (k keys) findNext(ids []string) ([]keyRow, error) {
 	query := `SELECT k.id, k.order_key, COALESCE((SELECT w.seq FROM qgen_messages w` + k.dialect.ByLane + `
 			WHERE w.lane = k.id ORDER BY w.lane, w.due_at, w.seq LIMIT 1), 0)
