@@ -15,7 +15,8 @@ const (
 	groupLength = 19
 
 	// isNotice is the condition for the rows that tell a consumer of a send to an order key. They are no messages.
-	isNotice = `lane LIKE '` + OrderPrefix + `%:sent'`
+	// The pattern counts the twelve digits, because the lane of a key can end in the same word.
+	isNotice = `lane LIKE '` + OrderPrefix + `____________:sent'`
 )
 
 // InboxScope reports whether lane is that of an inbox, and if so returns its scope.
