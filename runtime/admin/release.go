@@ -66,7 +66,10 @@ func (c *Client) release(ctx context.Context, q order.Queue, dryRun bool, progre
 	var done, left order.Backlog
 	if dryRun {
 		done, err = tables.Backlog(ctx, q)
-	} else if done, err = tables.Release(ctx, q, to, progress); err == nil {
+	} else {
+		done, err = tables.Release(ctx, q, to, progress)
+	}
+	if err == nil && !dryRun {
 		left, err = tables.Backlog(ctx, q)
 	}
 	return Released{

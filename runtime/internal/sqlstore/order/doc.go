@@ -32,5 +32,10 @@
 // number that it expects next in qgen_order_cursors, under the lock of the key. A lower number is let through
 // too, because only a claim can tell whether a message is a duplicate.
 //
+// # Operators
+//
+// An operator's commands have no consumer, and find a [Queue] in the tables. They list its blocked keys and gaps,
+// skip gaps, and release its messages to a consumer without order.
+//
 // Package ordermodel checks these rules in a simulation.
 package order
