@@ -27,8 +27,10 @@ type orderSelection struct {
 func defineOrderSelection(flags *pflag.FlagSet) *orderSelection {
 	sel := &orderSelection{names: &selection{flags: flags}}
 	flags.StringVar(&sel.filter.Queue, "queue", "", "the queue with this `NAME` in the spec")
-	flags.StringVar(&sel.names.scope, "scope", "", "only the consumer whose Config.Scope has this `NAME`; by default all")
-	flags.StringVar(&sel.names.spec, "spec", defaultSpec, "a spec `FILE` with queues that the database may not know yet")
+	flags.StringVar(&sel.names.scope, "scope", "",
+		"only the consumer with this `NAME` in Config.Scope; by default all")
+	flags.StringVar(&sel.names.spec, "spec", defaultSpec,
+		"a spec `FILE` with queues that the database may not know yet")
 	return sel
 }
 

@@ -111,7 +111,8 @@ func (c *sendCommand) loadQueue() (target, error) {
 	queues := []*wire.Queue{q.Wire()}
 	name := queues[0].Name
 	if topic := q.Topic(); topic != "" {
-		return target{}, cli.Usagef("only the topic %s sends to its subscriber %s; publish with --topic %[1]s", topic, name)
+		return target{}, cli.Usagef("only the topic %s sends to its subscriber %s; publish with --topic %[1]s",
+			topic, name)
 	}
 	receivers := func([]byte) ([]*wire.Queue, error) { return queues, nil }
 	return target{name: name, queues: queues, receivers: receivers, readBodies: q.Bodies}, nil

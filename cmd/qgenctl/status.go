@@ -120,7 +120,8 @@ func addOrderColumns(rows [][]string, queues []admin.QueueStatus) {
 	at := slices.Index(rows[0], "IN FLIGHT") + 1
 	rows[0] = slices.Insert(rows[0], at, "WAITING", "BLOCKED KEYS", "GAPS")
 	for i, q := range queues {
-		rows[i+1] = slices.Insert(rows[i+1], at, strconv.Itoa(q.Waiting), strconv.Itoa(q.BlockedKeys), strconv.Itoa(q.Gaps))
+		cells := []string{strconv.Itoa(q.Waiting), strconv.Itoa(q.BlockedKeys), strconv.Itoa(q.Gaps)}
+		rows[i+1] = slices.Insert(rows[i+1], at, cells...)
 	}
 }
 

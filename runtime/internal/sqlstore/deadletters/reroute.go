@@ -12,7 +12,8 @@ import (
 // Reroute changes the open letters whose lane sorts between after and before, so that a redrive sends their
 // messages by the given route. It returns how many it has changed, also after an error. It needs the latest tables.
 func (t *Table) Reroute(ctx context.Context, after, before string, to queue.Route) (changed int, _ error) {
-	query := `SELECT id, ` + t.header() + ` FROM qgen_dead_letters d WHERE open_as IS NOT NULL AND lane > ? AND lane < ?`
+	query := `SELECT id, ` + t.header() + ` FROM qgen_dead_letters d
+		WHERE open_as IS NOT NULL AND lane > ? AND lane < ?`
 	columns := func(d *driver.DeadLetter) []any { return []any{&d.ID, headerScanner{&d.Header}} }
 	letters, err := sqldb.Select(ctx, t.db, columns, query, after, before)
 	if err != nil {

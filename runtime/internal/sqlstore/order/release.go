@@ -245,7 +245,8 @@ const noticesPerDelete = 100
 // deleteNotices advances the keys of each notice as a consumer would, for a sender may have added it just now.
 func (rel *release) deleteNotices(ctx context.Context) error {
 	query := `SELECT seq FROM qgen_messages` + rel.dialect.ByLane + ` WHERE lane = ?`
-	seqs, err := selectWithFreshPlan(ctx, rel.db, func(seq *int64) []any { return []any{seq} }, query, rel.lanes.notices())
+	columns := func(seq *int64) []any { return []any{seq} }
+	seqs, err := selectWithFreshPlan(ctx, rel.db, columns, query, rel.lanes.notices())
 	if err != nil {
 		return err
 	}

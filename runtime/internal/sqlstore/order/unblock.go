@@ -91,7 +91,8 @@ func (k keys) cursorsPast(gaps []Gap) ([]*cursor, error) {
 	var cursors []*cursor
 	row := cursor{storedGap: true}
 	var lastDueAt int64
-	err := k.r.Each(query, k.r.WithFreshPlan(ids...), []any{&row.id, &row.orderKey, &row.storedNext, &lastDueAt}, func() {
+	dest := []any{&row.id, &row.orderKey, &row.storedNext, &lastDueAt}
+	err := k.r.Each(query, k.r.WithFreshPlan(ids...), dest, func() {
 		if row.storedNext == firstMissing[row.id] {
 			row.next = max(lastDueAt-queue.Never+1, row.storedNext)
 			cursors = append(cursors, new(row))

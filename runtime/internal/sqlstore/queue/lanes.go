@@ -7,7 +7,7 @@ import "strings"
 const (
 	// InboxPrefix starts the lane of an inbox. A scope, a colon and a queue's name follow.
 	InboxPrefix = "inbox:"
-	// OrderPrefix starts each other lane of an ordered queue. Twelve digits that stand for the queue and a colon follow.
+	// OrderPrefix starts each other lane of an ordered queue. A hash of twelve digits and a colon follow.
 	OrderPrefix = "order:"
 
 	// LaneGroup is an SQL expression for what [GroupOf] makes of the column lane.
