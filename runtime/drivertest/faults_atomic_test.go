@@ -29,7 +29,7 @@ var atomicFaults = contract{
 		})},
 	},
 	"SendAllIn is like [AtomicSender.SendAll], but takes the given route, and sends inside tx": {
-		{"commits each batch of SendAllIn", "atomic/a send that fails", "transaction reached only one", sendEachBatchIn},
+		{"commits each batch of SendAllIn", "atomic/a send that fails", "transaction reached only", sendEachBatchIn},
 		{"sends a batch before it refuses the next", "atomic/a route", `"before the refusal"`, sendEachBatchIn},
 		{"commits the caller's transaction", "atomic/each queue", `message came: "rolled back"`, func(a *adapter) {
 			a.sendAllIn = func(c ctx, tx any, r driver.Route, b batches) error {

@@ -71,7 +71,7 @@ var inboxFaults = contract{
 			editOrder(func(o *driver.Order) { o.ContinueAfterDeadLetter = false })},
 	},
 	"If the message has been fetched again since, it must do nothing and return false.": {
-		{"buries a stale delivery", "inbox/a dead letter", "the dead letters after that Bury",
+		{"stores the letter of a stale delivery", "inbox/a dead letter", "the dead letters after that Bury",
 			breakInbox(func(a *adapter, in *brokenInbox) {
 				in.bury = func(c ctx, m *driver.Message, d driver.DeadLetter, from driver.Origin) (bool, error) {
 					if err := a.db.Bury(c, d, from); err != nil {
@@ -94,8 +94,9 @@ var inboxFaults = contract{
 		{"returns no gap", "inbox/an early", "until NewGaps returns", gapAge(time.Hour)},
 	},
 	"It must return each gap only once, among all processes.": {
-		{"returns a gap again", "inbox/an early", "returned again", withTrigger(
-			"AFTER UPDATE OF gap_reported ON qgen_order_cursors BEGIN UPDATE qgen_order_cursors SET gap_reported = 0; END")},
+		{"returns a gap again", "inbox/an early", "returned again",
+			withTrigger(`AFTER UPDATE OF gap_reported ON qgen_order_cursors
+				BEGIN UPDATE qgen_order_cursors SET gap_reported = 0; END`)},
 	},
 	"LongestWait returns the age of the oldest message in the inbox, or zero if it has none.": {
 		{"knows of no wait", "inbox/only the first", "the longest wait:", fixedWait(0)},

@@ -85,7 +85,8 @@ func runEvents(t *testing.T, program string, setup Setup) {
 	progress := "COUNT(*) FROM effects WHERE order_id IN (" + strings.Join(sample, ", ") + ")"
 	complete := len(sample) * eventsPerOrder * len(subscribers)
 	for i := range kills {
-		storetest.Eventually(t, "the next kill is due", func() bool { return count(progress) >= complete*(i+1)/(kills+2) })
+		due := complete * (i + 1) / (kills + 2)
+		storetest.Eventually(t, "the next kill is due", func() bool { return count(progress) >= due })
 		running[i%replicas].kill()
 		running[i%replicas] = startReplica(t, program, setup)
 	}
@@ -244,7 +245,8 @@ func startReplica(t *testing.T, program string, setup Setup) *replica {
 // kill sends SIGKILL, and waits until the process has ended.
 func (r *replica) kill() {
 	ok(r.t, r.cmd.Process.Kill())
-	if err := r.cmd.Wait(); r.cmd.ProcessState.Exited() {
+	err := r.cmd.Wait()
+	if r.cmd.ProcessState.Exited() {
 		r.t.Fatalf("a process had ended before it was killed: %v", err)
 	}
 }

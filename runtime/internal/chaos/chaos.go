@@ -69,8 +69,10 @@ const (
 	ExitKiller = 86
 	// LargeBody is the size of an order that is meant to fill a slow link.
 	LargeBody = 100_000
-	// SwappedOrder and MissedOrder are the orders that a careless producer gets wrong. See [Role.Careless].
-	SwappedOrder, MissedOrder = 14, 24
+	// SwappedOrder is the order whose entry a careless producer swaps. See [Role.Careless].
+	SwappedOrder = 14
+	// MissedOrder is the order whose entry a careless producer keeps from one subscriber.
+	MissedOrder = 24
 )
 
 // QueueOf returns the queue to which an order is sent.
