@@ -88,7 +88,7 @@ queues:
 func TestOrder(t *testing.T) {
 	checkChanges(t, withOrder, []change{
 		{"plain: {", "plain: {order_by: [id], ", "order-added:plain", "deploy every consumer first"},
-		{"plain: {", "plain: {order_by: [id], ", "order-added:plain", "before a rollback, run `qgenctl order release`"},
+		{"plain: {", "plain: {order_by: [id], ", "order-added:plain", "and run `qgenctl order release`"},
 		{"order_by: [n, id], ", "", "order-removed:ordered", "deploy every producer first"},
 		{"[n, id]", "[id, n]", "order-changed:ordered", "goes from n, id to id, n"},
 		{"n: int32", "n: int64", "go-source-changed:A.N new-messages-refused:A.n", ""},

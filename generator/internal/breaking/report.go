@@ -77,7 +77,7 @@ var (
 		consequence: "a send to it fails if it has a delay, goes to a bare broker or goes to Cloudflare, " +
 			"and a consumer without order_by never sees the messages that wait their turn",
 		advice: "order holds once every program knows it, so deploy every consumer first, and accept this; " +
-			"before a rollback, run `qgenctl order release`",
+			"for a rollback, stop those consumers and run `qgenctl order release`",
 	}
 	topicOrdered = rule{
 		id:          orderAdded.id,
@@ -87,8 +87,8 @@ var (
 	orderRemoved = rule{
 		id:          "order-removed",
 		consequence: "messages can overtake each other, and the new consumer never sees those that wait their turn",
-		advice: "deploy every producer first, let the queue drain or run `qgenctl order release`, " +
-			"deploy the consumers, and accept this",
+		advice: "deploy every producer first, stop the consumers, run `qgenctl order release`, " +
+			"start the new consumers, and accept this",
 	}
 	orderChanged = rule{
 		id:          "order-changed",
