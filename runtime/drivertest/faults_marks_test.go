@@ -62,7 +62,8 @@ var markFaults = contract{
 				members, err := a.db.CompleteGroup(c, bids, r, w)
 				for i, b := range bids {
 					if members[i].Err != nil {
-						_, _ = a.exec("REPLACE INTO qgen_marks VALUES (?, ?, ?, ?)", b.Scope, b.Queue, b.Entity, b.Version)
+						const setMark = "REPLACE INTO qgen_marks VALUES (?, ?, ?, ?)"
+						_, _ = a.exec(setMark, b.Scope, b.Queue, b.Entity, b.Version)
 					}
 				}
 				return members, err
