@@ -86,9 +86,11 @@ func TestSendSharesTheOrderOfAService(t *testing.T) {
 	ok(t, err)
 	ok(t, errors.Join(attachment.Ready(ctx), attachment.Close()))
 	first := driver.Outgoing{Body: []byte(`{"id":7}`), OrderKey: "7"}
-	ok(t, db.SendAllIn(ctx, nil, route, []driver.Batch{{Queue: driver.Queue{Name: "steps"}, Messages: []driver.Outgoing{first}}}))
+	batch := driver.Batch{Queue: driver.Queue{Name: "steps"}, Messages: []driver.Outgoing{first}}
+	ok(t, db.SendAllIn(ctx, nil, route, []driver.Batch{batch}))
 
-	cmd := exec.CommandContext(ctx, "qgenctl", "send", "--db", path, "--spec", specPath, "--broker=jetstream", "--scope=shop")
+	cmd := exec.CommandContext(ctx, "qgenctl", "send", "--db", path, "--spec", specPath,
+		"--broker=jetstream", "--scope=shop")
 	cmd.Stdin = strings.NewReader(`{"id":7}`)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -40,7 +40,8 @@ func useInbox(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	m := msgs[0]
 	letter := driver.DeadLetter{
-		Scope: "shop", Queue: "ledger", MessageID: m.ID, Body: m.Body, Header: m.Header, Reason: runtime.ReasonPermanent,
+		Scope: "shop", Queue: "ledger", MessageID: m.ID, Body: m.Body, Header: m.Header,
+		Reason: runtime.ReasonPermanent,
 	}
 	_, err = inbox.Bury(ctx, m, letter, from)
 	ts.Check(err)

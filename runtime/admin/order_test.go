@@ -23,8 +23,9 @@ import (
 type event = testspec.Event
 
 var (
-	ordered     = admin.QueueFilter{Queue: "ordered"}
-	orderedKeys = admin.KeyFilter{QueueFilter: ordered}
+	ordered      = admin.QueueFilter{Queue: "ordered"}
+	orderedQueue = driver.Queue{Name: "ordered", Retention: 96 * time.Hour}
+	orderedKeys  = admin.KeyFilter{QueueFilter: ordered}
 )
 
 // onEachStore runs a test on each database with each of the brokers, which are "db" and "jetstream".
@@ -115,11 +116,12 @@ func (f *fixture) sendEventsInTx(events []event) {
 // relayEvents sends events to the broker as another store's relay does, each with its step as its number.
 func (f *fixture) relayEvents(events ...[]event) {
 	for _, e := range slices.Concat(events...) {
+		position := fmt.Sprint("other ", e.Step, " ", e.Order)
 		msg := driver.Outgoing{
 			Body:   fmt.Appendf(nil, `{"order":%d,"step":%d}`, e.Order, e.Step),
-			Header: map[string]string{driver.OrderHeader: fmt.Sprint("other ", e.Step, " ", e.Order), "a-tenant": "north"},
+			Header: map[string]string{driver.OrderHeader: position, "a-tenant": "north"},
 		}
-		ok(f.t, f.cfg.Broker.Send(f.ctx, driver.Queue{Name: "ordered", Retention: 96 * time.Hour}, []driver.Outgoing{msg}))
+		ok(f.t, f.cfg.Broker.Send(f.ctx, orderedQueue, []driver.Outgoing{msg}))
 	}
 }
 
@@ -212,7 +214,8 @@ func TestSkippingGaps(t *testing.T) {
 			return skipped
 		}
 		equal(f.t, skip(orderedKeys, admin.OrderOptions{DryRun: true}), 3)
-		equal(f.t, skip(admin.KeyFilter{QueueFilter: ordered, Before: time.Now().Add(-time.Hour)}, admin.OrderOptions{}), 0)
+		anHourOld := admin.KeyFilter{QueueFilter: ordered, Before: time.Now().Add(-time.Hour)}
+		equal(f.t, skip(anHourOld, admin.OrderOptions{}), 0)
 		equal(f.t, skip(admin.KeyFilter{QueueFilter: ordered, OrderKey: "1"}, admin.OrderOptions{}), 1)
 		equal(f.t, f.summary(), "1 done, 1 first, 4 waiting, 2 gaps")
 		equal(f.t, skip(orderedKeys, admin.OrderOptions{}), 2)
@@ -286,7 +289,7 @@ func TestAnInterruptedReleaseIsFinishedByTheNext(t *testing.T) {
 		ok(f.t, err)
 		equal(f.t, []int{f.count("qgen_messages"), f.count("qgen_order_keys")}, []int{501, 0})
 
-		sub, err := f.cfg.Broker.Subscribe(f.ctx, driver.Consumer{Queue: driver.Queue{Name: "ordered"}, Lease: time.Hour})
+		sub, err := f.cfg.Broker.Subscribe(f.ctx, driver.Consumer{Queue: orderedQueue, Lease: time.Hour})
 		ok(f.t, err)
 		msgs, err := sub.Fetch(f.ctx, 501)
 		ok(f.t, err)
@@ -316,7 +319,7 @@ func TestAnInboxThatNobodyReadsIsUnattended(t *testing.T) {
 func TestAConsumerWithoutOrderLeavesAQueueUnattended(t *testing.T) {
 	onEachStore(t, "db", func(f *fixture) {
 		f.sendEvents(steps(1, 1, 2))
-		sub, err := f.cfg.Broker.Subscribe(f.ctx, driver.Consumer{Queue: driver.Queue{Name: "ordered"}, Lease: time.Hour})
+		sub, err := f.cfg.Broker.Subscribe(f.ctx, driver.Consumer{Queue: orderedQueue, Lease: time.Hour})
 		ok(f.t, err)
 		ack := func(msgs []*driver.Message) {
 			ok(f.t, sub.Settle(f.ctx, []driver.Settlement{{Message: msgs[0], Action: driver.Ack}}))

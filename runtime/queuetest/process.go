@@ -24,7 +24,7 @@ type process struct {
 	claim    atomic.Pointer[driver.Bid] // the claim that the process has acquired for an external handler
 	injected atomic.Bool                // whether the fault has happened
 	crashed  atomic.Bool
-	buried   sync.Map // has the id of each message whose dead letter the process has stored
+	deadIDs  sync.Map // has the id of each message whose dead letter the process has stored
 }
 
 var errCrash = errors.New("queuetest simulates a crash here")
@@ -151,13 +151,13 @@ func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Ori
 	}
 	err := p.Store.Bury(ctx, d, from)
 	if err == nil {
-		p.buried.Store(d.MessageID, true)
+		p.deadIDs.Store(d.MessageID, true)
 	}
 	return err
 }
 
 func (p *process) hasStoredDeadLetter(m *driver.Message) bool {
-	_, stored := p.buried.Load(m.ID)
+	_, stored := p.deadIDs.Load(m.ID)
 	return stored
 }
 

@@ -3,6 +3,7 @@ package order
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -39,7 +40,7 @@ func (t *Tables) AdvanceAfterClosing(ctx context.Context, letterLanes []string) 
 	return nil
 }
 
-// gapsPerSkip is how many gaps one transaction skips. Each takes a few statements, while its key is locked.
+// gapsPerSkip is how many gaps one transaction skips. Their keys are locked meanwhile.
 const gapsPerSkip = 100
 
 // Skip gives up on gaps that [Tables.Gaps] has returned, and on any later gap of the same cursor. It leaves a gap
@@ -62,6 +63,9 @@ func (t *Tables) Skip(ctx context.Context, q Queue, gaps []Gap, progress func(in
 			if err != nil {
 				return err
 			}
+			if err := k.acceptAllEarly(cursors); err != nil {
+				return err
+			}
 			if err := k.saveCursors(cursors); err != nil {
 				return err
 			}
@@ -76,7 +80,7 @@ func (t *Tables) Skip(ctx context.Context, q Queue, gaps []Gap, progress func(in
 	return skipped, nil
 }
 
-// cursorsPast returns the cursors of those gaps that still exist, each moved past its last early message.
+// cursorsPast returns a new cursor for each of the gaps that still exists, which starts after its last early message.
 func (k keys) cursorsPast(gaps []Gap) ([]*cursor, error) {
 	firstMissing := map[string]int64{}
 	var ids []any
@@ -89,14 +93,28 @@ func (k keys) cursorsPast(gaps []Gap) ([]*cursor, error) {
 		WHERE c.id IN ` + sqldb.Placeholders(len(ids)) + ` AND c.gap_since > 0`
 
 	var cursors []*cursor
-	row := cursor{storedGap: true}
-	var lastDueAt int64
-	dest := []any{&row.id, &row.orderKey, &row.storedNext, &lastDueAt}
+	var id, orderKey string
+	var next, lastDueAt int64
+	dest := []any{&id, &orderKey, &next, &lastDueAt}
 	err := k.r.Each(query, k.r.WithFreshPlan(ids...), dest, func() {
-		if row.storedNext == firstMissing[row.id] {
-			row.next = max(lastDueAt-queue.Never+1, row.storedNext)
-			cursors = append(cursors, new(row))
+		if next == firstMissing[id] {
+			cursors = append(cursors, &cursor{id: id, orderKey: orderKey, next: max(lastDueAt-queue.Never+1, next)})
 		}
 	})
 	return cursors, err
+}
+
+// acceptAllEarly moves all early messages of the cursors to the lanes of their keys, in one statement.
+func (k keys) acceptAllEarly(cursors []*cursor) error {
+	if len(cursors) == 0 {
+		return nil
+	}
+	var fromAndTo, from []any
+	for _, c := range cursors {
+		fromAndTo = append(fromAndTo, c.id, k.lanes.ofKey(c.orderKey))
+		from = append(from, c.id)
+	}
+	query := `UPDATE qgen_messages` + k.dialect.ByLane + ` SET lane = CASE lane` +
+		strings.Repeat(` WHEN ? THEN ?`, len(cursors)) + ` END WHERE lane IN ` + sqldb.Placeholders(len(from))
+	return k.r.Exec(query, k.r.WithFreshPlan(slices.Concat(fromAndTo, from)...)...)
 }
