@@ -26,7 +26,7 @@ const (
 //
 // A broker without headers, such as Cloudflare Queues, refuses the send.
 func Header(name, value string) SendOption {
-	return func(o *sendOptions) { o.headers = append(o.headers, header{name, value}) }
+	return func(o *sendOptions) { *o.headers = append(*o.headers, header{name, value}) }
 }
 
 type header struct{ name, value string }

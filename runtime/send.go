@@ -18,7 +18,7 @@ type SendOption func(*sendOptions)
 
 type sendOptions struct {
 	delay   time.Duration
-	headers []header
+	headers *[]header // It is a pointer, because a released type must stay comparable.
 }
 
 // Delay keeps a message from its consumer for d, which is at most 24 hours.

@@ -24,11 +24,11 @@ func (r sendRequest) needsStore() bool { return r.published || r.orderedQueue !=
 // send applies the options to the messages and sends them. If they are for one queue without order, it returns
 // how many were confirmed.
 func (r sendRequest) send(ctx context.Context, s Sender, opts []SendOption) (sent int, err error) {
-	var options sendOptions
+	options := sendOptions{headers: new([]header)}
 	for _, apply := range opts {
 		apply(&options)
 	}
-	headers, err := headerMap(options.headers)
+	headers, err := headerMap(*options.headers)
 	if err != nil {
 		return 0, err
 	}
@@ -66,7 +66,7 @@ func (r sendRequest) check(to destination, options sendOptions) error {
 	case options.delay > 0 && r.orderedQueue != "":
 		return fmt.Errorf("the queue %s has order_by, and a delay would hold back its later messages; "+
 			"send delayed messages to another queue", r.orderedQueue)
-	case len(options.headers) > 0 && !to.keepsHeaders:
+	case len(*options.headers) > 0 && !to.keepsHeaders:
 		return errors.New("this broker or store does not keep headers; put the value in the message")
 	case to.atomic != nil:
 		return nil

@@ -83,7 +83,9 @@ type journal struct {
 }
 
 // consumer returns a consumer that calls before, which may be nil, and records the event unless that fails.
-func (j *journal) consumer(q *wire.Queue, settings runtime.Settings, before func(event, runtime.Delivery) error) runtime.Consumer {
+func (j *journal) consumer(
+	q *wire.Queue, settings runtime.Settings, before func(event, runtime.Delivery) error,
+) runtime.Consumer {
 	handle := func(ctx context.Context, tx runtime.Tx, e event, d runtime.Delivery) error {
 		if before != nil {
 			if err := before(e, d); err != nil {
