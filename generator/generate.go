@@ -42,6 +42,7 @@ func Generate(specFile string, o Options) (Report, error) {
 		return report, err
 	}
 
+	besideSpec := o.Out == ""
 	o.Out = cmp.Or(o.Out, filepath.Dir(specFile))
 	g := generation{options: o, spec: s, specFile: specFile, outFile: filepath.Join(o.Out, outputName(specFile))}
 	queues, err := g.skeletonQueues()
@@ -56,8 +57,13 @@ func Generate(specFile string, o Options) (Report, error) {
 		return report, nil
 	}
 
-	err = g.write(&report, queues)
-	return report, err
+	if err := g.write(&report, queues); err != nil {
+		return report, err
+	}
+	if besideSpec && !o.Check {
+		report.Findings = append(report.Findings, g.outsideModule(len(queues) > 0)...)
+	}
+	return report, nil
 }
 
 // A generation is one call of Generate.
@@ -144,6 +150,39 @@ func (g *generation) write(report *Report, queues []*spec.Queue) error {
 		}
 	}
 	return nil
+}
+
+// outsideModule warns if the output went to the spec's folder, and that is outside the module in which qgen runs.
+// Generated code in another module is no mistake, as services can share it, but skeletons there are.
+func (g *generation) outsideModule(hasSkeletons bool) []Finding {
+	module := gopackage.ModuleRoot(".")
+	if module == "" || isWithin(g.options.Out, module) {
+		return nil
+	}
+
+	findings := finding.List{File: g.specFile}
+	switch {
+	case gopackage.ModuleRoot(g.options.Out) == "":
+		findings.Warnf("output-outside-module", finding.Pos{},
+			"the code is written beside the spec, outside this Go module, which cannot import it from there; "+
+				"delete it, and pass folders of this module, as in `--out %s --handlers .`", g.pkg.Name)
+	case hasSkeletons && g.options.Handlers == "":
+		findings.Warnf("output-outside-module", finding.Pos{},
+			"the code and its skeletons are written beside the spec, in another Go module; "+
+				"pass `--handlers .` to get the skeletons in this module, and `--out %s` to get the code here too",
+			g.pkg.Name)
+	}
+	return findings.Sorted()
+}
+
+// isWithin reports whether dir is root or a folder below it. root is an absolute path.
+func isWithin(dir, root string) bool {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return false
+	}
+	relative, err := filepath.Rel(root, abs)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // checkReplaceable refuses to replace a file that a person wrote, or that comes from another spec of

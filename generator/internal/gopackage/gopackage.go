@@ -224,18 +224,36 @@ func ImportPath(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	root := abs
-	belowRoot := ""
+	root := ModuleRoot(abs)
+	if root == "" {
+		return "", fmt.Errorf(
+			"%s is in no Go module, so handlers elsewhere could not import it; "+
+				"run `go mod init`, or generate into the handlers' module with --out", dir)
+	}
+	text, err := os.ReadFile(filepath.Join(root, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	belowRoot, err := filepath.Rel(root, abs)
+	if err != nil {
+		return "", err
+	}
+	return path.Join(modfile.ModulePath(text), filepath.ToSlash(belowRoot)), nil
+}
+
+// ModuleRoot returns the absolute path of the folder whose go.mod covers dir, or "" if there is none.
+func ModuleRoot(dir string) string {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return ""
+	}
 	for {
-		if text, err := os.ReadFile(filepath.Join(root, "go.mod")); err == nil {
-			return path.Join(modfile.ModulePath(text), belowRoot), nil
+		if info, err := os.Stat(filepath.Join(root, "go.mod")); err == nil && !info.IsDir() {
+			return root
 		}
 		if filepath.Dir(root) == root {
-			return "", fmt.Errorf(
-				"%s is in no Go module, so handlers elsewhere could not import it; "+
-					"run `go mod init`, or generate into the handlers' module with --out", dir)
+			return ""
 		}
-		belowRoot = path.Join(filepath.Base(root), belowRoot)
 		root = filepath.Dir(root)
 	}
 }
