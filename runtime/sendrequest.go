@@ -73,8 +73,7 @@ func (r sendRequest) check(to destination, options sendOptions) error {
 	case r.orderedQueue != "" && to.inTransaction:
 		return fmt.Errorf("the queue %s has order_by, and this transaction's store keeps no order", r.orderedQueue)
 	case r.orderedQueue != "":
-		return fmt.Errorf("the queue %s has order_by, and only a store can put messages in order; "+
-			"send through a runtime.Config that has a Store", r.orderedQueue)
+		return r.orderNeedsStore(to.sender)
 	}
 
 	for _, b := range r.batches {
@@ -84,6 +83,19 @@ func (r sendRequest) check(to destination, options sendOptions) error {
 		}
 	}
 	return nil
+}
+
+// orderNeedsStore returns the error for an ordered send to a bare broker. It does not advise a store if the
+// broker would refuse the messages from there too.
+func (r sendRequest) orderNeedsStore(s Sender) error {
+	broker, _ := s.(driver.Broker)
+	for _, b := range r.batches {
+		if err := checkWithBroker(broker, b.Queue, b.Messages); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the queue %s has order_by, and only a store can put messages in order; "+
+		"send through a runtime.Config that has a Store", r.orderedQueue)
 }
 
 func (r sendRequest) sendTo(ctx context.Context, to destination) (sent int, err error) {
