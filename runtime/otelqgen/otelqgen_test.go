@@ -33,24 +33,28 @@ var (
 	equal = storetest.Equal
 )
 
+func sqliteFile(t *testing.T) acceptance.Setup {
+	return acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
+}
+
+// setups has each broker that carries the context of a trace.
+var setups = map[string]func(*testing.T) acceptance.Setup{
+	"sqlite": sqliteFile,
+	"postgres": func(t *testing.T) acceptance.Setup {
+		return acceptance.Setup{Store: "postgres", DSN: testserver.Postgres(t)}
+	},
+	"mysql": func(t *testing.T) acceptance.Setup {
+		return acceptance.Setup{Store: "mysql", DSN: testserver.MySQL(t)}
+	},
+	"jetstream": func(t *testing.T) acceptance.Setup {
+		s := sqliteFile(t)
+		s.NATS, s.Prefix = testserver.NATS(t)
+		return s
+	},
+}
+
 func TestSpansAndMetrics(t *testing.T) {
-	file := func(t *testing.T) acceptance.Setup {
-		return acceptance.Setup{Store: "sqlite", DSN: filepath.Join(t.TempDir(), "shop.db")}
-	}
-	for name, setup := range map[string]func(*testing.T) acceptance.Setup{
-		"sqlite": file,
-		"postgres": func(t *testing.T) acceptance.Setup {
-			return acceptance.Setup{Store: "postgres", DSN: testserver.Postgres(t)}
-		},
-		"mysql": func(t *testing.T) acceptance.Setup {
-			return acceptance.Setup{Store: "mysql", DSN: testserver.MySQL(t)}
-		},
-		"jetstream": func(t *testing.T) acceptance.Setup {
-			s := file(t)
-			s.NATS, s.Prefix = testserver.NATS(t)
-			return s
-		},
-	} {
+	for name, setup := range setups {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			spans, metrics := observe(t, setup(t))
