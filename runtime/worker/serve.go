@@ -88,7 +88,9 @@ func handleEvent(setup func(context.Context, Env) (App, error), kind string, eve
 	if app.Fetch == nil {
 		return Response{Status: 404}.toJS(), nil
 	}
+	published.Store(false)
 	response, err := app.Fetch(ctx, requestFromJS(event))
+	app.relayPublished(ctx)
 	return response.toJS(), err
 }
 

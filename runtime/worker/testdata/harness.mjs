@@ -52,7 +52,8 @@ export function start(dir, options, loader) {
  * @param {string[]} [options.before] Statements to run before Go first opens the store.
  */
 export async function testWorker(store, { bindings, consumers, loader, unbound, before } = {}) {
-  const queues = ["emails", "payments", "ticks", "once", "hourly"].filter((name) => name !== unbound);
+  const all = ["emails", "payments", "ticks", "once", "hourly", "invoices", "parcels", "ledger"];
+  const queues = all.filter((name) => name !== unbound);
   const options = {
     bindings: { STORE: store, WATCH: true, ...bindings },
     queueProducers: Object.fromEntries(queues.map((name) => [`QUEUE_${name.toUpperCase()}`, name])),

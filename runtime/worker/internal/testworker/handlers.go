@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall/js"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/worker"
 )
 
 type payments struct{}
@@ -87,9 +89,70 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 			mails[i] = Charge{OrderID: msg.OrderID + int64(i) + 1}
 		}
 		err = NewEmailsProducer(tx).SendChargeBatch(ctx, mails)
+	case "publish", "publish and fail":
+		err = NewSalesPublisher(tx).PublishChargeBatch(ctx, sales(int(msg.Amount)))
+		if err == nil && act == "publish and fail" {
+			err = errors.New("planned failure")
+		}
+	case "header":
+		err = NewEmailsProducer(tx).SendCharge(ctx, Charge{}, runtime.Header("tenant", "north"))
+	case "ordered":
+		err = NewStepsPublisher(tx).PublishCharge(ctx, Charge{})
 	case "", "read first":
 	default:
 		err = fmt.Errorf("unknown act %q", act)
 	}
 	return err
+}
+
+// sales returns n messages for the topic sales.
+func sales(n int) []Charge {
+	msgs := make([]Charge, n)
+	for i := range msgs {
+		msgs[i] = Charge{OrderID: int64(1000 + i)}
+	}
+	return msgs
+}
+
+type products struct{ db *worker.DB }
+
+// HandleProduct writes a row for the message. With the act "wait", it first says so in the table gates, and
+// waits until the test has emptied that table.
+func (p products) HandleProduct(ctx context.Context, tx runtime.Tx, msg Product, _ runtime.Delivery) error {
+	act := *cmp.Or(msg.Act, new(""))
+	if act == "wait" {
+		_, err := p.db.Pool().ExecContext(ctx, `INSERT INTO gates VALUES (1)`)
+		for closed := 1; closed > 0 && err == nil; {
+			time.Sleep(5 * time.Millisecond) // Without a pause, workerd would accept no other request.
+			err = tx.GetContext(ctx, &closed, `SELECT COUNT(*) FROM gates`)
+		}
+		if err != nil {
+			return err
+		}
+	}
+
+	_, err := tx.ExecContext(ctx, `INSERT INTO charges VALUES (?, ?, '')`, msg.Product, msg.Version)
+	if act == "bad write" {
+		_, err = tx.ExecContext(ctx, `INSERT INTO nowhere VALUES (1)`)
+	}
+	return err
+}
+
+// middleware misbehaves for the orders 1 to 4, each in another way.
+func middleware(ctx context.Context, d runtime.Delivery, next func(context.Context) error) error {
+	switch strings.TrimPrefix(d.Key, d.Queue+":") {
+	case "1":
+		return nil
+	case "2":
+		_ = next(ctx)
+		return next(ctx)
+	case "3":
+		_ = next(ctx)
+		panic("planned panic")
+	case "4":
+		result := make(chan error)
+		go func() { result <- next(ctx) }()
+		return runtime.NotDone(<-result)
+	}
+	return next(ctx)
 }

@@ -12,7 +12,8 @@ import (
 
 func main() { worker.Serve(setup) }
 
-// setup reads two variables that a test can set: STORE chooses the store, and SERIAL runs one handler at a time.
+// setup reads the variables that a test can set: STORE chooses the store, SERIAL runs one handler at a time,
+// MIDDLEWARE adds middleware, and ORDERED adds the consumer of a queue with order_by.
 func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	db, err := openStore(ctx, env)
 	if err != nil {
@@ -30,8 +31,11 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	if env.Var("SERIAL") != "" {
 		cfg.Workers = 1
 	}
+	if env.Var("MIDDLEWARE") != "" {
+		cfg.Middleware = []runtime.Middleware{middleware}
+	}
 
-	return worker.App{
+	app := worker.App{
 		Config: cfg,
 		Consumers: []runtime.Consumer{
 			NewPaymentsConsumer(payments{}),
@@ -40,9 +44,16 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 			NewOnceConsumer(payments{}),
 			NewHourlyConsumer(payments{}),
 			NewSingleConsumer(payments{}),
+			NewProductsConsumer(products{db: db}),
+			NewInvoicesConsumer(payments{}),
+			NewParcelsConsumer(payments{}),
 		},
 		Fetch: routes{env: env, db: db, cfg: cfg}.serve,
-	}, nil
+	}
+	if env.Var("ORDERED") != "" {
+		app.Consumers = append(app.Consumers, NewLedgerConsumer(payments{}))
+	}
+	return app, nil
 }
 
 func openStore(ctx context.Context, env worker.Env) (*worker.DB, error) {

@@ -57,6 +57,113 @@ var messageTick = &wire.Message[Tick]{
 	Fields: (*Tick).fields,
 }
 
+// Product is a message.
+//
+// Its key is made of Update.
+type Product struct {
+	Update  int64 `json:"update"`
+	Product int64 `json:"product"`
+	Version int64 `json:"version"`
+	// What the handler does beside its work.
+	Act *string `json:"act,omitzero"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Product) Validate() error {
+	return wire.Validate(m, (*Product).fields)
+}
+
+func (m *Product) fields(c *wire.Codec) {
+	wire.Required(c, "update", &m.Update, wire.Int64())
+	wire.Required(c, "product", &m.Product, wire.Int64())
+	wire.Required(c, "version", &m.Version, wire.Int64())
+	wire.Optional(c, "act", &m.Act, wire.String())
+}
+
+var messageProduct = &wire.Message[Product]{
+	Name:   "Product",
+	Fields: (*Product).fields,
+	Key:    []wire.Path{{"update"}},
+}
+
+var topicSales = &wire.Topic{
+	Name:           "sales",
+	MaxMessageSize: 127000,
+	Subscribers: []*wire.Queue{
+		queueInvoices,
+		queueParcels,
+	},
+}
+
+// SalesPublisher publishes to the topic sales.
+//
+// Through a store or in a transaction, either all subscribers get a message or none does.
+type SalesPublisher struct {
+	sender runtime.Sender
+}
+
+// NewSalesPublisher returns a publisher that sends through a store or a broker, or in a
+// transaction.
+func NewSalesPublisher(sender runtime.Sender) SalesPublisher {
+	return SalesPublisher{sender}
+}
+
+// PublishCharge checks msg and publishes it. It goes to invoices and parcels.
+func (p SalesPublisher) PublishCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Publish(ctx, p.sender, topicSales, messageCharge, msg, opts)
+}
+
+// PublishChargeBatch checks all of msgs, and publishes them. Its error is a
+// [*runtime.BatchError].
+func (p SalesPublisher) PublishChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.PublishBatch(ctx, p.sender, topicSales, messageCharge, msgs, opts)
+}
+
+// PublishRaw publishes body byte for byte. It checks only what decides where the body goes, such
+// as its tag.
+func (p SalesPublisher) PublishRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.PublishRaw(ctx, p.sender, topicSales, body, opts)
+}
+
+var topicSteps = &wire.Topic{
+	Name:           "steps",
+	MaxMessageSize: 127000,
+	Subscribers: []*wire.Queue{
+		queueLedger,
+	},
+}
+
+// StepsPublisher publishes to the topic steps.
+//
+// Through a store or in a transaction, either all subscribers get a message or none does. A
+// subscriber is ordered, so its messages cannot be delayed, or sent through a bare broker.
+type StepsPublisher struct {
+	sender runtime.Sender
+}
+
+// NewStepsPublisher returns a publisher that sends through a store or a broker, or in a
+// transaction.
+func NewStepsPublisher(sender runtime.Sender) StepsPublisher {
+	return StepsPublisher{sender}
+}
+
+// PublishCharge checks msg and publishes it. It goes to ledger.
+func (p StepsPublisher) PublishCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Publish(ctx, p.sender, topicSteps, messageCharge, msg, opts)
+}
+
+// PublishChargeBatch checks all of msgs, and publishes them. Its error is a
+// [*runtime.BatchError].
+func (p StepsPublisher) PublishChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.PublishBatch(ctx, p.sender, topicSteps, messageCharge, msgs, opts)
+}
+
+// PublishRaw publishes body byte for byte. It checks only what decides where the body goes, such
+// as its tag.
+func (p StepsPublisher) PublishRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.PublishRaw(ctx, p.sender, topicSteps, body, opts)
+}
+
 var queuePayments = &wire.Queue{
 	Name:           "payments",
 	Retention:      96 * time.Hour,
@@ -401,6 +508,166 @@ func NewSingleConsumer(h SingleHandler) runtime.Consumer {
 			MaxBatchSize:    10,
 			MaxBatchTimeout: 5 * time.Second,
 			MaxConcurrency:  1,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueProducts = &wire.Queue{
+	Name:           "products",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	NewestWins: &wire.NewestWins{
+		By:      []wire.Scalar{wire.ScalarAt(wire.Int64(), "product")},
+		Version: wire.Path{"version"},
+	},
+}
+
+// ProductsProducer sends to the queue products.
+type ProductsProducer struct {
+	sender runtime.Sender
+}
+
+// NewProductsProducer returns a producer that sends through a broker, or in a transaction.
+func NewProductsProducer(sender runtime.Sender) ProductsProducer {
+	return ProductsProducer{sender}
+}
+
+// SendProduct checks msg and sends it.
+func (p ProductsProducer) SendProduct(ctx context.Context, msg Product, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueProducts, messageProduct, msg, opts)
+}
+
+// SendProductBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p ProductsProducer) SendProductBatch(ctx context.Context, msgs []Product, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueProducts, messageProduct, msgs, opts)
+}
+
+// ProductKey checks msg and returns its idempotency key on this queue.
+func (p ProductsProducer) ProductKey(msg Product) (string, error) {
+	return messageProduct.KeyOf(queueProducts, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p ProductsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueProducts, body, opts)
+}
+
+// ProductsHandler handles the messages of the queue products, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A message has no effect if one with the same Product and a higher Version has been handled.
+type ProductsHandler interface {
+	HandleProduct(ctx context.Context, tx runtime.Tx, msg Product, d runtime.Delivery) error
+}
+
+// NewProductsConsumer returns the consumer of the queue products, for [runtime.Run].
+func NewProductsConsumer(h ProductsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueProducts,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageProduct, h.HandleProduct),
+	)
+}
+
+var queueInvoices = &wire.Queue{
+	Name:           "invoices",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// InvoicesHandler handles the messages of the queue invoices, several at once.
+//
+// The queue subscribes to the topic sales, and gets its messages only from [SalesPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type InvoicesHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewInvoicesConsumer returns the consumer of the queue invoices, for [runtime.Run].
+func NewInvoicesConsumer(h InvoicesHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueInvoices,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueParcels = &wire.Queue{
+	Name:           "parcels",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// ParcelsHandler handles the messages of the queue parcels, several at once.
+//
+// The queue subscribes to the topic sales, and gets its messages only from [SalesPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type ParcelsHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewParcelsConsumer returns the consumer of the queue parcels, for [runtime.Run].
+func NewParcelsConsumer(h ParcelsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueParcels,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueLedger = &wire.Queue{
+	Name:           "ledger",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order_id")},
+	},
+}
+
+// LedgerHandler handles the messages of the queue ledger, several at once.
+//
+// The queue subscribes to the topic steps, and gets its messages only from [StepsPublisher].
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// Messages with the same OrderID are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type LedgerHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewLedgerConsumer returns the consumer of the queue ledger, for [runtime.Run].
+func NewLedgerConsumer(h LedgerHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueLedger,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
 		},
 		runtime.Transactional(messageCharge, h.HandleCharge),
 	)

@@ -9,6 +9,16 @@ messages:
       amount: int64
       act: {type: string, optional: true, doc: What the handler does beside its work.}
   Tick: {key: [$id], fields: {}}
+  Product:
+    key: [update]
+    fields:
+      update: int64
+      product: int64
+      version: int64
+      act: {type: string, optional: true, doc: What the handler does beside its work.}
+topics:
+  sales: {message: Charge}
+  steps: {message: Charge}
 queues:
   payments:
     message: Charge
@@ -28,3 +38,18 @@ queues:
   single:
     message: Charge
     consumer: {effect: transactional, max_concurrency: 1}
+  products:
+    message: Product
+    consumer:
+      effect: transactional
+      newest_wins: {by: [product], version: version}
+  invoices:
+    topic: sales
+    consumer: {effect: transactional}
+  parcels:
+    topic: sales
+    consumer: {effect: transactional}
+  ledger:
+    topic: steps
+    order_by: [order_id]
+    consumer: {effect: transactional}

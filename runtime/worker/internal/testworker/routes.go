@@ -50,6 +50,7 @@ func (rs routes) callDriver(ctx context.Context, request []byte) (worker.Respons
 		Size, DelayMs int    // of that message
 		Open          string // the binding to open as D1
 		SQL           string // the statement to run
+		Publish       *publication
 	}
 	if err := json.Unmarshal(request, &call); err != nil {
 		return worker.Response{}, err
@@ -59,6 +60,8 @@ func (rs routes) callDriver(ctx context.Context, request []byte) (worker.Respons
 
 	var err error
 	switch {
+	case call.Publish != nil:
+		return worker.Response{Body: fmt.Append(nil, rs.publish(ctx, *call.Publish))}, nil
 	case call.Send != "":
 		err = rs.env.Queues().Send(ctx, driver.Queue{Name: call.Send}, batch)
 	case call.Check != "":
@@ -69,6 +72,36 @@ func (rs routes) callDriver(ctx context.Context, request []byte) (worker.Respons
 		_, err = rs.db.Pool().ExecContext(ctx, call.SQL)
 	}
 	return worker.Response{Body: []byte(describeError(err))}, nil
+}
+
+// A publication describes a call of a publisher. Its answer is the text of its error, or "<nil>".
+type publication struct {
+	Through string // "bindings", "config" or "tx"
+	Count   int    // of messages
+	Header  bool   // whether they have a header
+	Ordered bool   // whether the topic is one that has an ordered subscriber
+}
+
+func (rs routes) publish(ctx context.Context, p publication) (err error) {
+	var sender runtime.Sender
+	switch p.Through {
+	case "bindings":
+		sender = rs.env.Queues()
+	case "config":
+		sender = rs.cfg
+	case "tx":
+		tx := rs.db.Pool().MustBeginTx(ctx, nil)
+		defer func() { err = cmp.Or(err, tx.Commit()) }()
+		sender = rs.cfg.Sender(tx)
+	}
+	var opts []runtime.SendOption
+	if p.Header {
+		opts = append(opts, runtime.Header("tenant", "north"))
+	}
+	if p.Ordered {
+		return NewStepsPublisher(sender).PublishChargeBatch(ctx, sales(p.Count), opts...)
+	}
+	return NewSalesPublisher(sender).PublishChargeBatch(ctx, sales(p.Count), opts...)
 }
 
 func describeError(err error) string {
