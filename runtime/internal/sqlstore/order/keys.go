@@ -154,8 +154,10 @@ func (k keys) delete(ids []string) error {
 }
 
 // block holds an order key until the dead letter whose column open_as is letter has been closed.
+//
+// It forgets the first message, which has been deleted, because SQLite may give its seq to another message.
 func (k keys) block(orderKey, letter string) error {
-	query := `UPDATE qgen_order_keys` + k.dialect.ByPrimaryKey + ` SET letter = ? WHERE id = ?`
+	query := `UPDATE qgen_order_keys` + k.dialect.ByPrimaryKey + ` SET first_seq = 0, letter = ? WHERE id = ?`
 	return k.r.Exec(query, letter, k.lanes.ofKey(orderKey))
 }
 
