@@ -1,6 +1,9 @@
 package faults_test
 
 import (
+	"context"
+	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -56,5 +59,38 @@ func TestARedrivenMessageDoesNotWaitForAnotherKey(t *testing.T) {
 		ok(t, err)
 		s.awaitCount("effects", 1)
 		equal(t, j.of("a"), []int64{1})
+	})
+}
+
+// sendAtOnce sends each event from a goroutine of its own.
+func sendAtOnce(ctx context.Context, sender runtime.Sender, events []event) error {
+	errs := make([]error, len(events))
+	var sending sync.WaitGroup
+	for i, e := range events {
+		sending.Go(func() { errs[i] = runtime.Send(ctx, sender, eventsQueue, eventMessage, e, nil) })
+	}
+	sending.Wait()
+	return errors.Join(errs...)
+}
+
+func TestGoroutinesThatShareATransactionLeaveNoGap(t *testing.T) {
+	onEach(t, "sqlite,jetstream postgres,jetstream mysql,jetstream", func(t *testing.T, kind string) {
+		const each = 20
+		s, _ := orderedService(t, kind)
+		tx := s.begin()
+		defer func() { _ = tx.Rollback() }()
+		ok(t, sendAtOnce(t.Context(), s.cfg.Sender(tx), steps("application", 1, each)))
+		ok(t, tx.Commit())
+
+		s.send("orders", "1")
+		var j journal
+		s.run(
+			transactional("orders", noRetries(), func(ctx context.Context, tx runtime.Tx, _ order, _ runtime.Delivery) error {
+				return sendAtOnce(ctx, tx, steps("handler", 1, each))
+			}),
+			j.consumer(eventsQueue, noRetries(), nil),
+		)
+		s.awaitCount("effects", 2*each)
+		s.wantNoDeadLetters()
 	})
 }

@@ -56,7 +56,7 @@ func applicationTx(tx any) (order.Tx, error) {
 	case *sql.Tx:
 		return order.TxOf(tx), nil
 	case *sqlx.Tx:
-		return order.TxOf(tx), nil
+		return order.TxOf(tx.Tx), nil
 	case AdapterTx:
 		return tx, nil
 	}

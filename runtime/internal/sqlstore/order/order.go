@@ -49,6 +49,8 @@ type Tables struct {
 	messages    *queue.Table
 	deadLetters *deadletters.Table
 	unsupported error // why this database can keep no order, or nil
+
+	sending txLocks
 }
 
 // New returns the order tables in db.

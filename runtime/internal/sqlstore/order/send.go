@@ -17,6 +17,8 @@ type Tx struct {
 	Exec queue.ExecFunc
 	// Each runs a query. It scans each row into dest, and then calls onRow.
 	Each func(ctx context.Context, query string, args, dest []any, onRow func()) error
+
+	conn sqldb.Conn // identifies a transaction that goroutines may share; otherwise nil
 }
 
 // TxOf returns the [Tx] for a transaction of package sql.
@@ -24,7 +26,7 @@ func TxOf(conn sqldb.Conn) Tx {
 	each := func(ctx context.Context, query string, args, dest []any, onRow func()) error {
 		return sqldb.EachRow(ctx, conn, query, args, dest, onRow)
 	}
-	return Tx{Exec: conn.ExecContext, Each: each}
+	return Tx{Exec: conn.ExecContext, Each: each, conn: conn}
 }
 
 // Send sends batches, with or without order keys, in a transaction of the store's own.
@@ -58,6 +60,9 @@ func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.
 // SendIn sends batches, with or without order keys, in a transaction that somebody else commits. It returns
 // the lanes whose consumers should be woken after that commit. It returns the errors of tx unchanged.
 func (t *Tables) SendIn(ctx context.Context, tx Tx, route driver.Route, batches []driver.Batch) ([]string, error) {
+	if tx.conn != nil {
+		defer t.sending.lock(tx.conn)()
+	}
 	written, err := t.write(ctx, tx, route, batches)
 	if err != nil {
 		return nil, err
