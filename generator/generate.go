@@ -264,7 +264,8 @@ func (g *generation) skeletons(queues []*spec.Queue) ([]skeleton.File, error) {
 	}
 
 	if g.pkg.Name == "main" {
-		return nil, usagef("handlers in %s could not import package main; generate into a package of another name", dir)
+		return nil, usagef("handlers in %s could not import package main; generate into a package of another name, "+
+			"with `package` in the spec, --package or --out", dir)
 	}
 	importPath, err := gopackage.ImportPath(g.options.Out)
 	if err != nil {
