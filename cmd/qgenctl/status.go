@@ -108,9 +108,20 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 				"them to a consumer without order with `qgenctl order release --queue %[1]s`.", q.Queue)
 		}
 	}
+	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return hasOldOutbox(q, now) }) {
+		term.notef("Messages have been in the outbox for over a minute. Unless they have a delay, check that their " +
+			"broker is up, and that a process calls runtime.Run with the sender's Config, even without consumers.")
+	}
 	if slices.ContainsFunc(queues, hasStoppedKeys) {
 		term.notef("`qgenctl order list` shows the order keys that are blocked or have a gap.")
 	}
+}
+
+// hasOldOutbox reports whether a message of q has been in the outbox for over a minute. The status has one age
+// for all messages of a queue, so this can be known only if they are all in the outbox.
+func hasOldOutbox(q admin.QueueStatus, now time.Time) bool {
+	onlyOutbox := q.Outbox > 0 && q.Ready+q.Delayed+q.InFlight+q.Waiting == 0
+	return onlyOutbox && now.Sub(q.Oldest) > time.Minute
 }
 
 func hasStoppedKeys(q admin.QueueStatus) bool { return q.BlockedKeys+q.Gaps > 0 }
