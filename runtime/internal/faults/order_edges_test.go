@@ -84,12 +84,10 @@ func TestGoroutinesThatShareATransactionLeaveNoGap(t *testing.T) {
 
 		s.send("orders", "1")
 		var j journal
-		s.run(
-			transactional("orders", noRetries(), func(ctx context.Context, tx runtime.Tx, _ order, _ runtime.Delivery) error {
-				return sendAtOnce(ctx, tx, steps("handler", 1, each))
-			}),
-			j.consumer(eventsQueue, noRetries(), nil),
-		)
+		handle := func(ctx context.Context, tx runtime.Tx, _ order, _ runtime.Delivery) error {
+			return sendAtOnce(ctx, tx, steps("handler", 1, each))
+		}
+		s.run(transactional("orders", noRetries(), handle), j.consumer(eventsQueue, noRetries(), nil))
 		s.awaitCount("effects", 2*each)
 		s.wantNoDeadLetters()
 	})
