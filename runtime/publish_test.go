@@ -154,9 +154,11 @@ func TestAnOrderedQueueDoesNotStartOnAnAdapterThatCannotKeepIt(t *testing.T) {
 func TestARawBodyWithoutATagOrAnOrderKeyIsInvalid(t *testing.T) {
 	db := openFile(t)
 	for _, body := range []string{
-		``, `[]`, `{"order": 1}`, `{"type": "other", "order": 1}`, `{"type": "event"}`, `{"type": "event", "order": "x"}`,
+		``, `[]`, `{"order": 1}`, `{"type": "other", "order": 1}`,
+		`{"type": "event"}`, `{"type": "event", "order": "x"}`,
 	} {
-		if err := testspec.NewEventsPublisher(db).PublishRaw(t.Context(), []byte(body)); !errors.Is(err, runtime.ErrInvalid) {
+		err := testspec.NewEventsPublisher(db).PublishRaw(t.Context(), []byte(body))
+		if !errors.Is(err, runtime.ErrInvalid) {
 			t.Errorf("%s: got %v", body, err)
 		}
 	}
@@ -177,8 +179,9 @@ func TestHeadersPastTheirLimitsAreInvalid(t *testing.T) {
 
 	for want, errs := range map[string][]error{
 		"needs a name": {
-			send(runtime.Header("", "secret")), send(runtime.Header("a b", "secret")), send(runtime.Header("K\u212a", "")),
-			send(runtime.Header("a\n", "")), send(runtime.Header(strings.Repeat("n", 65), "")),
+			send(runtime.Header("", "secret")), send(runtime.Header("a b", "secret")),
+			send(runtime.Header("K\u212a", "")), send(runtime.Header("a\n", "")),
+			send(runtime.Header(strings.Repeat("n", 65), "")),
 		},
 		"reserved":          {send(runtime.Header("Qgen-Order", "")), send(runtime.Header("TraceParent", ""))},
 		"control character": {send(runtime.Header("a", "secret\r\nb: c")), send(runtime.Header("a", "\xff"))},

@@ -508,10 +508,11 @@ func TestHeadersSurviveARelayARetryAndARedrive(t *testing.T) {
 		seen := make(chan string, 10)
 		settings := noRetries()
 		settings.MaxRetries = 1
-		s.run(transactional("orders", settings, func(_ context.Context, _ runtime.Tx, _ order, d runtime.Delivery) error {
+		fail := func(_ context.Context, _ runtime.Tx, _ order, d runtime.Delivery) error {
 			seen <- d.Header("tenant")
 			return errPlanned
-		}))
+		}
+		s.run(transactional("orders", settings, fail))
 
 		tx := s.begin()
 		options := []runtime.SendOption{runtime.Header("tenant", value)}

@@ -30,7 +30,8 @@ func (t *Table) NextAlert(ctx context.Context, scope, queue string, lease time.D
 // firstDueAlert returns the letter whose alert has been due for longest, or nil.
 func (t *Table) firstDueAlert(ctx context.Context, scope, queue string) (*driver.DeadLetter, error) {
 	query := `SELECT id, message_id, idempotency_key, body, attempts, reason, last_error, sent_at, failed_at, ` +
-		t.header() + ` FROM qgen_dead_letters d WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
+		t.header() + `
+		FROM qgen_dead_letters d WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
 	d := driver.DeadLetter{Scope: scope, Queue: queue}
 	var found bool
 	err := t.db.Read(ctx, func(r sqldb.Runner) (err error) {
