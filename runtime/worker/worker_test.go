@@ -53,8 +53,12 @@ func nodeVersion(t *testing.T) (major, minor int) {
 func node(t *testing.T, pkg string, args ...string) string {
 	needNode(t)
 	dir := t.TempDir()
-	_, err := generator.ExportWrangler(filepath.Join(pkg, "queues.yaml"), dir, false)
+	// The loader is the same for every spec. That of the test Worker has order_by, which the export refuses.
+	report, err := generator.ExportWrangler(filepath.Join(example, "queues.yaml"), dir, false)
 	storetest.OK(t, err)
+	if report.Failed() {
+		t.Fatalf("the export wrote no loader: %v", report.Findings)
+	}
 
 	run(t, pkg, []string{"GOOS=js", "GOARCH=wasm"},
 		"go", "build", "-ldflags=-s", "-trimpath", "-o", filepath.Join(dir, "build", "app.wasm"), ".")
