@@ -3,6 +3,7 @@ package faults_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -90,5 +91,39 @@ func TestGoroutinesThatShareATransactionLeaveNoGap(t *testing.T) {
 		s.run(transactional("orders", noRetries(), handle), j.consumer(eventsQueue, noRetries(), nil))
 		s.awaitCount("effects", 2*each)
 		s.wantNoDeadLetters()
+	})
+}
+
+func TestSendersThatWaitForAnOpenOneLeaveConnectionsForTheRest(t *testing.T) {
+	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
+		const senders = 60
+		s, _ := orderedService(t, kind)
+		var locked []event
+		for i := range senders {
+			locked = append(locked, event{fmt.Sprint(i, "/"), 0})
+		}
+		s.sendEvents(s.cfg, event{"free", 1})
+		tx := s.begin()
+		s.sendEvents(s.cfg.Sender(tx), locked...)
+
+		results := make(chan error, 2*senders)
+		send := func(e event) {
+			results <- runtime.Send(t.Context(), s.cfg, eventsQueue, eventMessage, e, nil)
+		}
+		for i := range senders {
+			go send(event{locked[0].Order, int64(2 + i)})
+		}
+		s.sendEvents(s.cfg, event{"free", 2}) // The senders of one key hold up no other key's.
+		for _, e := range locked {
+			go send(event{e.Order, 1})
+		}
+
+		var j journal
+		s.run(j.consumer(eventsQueue, noRetries(), nil))
+		s.awaitCount("effects", 2)
+		ok(t, tx.Commit())
+		for range 2 * senders {
+			ok(t, await(t, results))
+		}
 	})
 }

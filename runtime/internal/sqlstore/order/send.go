@@ -31,8 +31,14 @@ func TxOf(conn sqldb.Conn) Tx {
 
 // Send sends batches, with or without order keys, in a transaction of the store's own.
 func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.Batch) error {
+	done, err := t.waitForTurn(ctx, batches)
+	if err != nil {
+		return err
+	}
+	defer done()
+
 	var written sent
-	err := t.db.WriteAtomically(ctx, func(r sqldb.Runner) (err error) {
+	err = t.db.WriteAtomically(ctx, func(r sqldb.Runner) (err error) {
 		written, err = t.write(r.Context, TxOf(r.Conn), route, batches)
 		if err != nil {
 			return err
@@ -61,7 +67,13 @@ func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.
 // the lanes whose consumers should be woken after that commit. It returns the errors of tx unchanged.
 func (t *Tables) SendIn(ctx context.Context, tx Tx, route driver.Route, batches []driver.Batch) ([]string, error) {
 	if tx.conn != nil {
-		defer t.sending.lock(tx.conn)()
+		// A counter's row lock does not keep apart the goroutines that share a transaction, so two could read the
+		// same number. And a connection can run no statement while another goroutine reads the rows of a query.
+		unlock, err := t.sendsByTx.lock(ctx, tx.conn)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
 	}
 	written, err := t.write(ctx, tx, route, batches)
 	if err != nil {

@@ -149,6 +149,9 @@ func (db *DB) Now(ctx context.Context) (time.Time, error) {
 	return now, err
 }
 
+// MaxTransactions returns how many transactions may be open at once, while the server refuses no connection.
+func (db *DB) MaxTransactions() int { return db.conns.slots.size }
+
 // ReserveSlot keeps a transaction slot free for a queue from now on, so that busy queues cannot
 // keep its handlers from starting.
 func (db *DB) ReserveSlot(queue string) { db.conns.slots.reserve(queue) }
