@@ -36,6 +36,8 @@ type assembler struct {
 	route driver.Route
 	// pushed says that a platform pushes the messages, as for Process.
 	pushed bool
+	// storeReady returns an error while the store could not renew a lease. Run sets it.
+	storeReady func(context.Context) error
 
 	phases     shutdown.Phases
 	supervisor *supervise.Supervisor
@@ -52,6 +54,7 @@ func newAssembler(ctx context.Context, cfg Config, consumers []Consumer) (*assem
 		return nil, err
 	}
 	a := &assembler{cfg: cfg.withDefaults(), route: cfg.route()}
+	a.storeReady = func(context.Context) error { return nil }
 	a.phases, a.endPhases = shutdown.NewPhases(ctx, a.cfg.ShutdownGrace)
 	a.isolation, a.releaseIsolation = isolation.ForStore(cfg.Store)
 	a.supervisor = supervise.New(a.phases.Final)
@@ -120,6 +123,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		GroupCommit:  settings.GroupCommit && !a.pushed,
 		Decode:       c.decode,
 		Claims:       cfg.Store,
+		StoreReady:   a.storeReady,
 		Handlers:     handlers,
 		Attempts:     attempts,
 		DeadLetters:  deadletter.Writer{Store: cfg.Store, Inbox: ordered, Retrier: retrier},
@@ -140,6 +144,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 			BatchSize:  settings.MaxBatchSize,
 			Lease:      cfg.Lease,
 			Ordered:    ordered != nil,
+			StoreReady: a.storeReady,
 			Processor:  processor,
 			Workers:    workers,
 			Attempts:   attempts,
@@ -165,13 +170,14 @@ func (a *assembler) inboxKeeper(c Consumer, f feed) *inbox.Keeper {
 	logger := a.cfg.Logger.With("queue", c.queue.Name)
 	reporter := a.reporter("queue "+c.queue.Name, logger)
 	return &inbox.Keeper{
-		Inbox:    f.inbox,
-		Arrivals: f.arrivals,
-		Lease:    a.cfg.Lease,
-		Phases:   a.phases,
-		Retrier:  &outage.Retrier{Logger: logger, Reporter: reporter},
-		Reporter: reporter,
-		Logger:   logger,
+		Inbox:      f.inbox,
+		Arrivals:   f.arrivals,
+		StoreReady: a.storeReady,
+		Lease:      a.cfg.Lease,
+		Phases:     a.phases,
+		Retrier:    &outage.Retrier{Logger: logger, Reporter: reporter},
+		Reporter:   reporter,
+		Logger:     logger,
 	}
 }
 

@@ -22,14 +22,13 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	defer a.close()
 
 	// The errors of the calls of Close below do not matter: every message is settled by then.
-	storeReady := func(context.Context) error { return nil }
 	if store, ok := cfg.Store.(driver.Attacher); ok {
 		attachment, err := store.Attach(ctx, a.route, queuesOf(consumers))
 		if err != nil {
 			return unlessStopped(ctx, fmt.Errorf("qgen: attach to the store: %w", err))
 		}
 		defer func() { _ = attachment.Close() }()
-		storeReady = attachment.Ready
+		a.storeReady = attachment.Ready
 	}
 
 	// Subscribe to everything before anything starts, so that Run either fails or runs as a whole.
@@ -41,9 +40,9 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to %s: %w", c.queue.Name, err))
 		}
 		queue := a.queue(c, source.inbox())
-		loops = append(loops, func() { queue.run(ctx, source.messages, storeReady) })
+		loops = append(loops, func() { queue.run(ctx, source.messages) })
 		for _, feed := range source.inboxes {
-			loops = append(loops, func() { a.inboxKeeper(c, feed).Run(storeReady) })
+			loops = append(loops, a.inboxKeeper(c, feed).Run)
 		}
 		loops = append(loops, func() { a.serviceWatcher(c).Run(ctx) })
 	}
@@ -67,7 +66,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 }
 
 // run consumes a queue, beside its background services, until the shutdown is complete.
-func (q queueParts) run(ctx context.Context, sub driver.Subscription, storeReady func(context.Context) error) {
+func (q queueParts) run(ctx context.Context, sub driver.Subscription) {
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
 	sweeping.Go(func() { q.sweeper.Run(ctx) })
@@ -75,7 +74,7 @@ func (q queueParts) run(ctx context.Context, sub driver.Subscription, storeReady
 	stopAlerts := q.alerter.Start()
 	defer stopAlerts()
 
-	q.consumer.Run(sub, storeReady)
+	q.consumer.Run(sub)
 }
 
 // run relays the outbox until the shutdown is complete.

@@ -23,6 +23,7 @@ type Consumer struct {
 	BatchSize  int
 	Lease      time.Duration // of a fetched message
 	Ordered    bool          // whether an ack makes the next message of its order key due
+	StoreReady func(context.Context) error
 	Processor  *delivery.Processor
 	Workers    *limits.Workers
 	Attempts   *attemptlog.Log
@@ -32,8 +33,8 @@ type Consumer struct {
 	Logger     *slog.Logger
 }
 
-// Run consumes sub until the shutdown is complete. It starts no work while storeReady returns an error.
-func (c *Consumer) Run(sub driver.Subscription, storeReady func(context.Context) error) {
+// Run consumes sub until the shutdown is complete. It starts no work while StoreReady returns an error.
+func (c *Consumer) Run(sub driver.Subscription) {
 	tracker := &inflight.Tracker{
 		Subscription: sub,
 		Lease:        c.Lease,
@@ -50,7 +51,7 @@ func (c *Consumer) Run(sub driver.Subscription, storeReady func(context.Context)
 
 	ctx := c.Phases.Stop
 	waitForStore := func() {
-		c.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return storeReady(ctx) })
+		c.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return c.StoreReady(ctx) })
 	}
 	waitForStore()
 	c.Attempts.CheckSupport(ctx)

@@ -8,6 +8,7 @@
 package delivery
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,7 @@ type Processor struct {
 
 	// What a delivery reads and writes.
 	Claims       driver.Claims
+	StoreReady   func(context.Context) error // returns an error while the store could not renew a claim
 	Handlers     *handler.Runner
 	Attempts     *attemptlog.Log
 	DeadLetters  deadletter.Writer

@@ -26,7 +26,7 @@ func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
 	defer leaveIsolation()
 
 	var outcome handler.Outcome
-	if err := d.recorder.Start(p.Phases.Stop, d.history); err != nil {
+	if !d.waitForStore() || d.recorder.Start(p.Phases.Stop, d.history) != nil {
 		settlement, ended = d.postpone(), true
 	} else {
 		outcome = p.Handlers.Run(ctx, d.newRequest())
@@ -40,6 +40,15 @@ func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
 		freeSlot()
 	}
 	return settlement, ended
+}
+
+// waitForStore keeps an external handler from starting while its claim could not be renewed. The store was ready
+// when the message was fetched, but the message may have waited for long since. It reports false at a shutdown.
+func (d *Delivery) waitForStore() bool {
+	p := d.processor
+	ctx := p.Phases.Stop
+	isReady := func() error { return p.StoreReady(ctx) }
+	return !d.job.External || isReady() == nil || p.Retrier.DoUntilOK(ctx, "prepare the store", isReady)
 }
 
 func (d *Delivery) newRequest() handler.Request {

@@ -17,17 +17,18 @@ import (
 
 // A Keeper looks after one inbox in one process.
 type Keeper struct {
-	Inbox    driver.Inbox
-	Arrivals driver.Subscription // where the messages for the inbox come from
-	Lease    time.Duration
-	Phases   shutdown.Phases
-	Retrier  *outage.Retrier
-	Reporter *report.Reporter
-	Logger   *slog.Logger
+	Inbox      driver.Inbox
+	Arrivals   driver.Subscription // where the messages for the inbox come from
+	StoreReady func(context.Context) error
+	Lease      time.Duration
+	Phases     shutdown.Phases
+	Retrier    *outage.Retrier
+	Reporter   *report.Reporter
+	Logger     *slog.Logger
 }
 
-// Run works until the shutdown is complete. It admits nothing while storeReady returns an error.
-func (k *Keeper) Run(storeReady func(context.Context) error) {
+// Run works until the shutdown is complete. It admits nothing while StoreReady returns an error.
+func (k *Keeper) Run() {
 	ctx := k.Phases.Stop
 	var watching sync.WaitGroup
 	defer watching.Wait()
@@ -43,7 +44,7 @@ func (k *Keeper) Run(storeReady func(context.Context) error) {
 	tracker.Start()
 	defer tracker.Close()
 
-	for k.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return storeReady(ctx) }) {
+	for k.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return k.StoreReady(ctx) }) {
 		k.admit(tracker, tracker.Fetch(driver.MaxBatchCount))
 	}
 }

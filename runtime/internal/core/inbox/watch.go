@@ -51,6 +51,7 @@ func gapError(gaps []driver.Gap) error {
 		others = fmt.Sprintf(" (gaps in other keys: %d)", len(gaps)-1)
 	}
 	return fmt.Errorf("message %d of the order key %s has not arrived, and later ones wait for it%s; "+
-		"`qgenctl order list` shows the gaps, and `qgenctl order skip` gives up on them",
+		"`qgenctl order list` shows the gaps; if the message is neither in its sender's outbox nor on its way, "+
+		"`qgenctl order skip` gives up on it",
 		gaps[0].Number, gaps[0].OrderKey, others)
 }

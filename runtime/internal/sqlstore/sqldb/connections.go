@@ -60,7 +60,11 @@ func (c *connections) retry(ctx context.Context, p Priority, try func() error) e
 
 		pause := time.Millisecond
 		waited := time.Since(start)
-		switch cause := errs.CauseOf(err); {
+		cause := errs.CauseOf(err)
+		if cause.IsOutage() {
+			c.leases.doubted.Store(true)
+		}
+		switch {
 		case cause == ReadOnly && !reconnected:
 			c.dropIdle()
 			reconnected = true

@@ -19,6 +19,7 @@ type LeaseConn struct {
 	users     atomic.Int32 // the calls of Attach that have had no Detach
 	closed    atomic.Bool  // whether Close has been called
 	connected atomic.Bool  // whether conn is set and has worked
+	doubted   atomic.Bool  // whether another connection has failed since Ready last checked this one
 	stale     atomic.Bool  // whether conn leads to a server that is no longer the primary
 
 	lock     mutex // guards the fields below
@@ -69,7 +70,8 @@ func (l *LeaseConn) Ready(ctx context.Context) error {
 	}
 	defer l.lock.release()
 
-	if l.conn != nil && !l.stale.Load() && time.Since(l.lastUsed) < pingAfter {
+	doubted := l.doubted.Swap(false)
+	if l.conn != nil && !doubted && !l.stale.Load() && time.Since(l.lastUsed) < pingAfter {
 		return nil
 	}
 	if l.conn != nil && l.runLocked(ctx, ping) == nil {
