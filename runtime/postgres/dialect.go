@@ -53,12 +53,15 @@ func dialect() sqlstore.Dialect {
 			Lease: queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
 				" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + queue.WhereDue +
 				" FOR UPDATE SKIP LOCKED)) RETURNING " + queue.Columns),
-			Update:     "UPDATE qgen_messages",
-			Delete:     "DELETE FROM qgen_messages",
-			Notify:     "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
-			Poll:       100 * time.Millisecond,
-			WriteCheck: queue.RemoteWriteCheck,
-			LeaseGrace: queue.RemoteLeaseGrace,
+			Update: "UPDATE qgen_messages",
+			Delete: "DELETE FROM qgen_messages",
+			Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+			// If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every dead row
+			// of the lane again at each fetch. A limit that it cannot see makes it walk the index, which skips those.
+			ShortLaneLimit: "(SELECT ?::bigint)",
+			Poll:           100 * time.Millisecond,
+			WriteCheck:     queue.RemoteWriteCheck,
+			LeaseGrace:     queue.RemoteLeaseGrace,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",

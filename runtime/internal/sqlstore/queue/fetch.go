@@ -20,6 +20,7 @@ type subscription struct {
 
 	lane        string
 	filter      string // a further condition for its messages, which starts with AND; or empty
+	limit       string // the expression for the limit of a fetch; or empty for a plain argument
 	leaseMillis int64
 
 	lastFetchFull atomic.Bool               // whether the last fetch reached its limit, so more is likely due

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ const (
 	// SetLease is the SET clause that leases a message.
 	SetLease = " SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
 	// WhereDue chooses the messages to lease, with their order and a limit.
-	WhereDue = " WHERE lane = ?{filter} AND due_at <= {now} ORDER BY due_at, seq LIMIT ?"
+	WhereDue = " WHERE lane = ?{filter} AND due_at <= {now} ORDER BY due_at, seq LIMIT {limit}"
 	// Columns are the columns of a leased message.
 	Columns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, ''), header"
 )
@@ -103,7 +104,8 @@ func queryMessages(r sqldb.Runner, query string, args []any, token string) ([]*d
 	return msgs, err
 }
 
-// filtered replaces {filter} in a query with the subscription's filter.
+// filtered replaces {filter} and {limit} in a query with those of the subscription.
 func (s *subscription) filtered(query string) string {
-	return strings.Replace(query, "{filter}", s.filter, 1)
+	query = strings.Replace(query, "{filter}", s.filter, 1)
+	return strings.Replace(query, "{limit}", cmp.Or(s.limit, "?"), 1)
 }

@@ -22,6 +22,8 @@ type Dialect struct {
 	Lease Leaser
 	// Update and Delete start a statement on messages that are chosen by seq.
 	Update, Delete string
+	// ShortLaneLimit, if set, is the expression for the limit (?) of a fetch from [Table.SubscribeToLane].
+	ShortLaneLimit string
 	// Notify, if set, wraps an INSERT of messages (%s) so that it announces their lane (?) to other processes.
 	Notify string
 

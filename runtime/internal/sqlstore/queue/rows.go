@@ -86,9 +86,12 @@ func (t *Table) Announce(r sqldb.Runner, lane string) error {
 	return r.Exec(fmt.Sprintf(t.config.Dialect.Notify, "SELECT 1"), lane)
 }
 
-// SubscribeToLane returns a subscription to the due messages of any lane.
+// SubscribeToLane returns a subscription to the due messages of a lane that holds few at a time, however many
+// pass through it.
 func (t *Table) SubscribeToLane(lane string, lease time.Duration) driver.Subscription {
-	return t.subscribe(lane, "", lease)
+	s := t.subscribe(lane, "", lease)
+	s.limit = t.config.Dialect.ShortLaneLimit
+	return s
 }
 
 // Seq returns the row of a message that a subscription has delivered.
