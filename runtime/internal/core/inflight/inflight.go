@@ -41,7 +41,7 @@ type Tracker struct {
 
 // Start starts the goroutines that extend leases and settle messages. They run until Close.
 func (t *Tracker) Start() {
-	t.settlements = make(chan driver.Settlement, driver.MaxBatchCount)
+	t.settlements = make(chan driver.Settlement, t.maxSettlements())
 	t.extendLock = make(chan struct{}, 1)
 	t.messages = map[*driver.Message]struct{}{}
 

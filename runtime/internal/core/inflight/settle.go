@@ -11,6 +11,15 @@ import (
 // maxSettleDelay is how long a settlement waits for those of other messages, to share one call to the broker.
 const maxSettleDelay = 25 * time.Millisecond
 
+// maxSettlements returns the most settlements in one call. An inbox needs several statements for each call, and
+// with larger calls it catches up when it falls behind the handlers.
+func (t *Tracker) maxSettlements() int {
+	if t.Ordered {
+		return 5 * driver.MaxBatchCount
+	}
+	return driver.MaxBatchCount
+}
+
 func (t *Tracker) settleLoop() {
 	for first := range t.settlements {
 		batch := t.collectBatch(first)
@@ -29,7 +38,7 @@ func (t *Tracker) collectBatch(first driver.Settlement) []driver.Settlement {
 	deadline := time.After(maxSettleDelay)
 	for {
 		inFlight, fetching := t.state()
-		if len(batch) >= min(inFlight, driver.MaxBatchCount) {
+		if len(batch) >= min(inFlight, t.maxSettlements()) {
 			return batch
 		}
 		select {
@@ -39,7 +48,7 @@ func (t *Tracker) collectBatch(first driver.Settlement) []driver.Settlement {
 			}
 			batch = append(batch, s)
 		case <-fetching:
-			for range min(len(t.settlements), driver.MaxBatchCount-len(batch)) {
+			for range min(len(t.settlements), t.maxSettlements()-len(batch)) {
 				batch = append(batch, <-t.settlements)
 			}
 			return batch
