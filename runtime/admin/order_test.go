@@ -221,7 +221,9 @@ func TestSkippingGaps(t *testing.T) {
 		equal(f.t, skip(orderedKeys, admin.OrderOptions{}), 2)
 		f.runUntil(j.withOrder(), "6 done")
 
-		f.relayEvents(steps(1, 2, 8))
+		f.relayEvents(steps(1, 2)) // A message that was skipped is in no order with those that follow it.
+		f.runUntil(j.withOrder(), "7 done")
+		f.relayEvents(steps(1, 8))
 		f.runUntil(j.withOrder(), "8 done")
 		equal(f.t, j.steps[1], []int64{1, 4, 5, 7, 2, 8})
 	})
