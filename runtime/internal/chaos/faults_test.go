@@ -172,10 +172,14 @@ func (r *run) failover() fault {
 }
 
 // limit makes the database refuse most connections for a while. It begins with a cut, because a limit does not affect
-// open connections. Only that cut counts as a disruption: a refused connection must not put an effect in doubt.
+// open connections.
+//
+// The whole limit counts as a disruption, because a process whose connection for leases has been cut may get no
+// other to renew a claim with. Package faults tests that a limit without a cut puts no effect in doubt.
 func (r *run) limit() fault {
 	return fault{name: "limits", prepare: r.awaitLongFaults, inject: func(*node) {
 		server := r.servers[database]
+		began := time.Now()
 		server.LimitConnections(connectionLimit)
 		for _, n := range slices.Concat(r.consumers, r.producers) {
 			r.cut(n, database, 0)
@@ -183,6 +187,7 @@ func (r *run) limit() fault {
 		r.longFaults.Go(func() {
 			time.Sleep(limitTime)
 			server.LimitConnections(0)
+			r.disruptions.add(everyNode, began, time.Now())
 		})
 	}}
 }
