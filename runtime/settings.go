@@ -24,6 +24,8 @@ type Settings struct {
 	GroupCommit       bool          // group_commit
 
 	ContinueAfterDeadLetter bool // after_dead_letter: continue
+
+	Breaker Breaker // breaker; the zero value for none
 }
 
 // workers returns how many of the queue's handlers may run at once in this process.
@@ -32,6 +34,12 @@ func (s Settings) workers(cfg Config) int {
 		return min(cfg.Workers, s.MaxConcurrency)
 	}
 	return cfg.Workers
+}
+
+// A Breaker pauses a queue whose handler keeps failing, until a probe succeeds.
+type Breaker struct {
+	Failures int           // how many attempts must fail in a row, on at least half as many keys
+	Pause    time.Duration // the time before each probe
 }
 
 // A Backoff gives the delay between attempts.

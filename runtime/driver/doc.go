@@ -15,7 +15,7 @@
 //   - A Broker may be [Anonymous], [Identified], a [Checker], a [HeaderKeeper] or an [AtomicSender].
 //   - A Subscription may be a [Poller].
 //   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Grouper], a [HeaderKeeper], an
-//     [Orderer], a [SharedOutbox] or a [SingleWriter].
+//     [Orderer], a [PauseKeeper], a [SharedOutbox] or a [SingleWriter].
 //   - A [Tx] may be an [AtomicSender], a [HeaderKeeper] or an [Outliver].
 //   - An [Observer] may be a [TxObserver].
 //

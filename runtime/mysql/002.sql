@@ -81,3 +81,18 @@ CREATE TABLE IF NOT EXISTS qgen_order_cursors (
     gap_reported INTEGER NOT NULL,
     INDEX qgen_order_cursors_gap (lane, gap_reported, gap_since)
 ) ENGINE = InnoDB;
+
+-- The latest pause of a queue for each cause: operator, throttle or breaker. It is in force from started_at until
+-- ends_at. A time that is not set is 0. The runtime keeps a breaker's failures in state. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_pauses (
+    scope      VARBINARY(100) NOT NULL,
+    queue      VARBINARY(100) NOT NULL,
+    cause      VARBINARY(20) NOT NULL,
+    started_at BIGINT NOT NULL,
+    ends_at    BIGINT NOT NULL,
+    probe_at   BIGINT NOT NULL,
+    reason     BLOB NOT NULL,
+    state      BLOB NOT NULL,
+    version    VARBINARY(64) NOT NULL,
+    PRIMARY KEY (scope, queue, cause)
+) ENGINE = InnoDB;

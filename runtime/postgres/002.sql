@@ -82,3 +82,18 @@ CREATE TABLE IF NOT EXISTS qgen_order_cursors (
 );
 
 CREATE INDEX IF NOT EXISTS qgen_order_cursors_gap ON qgen_order_cursors (lane, gap_reported, gap_since);
+
+-- The latest pause of a queue for each cause: operator, throttle or breaker. It is in force from started_at until
+-- ends_at. A time that is not set is 0. The runtime keeps a breaker's failures in state. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_pauses (
+    scope      TEXT COLLATE "C" NOT NULL,
+    queue      TEXT COLLATE "C" NOT NULL,
+    cause      TEXT COLLATE "C" NOT NULL,
+    started_at BIGINT NOT NULL,
+    ends_at    BIGINT NOT NULL,
+    probe_at   BIGINT NOT NULL,
+    reason     TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    version    TEXT NOT NULL,
+    PRIMARY KEY (scope, queue, cause)
+);

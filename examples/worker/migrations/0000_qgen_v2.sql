@@ -87,6 +87,21 @@ CREATE TABLE IF NOT EXISTS qgen_order_cursors (
 
 CREATE INDEX IF NOT EXISTS qgen_order_cursors_gap ON qgen_order_cursors (lane, gap_reported, gap_since);
 
+-- The latest pause of a queue for each cause: operator, throttle or breaker. It is in force from started_at until
+-- ends_at. A time that is not set is 0. The runtime keeps a breaker's failures in state. No row is ever swept.
+CREATE TABLE IF NOT EXISTS qgen_pauses (
+    scope      TEXT NOT NULL,
+    queue      TEXT NOT NULL,
+    cause      TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    ends_at    INTEGER NOT NULL,
+    probe_at   INTEGER NOT NULL,
+    reason     TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    version    TEXT NOT NULL,
+    PRIMARY KEY (scope, queue, cause)
+) WITHOUT ROWID;
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);

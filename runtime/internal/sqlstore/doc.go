@@ -10,6 +10,7 @@
 //	marks        the newest version of each entity          qgen_marks
 //	attempts     how the deliveries of a message ended      qgen_attempts
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
+//	pauses       which queues are paused, and why           qgen_pauses
 //	services     which services consume each queue          qgen_services
 //	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
 //	order        order_by, and sends to several queues      qgen_order_counters, _keys, _cursors

@@ -16,6 +16,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
@@ -92,6 +93,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		marks:    marks.New(db, dialect.Marks, state.Outdated),
 		attempts: attempts.New(db, state.Outdated),
 		limits:   limits.New(db),
+		pauses:   pauses.New(db, state.Outdated),
 	}
 	s.messages = queue.New(db, queue.Config{
 		Dialect:       dialect.Queue,

@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -34,6 +35,7 @@ type Store struct {
 	completer   completer.Completer
 	attempts    *attempts.Table
 	limits      *limits.Tables
+	pauses      *pauses.Table
 	services    *services.Table
 	deadLetters *deadletters.Table
 	order       *order.Tables
@@ -46,6 +48,7 @@ var _ interface {
 	driver.Grouper
 	driver.MarkKeeper
 	driver.AttemptLog
+	driver.PauseKeeper
 	driver.Attacher
 	driver.ServiceLog
 	driver.SharedOutbox
@@ -168,6 +171,21 @@ func (s *Store) TakeTurn(
 	ctx context.Context, scope, queue string, interval time.Duration,
 ) (wait time.Duration, taken bool, err error) {
 	return s.limits.TakeTurn(ctx, scope, queue, interval)
+}
+
+// CheckPauses implements [driver.PauseKeeper].
+func (s *Store) CheckPauses() error {
+	return s.pauses.CheckPauses()
+}
+
+// Pauses implements [driver.PauseKeeper].
+func (s *Store) Pauses(ctx context.Context, scope string) (driver.Pauses, error) {
+	return s.pauses.Pauses(ctx, scope)
+}
+
+// SwapPause implements [driver.PauseKeeper].
+func (s *Store) SwapPause(ctx context.Context, p driver.Pause, replaces string) (bool, error) {
+	return s.pauses.SwapPause(ctx, p, replaces)
 }
 
 // Bury implements [driver.DeadLetters]. It stores a dead letter.

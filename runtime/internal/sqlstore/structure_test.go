@@ -48,8 +48,8 @@ func TestGoDocShowsWhatUsersCall(t *testing.T) {
 func TestAPartImportsOnlyThePartsAboveIt(t *testing.T) {
 	// This is the order of the list in the package's doc.
 	parts := []string{
-		"sqldb", "schema", "queue", "claims", "marks", "attempts", "limits", "services", "deadletters",
-		"order", "handlertx", "completer",
+		"sqldb", "schema", "queue", "claims", "marks", "attempts", "limits", "pauses", "services",
+		"deadletters", "order", "handlertx", "completer",
 	}
 	for i, part := range parts {
 		for path := range strings.FieldsSeq(goCommand(t, "", "list", "-f", `{{join .Imports " "}}`, "./"+part)) {

@@ -8,6 +8,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -20,6 +21,7 @@ type Tables struct {
 	Messages    *queue.Table
 	Claims      *claims.Table
 	Limits      *limits.Tables
+	Pauses      *pauses.Table
 	Services    *services.Table
 	DeadLetters *deadletters.Table
 	Order       *order.Tables
@@ -42,6 +44,7 @@ func (s *Store) tables() *Tables {
 		Messages:    s.messages,
 		Claims:      s.claims,
 		Limits:      s.limits,
+		Pauses:      s.pauses,
 		Services:    s.services,
 		DeadLetters: s.deadLetters,
 		Order:       s.order,
