@@ -20,6 +20,8 @@ func TestDirectionOfImports(t *testing.T) {
 		databases = []string{"modernc.org", "github.com/jackc", "github.com/go-sql-driver"}
 		core      = slices.Concat(databases, []string{
 			"net/http", "go.opentelemetry.io", "github.com/nats-io", module + "runtime/internal/sql",
+			// Only a program that has a schedule pays for the cron parser and the time zones.
+			module + "internal/cron", "github.com/netresearch", "time/tzdata",
 		})
 		generator = []string{module + "generator", "github.com/dave/jennifer"}
 		worker    = slices.Concat(databases, generator, []string{"net/http", "github.com/nats-io"})
@@ -47,6 +49,7 @@ func TestDirectionOfImports(t *testing.T) {
 		{"runtime/internal/core/sweep", native, parts + "report", services},
 		{"runtime/...", native, module + "runtime/driver", generator},
 		{"runtime/worker", wasm, module + "runtime/internal/sqlstore", worker},
+		{"runtime/cron", wasm, "time/tzdata", worker},
 		{"runtime/cloudflare", native, "net/http", slices.Concat(databases, []string{"github.com/cloudflare"})},
 		{"cmd/qgen", native, module + "generator", slices.Concat(databases, []string{"github.com/nats-io"})},
 	} {

@@ -25,7 +25,8 @@ type Settings struct {
 
 	ContinueAfterDeadLetter bool // after_dead_letter: continue
 
-	Breaker Breaker // breaker; the zero value for none
+	Breaker  Breaker  // breaker; the zero value for none
+	Schedule Schedule // the queue's schedule; nil for none
 }
 
 // workers returns how many of the queue's handlers may run at once in this process.
