@@ -29,9 +29,9 @@ type Result struct {
 	Outcome Outcome
 	// Key is the message's key. It is empty if none could be read from the body.
 	Key string
-	// Err is the cause of a retry, a dead letter or a drop.
+	// Err is the cause of a retry, a throttle, a dead letter or a drop. A snooze has none.
 	Err error
-	// Delay is the time until a message that was retried or handed back is delivered again.
+	// Delay is the time until a message that was retried, snoozed, throttled or handed back is delivered again.
 	Delay time.Duration
 	// Reason is set for a dead letter.
 	Reason Reason
@@ -53,6 +53,10 @@ const (
 	OutcomeStale Outcome = "stale"
 	// OutcomeRetry means that the attempt failed, and that there will be another.
 	OutcomeRetry Outcome = "retry"
+	// OutcomeSnoozed means that the handler has asked for the message again later, at no cost in attempts.
+	OutcomeSnoozed Outcome = "snoozed"
+	// OutcomeThrottled is like OutcomeSnoozed, and the handler has asked for the whole queue to pause.
+	OutcomeThrottled Outcome = "throttled"
 	// OutcomeDeadLetter means that a dead letter is stored.
 	OutcomeDeadLetter Outcome = "dead_letter"
 	// OutcomeDropped means that the message was discarded under on_permanent: drop or unknown_tag: ignore.

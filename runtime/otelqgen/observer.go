@@ -90,8 +90,8 @@ func (o *observer) Deliver(
 	lag := max(time.Since(msg.Timestamp), 0) // The sender's clock may be ahead of this one.
 
 	return ctx, func(r driver.Result) {
-		// The lag of a later attempt would measure the back-off, and a message that is handed back comes again.
-		if msg.Attempt == 1 && !msg.Dead && r.Outcome != driver.OutcomeHandedBack {
+		// The lag of a later attempt would measure the back-off.
+		if msg.Attempt == 1 && !msg.Dead && !comesAgainAsSameAttempt(r.Outcome) {
 			o.metrics.lag.Record(ctx, lag.Seconds(), metric.WithAttributes(attrs...))
 		}
 
@@ -109,6 +109,10 @@ func (o *observer) Deliver(
 		}
 		span.End()
 	}
+}
+
+func comesAgainAsSameAttempt(outcome driver.Outcome) bool {
+	return outcome == driver.OutcomeHandedBack || outcome == driver.OutcomeSnoozed || outcome == driver.OutcomeThrottled
 }
 
 // startDeliverySpan starts a new trace that links to the span of the message's send. The span has no parent, because

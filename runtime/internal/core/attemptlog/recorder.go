@@ -58,6 +58,23 @@ func (r *Recorder) Retry(ctx context.Context, next protocol.History) {
 	_ = r.Log.save(ctx, r.Message, next, protocol.NotRunning)
 }
 
+// Snooze records the history that the next delivery starts from, if the message is handed back after a run that
+// has spent no attempt. It writes nothing if the log says that already, as it does for most snoozes.
+func (r *Recorder) Snooze(ctx context.Context, present, next protocol.History) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running = false
+
+	last := *r.Message
+	if last.FreeHandBack {
+		if next == present {
+			return
+		}
+		last.Attempt-- // The next delivery will have the number of this one.
+	}
+	_ = r.Log.save(ctx, &last, next, protocol.NotRunning)
+}
+
 // End records that the run is over, so that the next delivery does not take it for a crash.
 // It writes nothing for a message that is acked, whose record [Log.ForgetAcked] deletes.
 func (r *Recorder) End(ctx context.Context, acked bool) {

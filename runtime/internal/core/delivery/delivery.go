@@ -50,6 +50,8 @@ func (d *Delivery) facts() protocol.Delivery {
 		Message:       d.msg,
 		History:       d.history,
 		HasAttemptLog: d.processor.Attempts.IsSupported(),
+		HasInbox:      d.processor.Attempts.IsSupported(),
+		Probe:         d.isProbe(),
 	}
 }
 

@@ -106,6 +106,9 @@ func (g *group) runTransaction(pending []*Delivery) (next []*Delivery) {
 		case protocol.LeaveGroup:
 			g.undecided = append(g.undecided, d)
 		default:
+			if member := members[i].Result; member.Won || member.Err != nil && !member.Stale {
+				d.noteHandlerEnd(protocol.Result{Err: member.Err, Aborted: p.Phases.Aborted()})
+			}
 			g.settle(d.carryOut(decision))
 		}
 	}

@@ -4,6 +4,8 @@
 //	decide.go  decodes the message, looks up its claim, and waits while someone else works on its key
 //	run.go     waits for the limits, and has package handler run the handler
 //	settle.go  carries out the decision that ends a delivery
+//	snooze.go  lets a message wait at no cost in attempts
+//	pauses.go  tells the queue's pauses how each run of a handler has ended
 //	group.go   shares one transaction among a batch, under group_commit
 package delivery
 
@@ -42,6 +44,12 @@ type Processor struct {
 	Attempts     *attemptlog.Log
 	DeadLetters  deadletter.Writer
 	OnDeadLetter func() // is called after a dead letter has been stored
+
+	// OnHandlerEnd, if set, is called after each run of a handler that decides its delivery: before the message is
+	// settled, and while the delivery still has its worker. It is called from many goroutines.
+	OnHandlerEnd func(context.Context, HandlerEnd)
+	// IsProbe, if set, reports whether a message is handled as a breaker's probe, whose failure spends no attempt.
+	IsProbe func(*driver.Message) bool
 
 	// What a delivery may have to wait for.
 	Workers   *limits.Workers

@@ -78,7 +78,9 @@ func (d *Delivery) afterHandler(outcome handler.Outcome) (_ driver.Settlement, e
 
 	result := outcome.Result
 	result.Aborted = p.Phases.Aborted()
-	settlement := d.carryOut(p.Policy.OnHandlerEnd(d.facts(), result))
+	decision := p.Policy.OnHandlerEnd(d.facts(), result) // First, as the pauses may end a probe when they hear of it.
+	d.noteHandlerEnd(result)
+	settlement := d.carryOut(decision)
 	if outcome.AfterDeadLetter != nil {
 		outcome.AfterDeadLetter()
 	}

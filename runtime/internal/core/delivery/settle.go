@@ -36,6 +36,9 @@ func (d *Delivery) carryOut(decision protocol.Decision) driver.Settlement {
 	case protocol.Retry:
 		return d.retry(decision)
 
+	case protocol.Snoozed, protocol.Throttled, protocol.ProbeFailed:
+		return d.snooze(decision)
+
 	case protocol.DeadLetter:
 		if decision.UnlessDone && d.isDoneByNow() {
 			return d.ackDuplicate()

@@ -111,8 +111,17 @@ func (c *committer) handlerReturned(err error) error {
 	return err
 }
 
-// wait returns once no Commit is running, and reports whether one has succeeded.
-func (c *committer) wait() (committed bool) {
+// A commitState says how a handler's last call of Commit has ended.
+type commitState int
+
+const (
+	commitNotCalled commitState = iota
+	commitSucceeded
+	commitFailed
+)
+
+// wait returns once no Commit is running.
+func (c *committer) wait() commitState {
 	c.mu.Lock()
 	inProgress := c.inProgress
 	c.mu.Unlock()
@@ -122,5 +131,12 @@ func (c *committer) wait() (committed bool) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.committed
+	switch {
+	case c.committed:
+		return commitSucceeded
+	case c.commitErr != nil:
+		return commitFailed
+	default:
+		return commitNotCalled
+	}
 }

@@ -20,9 +20,11 @@ func (c *Call) runExternal(ctx context.Context) Outcome {
 		return Outcome{Status: LostBid}
 	}
 
-	committed, err := c.callExternal(ctx)
+	commit, err := c.callExternal(ctx)
+	committed := commit == commitSucceeded
 	inDoubt := c.runner.Policy.IsInDoubt(err)
-	outcome := Outcome{Status: Ended, Result: protocol.Result{Err: err, External: true}}
+	result := protocol.Result{Err: err, External: true, CommitFailed: commit == commitFailed}
+	outcome := Outcome{Status: Ended, Result: result}
 	if committed {
 		// Delivery.Commit has recorded the effect, so it does not matter what the handler returned.
 		outcome.Result.Err = nil
@@ -45,8 +47,8 @@ func (c *Call) runExternal(ctx context.Context) Outcome {
 	return outcome
 }
 
-// callExternal calls an external handler, and reports whether its Delivery.Commit has marked the key done.
-func (c *Call) callExternal(ctx context.Context) (committed bool, err error) {
+// callExternal calls an external handler, and also returns what has become of its Delivery.Commit.
+func (c *Call) callExternal(ctx context.Context) (_ commitState, err error) {
 	ctx, cancel := c.newContext(ctx)
 	defer cancel()
 

@@ -2,13 +2,14 @@ package protocol
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // This file has the marks that change how a handler's error is decided. Package runtime exports the first
-// three. Each of them returns an error even for nil: a handler that passes nil still meant to fail.
+// five. Each of them returns an error even for nil: a handler that passes nil still meant to fail.
 
 // NotDone marks an error after which the effect has certainly not happened.
 func NotDone(err error) error { return notDoneError{orText(err, "not done")} }
@@ -24,6 +25,27 @@ func RetryAfter(delay time.Duration, err error) error {
 		error: NotDone(orText(err, "retry requested")),
 		delay: min(max(delay, 0), driver.MaxDelay),
 	}
+}
+
+// MinSnooze is the shortest delay of [Snooze] and [Throttle]. They spend no attempt, so without it a handler
+// could be called in a tight loop for ever.
+const MinSnooze = 100 * time.Millisecond
+
+// Snooze returns an error that asks for the message again after delay, at no cost in attempts.
+// It implies [NotDone].
+func Snooze(delay time.Duration) error {
+	delay = snoozeDelay(delay)
+	return snoozeError{error: NotDone(fmt.Errorf("snoozed for %v", delay)), delay: delay}
+}
+
+// Throttle marks an error after which the whole queue is to pause for delay, at no cost in attempts.
+// It implies [NotDone].
+func Throttle(delay time.Duration, err error) error {
+	return throttleError{error: NotDone(orText(err, "throttled")), delay: snoozeDelay(delay)}
+}
+
+func snoozeDelay(delay time.Duration) time.Duration {
+	return min(max(delay, MinSnooze), driver.MaxDelay)
 }
 
 // Interrupted marks an error that an outage has caused, and not the handler.
@@ -51,6 +73,20 @@ type retryAfterError struct {
 
 func (e retryAfterError) Unwrap() error { return e.error }
 
+type snoozeError struct {
+	error
+	delay time.Duration
+}
+
+func (e snoozeError) Unwrap() error { return e.error }
+
+type throttleError struct {
+	error
+	delay time.Duration
+}
+
+func (e throttleError) Unwrap() error { return e.error }
+
 type interruptedError struct{ error }
 
 func (e interruptedError) Unwrap() error { return e.error }
@@ -63,6 +99,18 @@ func isNotDone(err error) bool {
 func isPermanent(err error) bool {
 	_, ok := errors.AsType[permanentError](err)
 	return ok
+}
+
+// requestedWait returns the action and the delay that err asks for with [Throttle] or [Snooze]. The action is
+// empty if it has neither mark.
+func requestedWait(err error) (Action, time.Duration) {
+	if throttle, ok := errors.AsType[throttleError](err); ok {
+		return Throttled, throttle.delay
+	}
+	if snooze, ok := errors.AsType[snoozeError](err); ok {
+		return Snoozed, snooze.delay
+	}
+	return "", 0
 }
 
 func isInterruption(err error) bool {

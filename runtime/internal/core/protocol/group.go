@@ -23,10 +23,12 @@ type GroupResult struct {
 	Aborted bool
 }
 
-// OnGroupEnd decides one member of a group. It ends only the simple cases: done, a duplicate, stale, and a
-// failure that will be retried. Any other member leaves the group, at no cost in attempts.
+// OnGroupEnd decides one member of a group. It ends only the simple cases: done, a duplicate, stale, a snooze,
+// a throttle, and a failure that will be retried. Any other member leaves the group, at no cost in attempts.
 func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	member := r.Member
+	wait, _ := requestedWait(member.Err)
+	waitsForFree := wait != "" && CanWaitForFree(d)
 	switch {
 	case member.Unfit:
 		// The handler has run a statement that needs a transaction of its own.
@@ -43,7 +45,7 @@ func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	case member.Stale:
 		return Decision{Action: AckStale}
 
-	case member.Err != nil && (isPermanent(member.Err) || p.isLastAttempt(d)):
+	case member.Err != nil && (isPermanent(member.Err) || p.isLastAttempt(d) && !waitsForFree):
 		// The handler may have failed on what another member wrote. A failure is final only in its own transaction.
 		return Decision{Action: LeaveGroup}
 

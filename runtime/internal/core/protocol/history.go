@@ -98,6 +98,10 @@ func (h History) Mode() RunMode {
 // afterFailure returns the history once the handler has failed.
 func (h History) afterFailure() History { return History{failures: h.failures + 1} }
 
+// afterSnooze returns the history once the handler has returned without spending an attempt. That shows that
+// the message does not crash its process, so the crashes of a long series of snoozes do not add up.
+func (h History) afterSnooze() History { return History{failures: h.failures} }
+
 // afterInterruption returns the history once an outage has ended a run. A message can cause an outage
 // itself, as by ending its connection, so an outage is free only as often as a crash is.
 func (h History) afterInterruption() History {

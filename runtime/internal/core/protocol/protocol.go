@@ -9,7 +9,8 @@
 //	group.go     Group commit
 //	handback.go  When the store or the broker fails, and Sharing
 //
-// The file middleware.go follows the table in docs/middleware.md.
+// The file middleware.go follows the table in docs/middleware.md, and signal.go says what a run of a handler
+// means for the pauses in docs/back-pressure.md.
 package protocol
 
 import (
@@ -35,6 +36,10 @@ type Delivery struct {
 	// HasAttemptLog says that History comes from the store's attempt log. Without a log it is the broker's
 	// count of deliveries, which grows with each delivery whatever its cause.
 	HasAttemptLog bool
+	// HasInbox says that the store can keep the message while it waits, in place of its broker.
+	HasInbox bool
+	// Probe says that the handler runs to find out whether a breaker's pause can end.
+	Probe bool
 }
 
 // An Action is what the runtime does next with a delivery.
@@ -51,6 +56,14 @@ const (
 	DeadLetter   Action = "dead letter"     // Store a dead letter, and then ack the message.
 	HandBack     Action = "hand back"       // Have it delivered again after Delay, without spending an attempt.
 	Postpone     Action = "postpone"        // Hand it back for a while, because a call to the store has failed.
+)
+
+// These actions end a delivery too. Each records the history Next, and has the message delivered again after
+// Delay without spending an attempt. Unless its broker keeps it for free, the message waits in the inbox.
+const (
+	Snoozed     Action = "snooze"        // The handler has asked for this message to wait.
+	Throttled   Action = "throttle"      // The handler has asked for the whole queue to wait.
+	ProbeFailed Action = "end the probe" // The handler has failed in a breaker's probe.
 )
 
 // After one of these actions, the delivery is decided again.
@@ -72,9 +85,9 @@ const (
 // A Decision is an action with its arguments.
 type Decision struct {
 	Action Action
-	Cause  error         // the error behind Ignore, Drop, Retry or DeadLetter
-	Delay  time.Duration // for Retry, HandBack and WaitForClaim
-	Next   History       // for Retry: the history that the next delivery starts from
+	Cause  error         // the error behind Ignore, Drop, Retry, DeadLetter, Throttled or ProbeFailed
+	Delay  time.Duration // for WaitForClaim, and for each action after which the message comes again
+	Next   History       // the history that the next delivery starts from, for an action that records one
 	Reason driver.Reason // for DeadLetter
 	// UnlessDone turns DeadLetter into AckDuplicate if one more lookup finds the key done. A duplicate may
 	// have done the work meanwhile, or a commit that seemed to fail may have succeeded.

@@ -33,7 +33,8 @@ func with[T any](value T, change func(*T)) T {
 }
 
 func afterFailures(n int) Delivery {
-	return Delivery{Message: &driver.Message{Attempt: n + 1}, History: History{failures: n}, HasAttemptLog: true}
+	msg := &driver.Message{Attempt: n + 1}
+	return Delivery{Message: msg, History: History{failures: n}, HasAttemptLog: true, HasInbox: true}
 }
 
 // describe returns the parts of a decision that the tests compare.
@@ -46,6 +47,8 @@ func describe(d Decision) string {
 		return fmt.Sprintf("dead letter %s", d.Reason)
 	case Retry:
 		return fmt.Sprintf("retry in %v as attempt %d", d.Delay, d.Next.Attempt())
+	case Snoozed, Throttled, ProbeFailed:
+		return fmt.Sprintf("%s for %v as attempt %d", d.Action, d.Delay, d.Next.Attempt())
 	case HandBack, WaitForClaim:
 		return fmt.Sprintf("%s for %v", d.Action, d.Delay)
 	default:
@@ -184,6 +187,71 @@ func TestWhenTheHandlerEnds(t *testing.T) {
 	}
 }
 
+func TestWhenTheHandlerAsksToWait(t *testing.T) {
+	const inDoubt = "dead letter in_doubt, unless done"
+	var (
+		snooze   = Snooze(time.Minute)
+		throttle = Throttle(time.Hour, errFailed)
+
+		noInbox = func(d Delivery) Delivery { return with(d, func(d *Delivery) { d.HasInbox = false }) }
+		free    = with(noInbox(last), func(d *Delivery) { d.Message = &driver.Message{Attempt: 3, FreeHandBack: true} })
+		dead    = with(first, func(d *Delivery) { d.Message = &driver.Message{Attempt: 3, Dead: true} })
+		probe   = with(last, func(d *Delivery) { d.Probe = true })
+	)
+	external := func(err error) Result { return Result{Err: err, External: true} }
+	afterCommit := func(p Policy, err error) Result {
+		return Result{Err: p.ErrorAfterFailedCommit(err, errFailed), External: true, CommitFailed: true}
+	}
+	middlewareSnoozes := func(state HandlerState, handlerErr error) Result {
+		return external(holding.ErrorAfterMiddleware(MiddlewareResult{Err: snooze, Handler: state, HandlerErr: handlerErr}))
+	}
+	tests := []struct {
+		name     string
+		policy   Policy
+		delivery Delivery
+		result   Result
+		want     string
+		signal   Signal
+	}{
+		{"Snooze", standard, second, Result{Err: snooze}, "snooze for 1m0s as attempt 2", SignalNone},
+		{"Throttle", holding, last, external(throttle), "throttle for 1h0m0s as attempt 3", SignalThrottle},
+		{"without retries", Policy{}, first, Result{Err: snooze}, "snooze for 1m0s as attempt 1", SignalNone},
+		{"late in the dead letter queue", standard, dead, Result{Err: snooze}, "snooze for 1m0s as attempt 1", SignalNone},
+		{"wrapped", holding, last, external(fmt.Errorf("a: %w", snooze)), "snooze for 1m0s as attempt 3", SignalNone},
+		{"for no time", standard, first, Result{Err: Snooze(-1)}, "snooze for 100ms as attempt 1", SignalNone},
+		{"for too long", standard, first, Result{Err: Snooze(1 << 60)}, "snooze for 24h0m0s as attempt 1", SignalNone},
+		{"both", standard, first, Result{Err: Throttle(0, snooze)}, "throttle for 100ms as attempt 1", SignalThrottle},
+		{"Permanent too", standard, first, Result{Err: Permanent(throttle)}, "dead letter permanent", SignalNone},
+		{"at a shutdown", holding, first, Result{Err: snooze, Aborted: true}, "hand back for 0s", SignalNone},
+
+		{"a failed Commit", standard, first, afterCommit(standard, throttle), "retry in 1s as attempt 2", SignalFailure},
+		{"a failed Commit under hold", holding, first, afterCommit(holding, snooze), inDoubt, SignalFailure},
+		{"middleware after a failure", holding, first, middlewareSnoozes(HandlerEnded, errFailed), inDoubt, SignalFailure},
+		{"middleware after a success", holding, first, middlewareSnoozes(HandlerEnded, nil), "ack", SignalSuccess},
+		{
+			"middleware before the handler", holding, first, middlewareSnoozes(HandlerNotStarted, nil),
+			"snooze for 1m0s as attempt 1", SignalNone,
+		},
+
+		{"a free hand-back", standard, free, Result{Err: snooze}, "snooze for 1m0s as attempt 3", SignalNone},
+		{"no inbox", standard, noInbox(first), Result{Err: throttle}, "retry in 1h0m0s as attempt 2", SignalThrottle},
+		{
+			"no inbox, at the last attempt", standard, noInbox(last), Result{Err: snooze},
+			"dead letter exhausted, unless done", SignalNone,
+		},
+
+		{"a probe", standard, probe, Result{Err: errFailed}, "end the probe for 4s as attempt 3", SignalFailure},
+		{"a probe under hold", holding, probe, external(errFailed), inDoubt, SignalFailure},
+		{"a probe in an outage", standard, probe, Result{Err: Interrupted(errFailed)}, "retry in 4s as attempt 3", SignalNone},
+	}
+	for _, tt := range tests {
+		got := describe(tt.policy.OnHandlerEnd(tt.delivery, tt.result))
+		if signal, _ := tt.result.Signal(); got != tt.want || signal != tt.signal {
+			t.Errorf("%s: got %q and signal %d, want %q and signal %d", tt.name, got, signal, tt.want, tt.signal)
+		}
+	}
+}
+
 func TestWhenAGroupEnds(t *testing.T) {
 	const leave = "leave the group"
 	var (
@@ -201,6 +269,7 @@ func TestWhenAGroupEnds(t *testing.T) {
 		{"its key was done", first, GroupResult{Member: wasDone}, "ack a duplicate"},
 		{"its handler has failed", first, GroupResult{Member: failed}, "retry in 1s as attempt 2"},
 		{"its failure would be its last", last, GroupResult{Member: failed}, leave},
+		{"it snoozes", last, GroupResult{Member: driver.Member{Err: Snooze(time.Second)}}, "snooze for 1s as attempt 3"},
 		{"its failure is permanent", first, GroupResult{Member: driver.Member{Err: Permanent(nil)}}, leave},
 		{"its handler has timed out", first, GroupResult{Member: failed, TimedOut: true}, leave},
 		{"it cannot share a transaction", first, GroupResult{Member: driver.Member{Unfit: true}}, leave},

@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
 )
@@ -15,6 +16,8 @@ type Result struct {
 	External bool
 	// CommitUnknown says that Err comes from the commit of a transactional handler, which may have succeeded.
 	CommitUnknown bool
+	// CommitFailed says that an external handler has called Delivery.Commit, which has failed.
+	CommitFailed bool
 	// Aborted says that a shutdown's grace period has ended, which cancels each handler.
 	Aborted bool
 }
@@ -22,6 +25,7 @@ type Result struct {
 // OnHandlerEnd decides a message whose handler has run.
 // It covers the table "When the handler ends". The first case that fits decides.
 func (p Policy) OnHandlerEnd(d Delivery, r Result) Decision {
+	wait, delay := r.requestedWait()
 	switch {
 	case r.Err == nil:
 		return Decision{Action: AckDone}
@@ -44,6 +48,21 @@ func (p Policy) OnHandlerEnd(d Delivery, r Result) Decision {
 	case isPermanent(r.Err):
 		return deadLetter(ReasonPermanent, r.Err)
 
+	case wait == Snoozed && CanWaitForFree(d):
+		return Decision{Action: Snoozed, Delay: delay, Next: d.History.afterSnooze()}
+
+	case wait == Throttled && CanWaitForFree(d):
+		return Decision{Action: Throttled, Cause: r.Err, Delay: delay, Next: d.History.afterSnooze()}
+
+	case wait != "":
+		// The broker would count each delivery, and delete the message in the end. A dead letter is safer.
+		return p.retryOrDeadLetter(d, RetryAfter(delay, fmt.Errorf("%w: %w", r.Err, ErrNoInbox)))
+
+	case d.Probe && !isInterruption(r.Err) && CanWaitForFree(d):
+		decision := p.retry(d, r.Err, d.History.afterSnooze())
+		decision.Action = ProbeFailed
+		return decision
+
 	case isInterruption(r.Err) && d.HasAttemptLog && d.History.Mode() != RunAlone:
 		// An outage spends no attempt, so the message is retried even at its last attempt.
 		return p.retry(d, r.Err, d.History.afterInterruption())
@@ -52,6 +71,23 @@ func (p Policy) OnHandlerEnd(d Delivery, r Result) Decision {
 		return p.retryOrDeadLetter(d, r.Err)
 	}
 }
+
+// requestedWait returns what the handler has asked for with [Snooze] or [Throttle]. The action is empty if it
+// has not asked, or if it may not: Commit is called after the effect, so it is not true that nothing has happened.
+func (r Result) requestedWait() (Action, time.Duration) {
+	if r.CommitFailed {
+		return "", 0
+	}
+	return requestedWait(r.Err)
+}
+
+// ErrNoInbox is in the cause of a decision that spends an attempt on a snooze or a throttle.
+var ErrNoInbox = errors.New("this has spent an attempt, because the broker counts each delivery, and the store " +
+	"has no inbox to keep the message in; migrate the store's tables, or upgrade its adapter")
+
+// CanWaitForFree reports whether a message can wait any number of times, and for any time in all, without
+// losing an attempt.
+func CanWaitForFree(d Delivery) bool { return d.Message.FreeHandBack || d.HasInbox }
 
 // IsInDoubt reports whether an external handler's error leaves its effect in doubt under in_doubt: hold.
 // The claim then stays in the store, so that the handler never runs again without a person.

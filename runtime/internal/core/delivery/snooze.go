@@ -1,0 +1,28 @@
+package delivery
+
+import (
+	"log/slog"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
+)
+
+// snooze has a message whose handler has run delivered again, without spending an attempt.
+func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
+	var outcome driver.Outcome
+	switch decision.Action {
+	case protocol.Throttled:
+		outcome = driver.OutcomeThrottled
+		d.log(slog.LevelDebug, "a handler was throttled", "retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
+	case protocol.ProbeFailed:
+		outcome = driver.OutcomeRetry
+		d.log(slog.LevelWarn, "probe failed", "retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
+	default:
+		outcome = driver.OutcomeSnoozed
+		d.log(slog.LevelDebug, "snoozed a message", "retry_in", decision.Delay)
+	}
+
+	d.recorder.Snooze(d.processor.Phases.Final, d.history, decision.Next)
+	return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.HandBack, Delay: decision.Delay})
+}
