@@ -19,7 +19,8 @@ import (
 // Only Broker and Store are required.
 //
 // It is also a [Sender], under its Observer. It sends to its Broker, except that what is published or is for an
-// ordered queue is first written to its Store, in one transaction, and relayed from there.
+// ordered queue is first written to its Store, in one transaction, and relayed from there. So is a delayed message
+// that the Broker cannot hold, that has a time from [At], or that is for a cancellable queue.
 type Config struct {
 	// Broker carries the messages. If it is not the Store itself, messages sent in a transaction
 	// wait in the Store's outbox until [Run] relays them.

@@ -12,8 +12,14 @@ import (
 type destination struct {
 	sender        Sender
 	atomic        driver.AtomicSender // nil unless the sender writes to a store that can send all or none
+	canceller     driver.Canceller    // nil unless the sender writes to a store that can take a message back
 	inTransaction bool                // whether the sender is a transaction that its owner commits
-	keepsHeaders  bool
+	isStore       bool                // whether the sender is a store, or one of its transactions
+	isOutbox      bool                // whether the sender is the Store of a Config, with the Config's route
+
+	keepsHeaders, keepsLongDelays bool
+	// outboxRefusal says why a delayed message of a Config cannot wait in its outbox, or is nil.
+	outboxRefusal error
 
 	// observer is that of the Config that the sender belongs to, or else that of the handler that makes the
 	// send. It may be nil.
@@ -24,22 +30,28 @@ type destination struct {
 	laterBroker driver.Broker
 }
 
+// These end the errors for what a destination cannot do.
+const (
+	sendThroughStore = "send through a runtime.Config that has a Store"
+	upgradeStore     = "upgrade its adapter, or use one of qgen's SQL stores"
+)
+
 var errWaitsForOwnTransaction = errors.New(
 	"the handler's own transaction holds the database's only write lock; make the producer from the handler's tx")
 
 // resolveSender returns the destination of a send through s. The caller is the handler that makes the send, or nil.
-// If needsStore is set, a Config sends through its Store, and otherwise to its Broker.
-func resolveSender(s Sender, caller *handler.Call, needsStore bool) (destination, error) {
+// A Config sends through its Store if it has one and throughStore says so, and otherwise to its Broker.
+func resolveSender(s Sender, caller *handler.Call, throughStore func(Config) bool) (destination, error) {
 	switch s := s.(type) {
 	case nil:
 		return destination{}, errors.New("the producer has no sender")
 	case *Config:
 		if s == nil {
-			return resolveSender(nil, caller, needsStore)
+			return resolveSender(nil, caller, throughStore)
 		}
-		return resolveSender(*s, caller, needsStore)
+		return resolveSender(*s, caller, throughStore)
 	case Config:
-		return s.destination(caller, needsStore)
+		return s.destination(caller, throughStore)
 	case txSender:
 		return s.destination()
 	}
@@ -62,15 +74,19 @@ func adapterDestination(s Sender, caller *handler.Call) (destination, error) {
 	}
 	to := destination{sender: s, keepsHeaders: keepsHeaders(s)}
 	to.atomic, _ = s.(driver.AtomicSender)
+	to.canceller, _ = s.(driver.Canceller)
+	_, to.keepsLongDelays = s.(driver.DelayKeeper)
 	_, to.inTransaction = s.(Tx)
+	_, isStore := s.(driver.Store)
+	to.isStore = isStore || to.inTransaction
 	return to, nil
 }
 
-func (c Config) destination(caller *handler.Call, needsStore bool) (destination, error) {
+func (c Config) destination(caller *handler.Call, throughStore func(Config) bool) (destination, error) {
 	if c.Broker == nil {
 		return destination{}, errNoBroker
 	}
-	if !needsStore || c.Store == nil {
+	if c.Store == nil || !throughStore(c) {
 		to, err := adapterDestination(c.Broker, caller)
 		to.observer = c.Observer
 		return to, err
@@ -79,12 +95,7 @@ func (c Config) destination(caller *handler.Call, needsStore bool) (destination,
 	if waitsForOwnTransaction(c.Store, caller) {
 		return destination{}, errWaitsForOwnTransaction
 	}
-	to, err := c.outboxDestination(nil)
-	if err == nil && to.atomic == nil {
-		err = errors.New("the Config's Store can neither keep an order nor send to several queues at once; " +
-			"send through Config.Sender in a transaction of your own, or publish to the Broker itself")
-	}
-	return to, err
+	return c.outboxDestination(nil)
 }
 
 func (s txSender) destination() (destination, error) {
@@ -104,6 +115,8 @@ func (c Config) outboxDestination(tx any) (destination, error) {
 	to := destination{
 		sender:        outbox,
 		inTransaction: tx != nil,
+		isStore:       true,
+		isOutbox:      true,
 		keepsHeaders:  keepsHeaders(c.Store) && keepsHeaders(c.Broker),
 		observer:      c.Observer,
 		laterBroker:   c.Broker,
@@ -111,6 +124,10 @@ func (c Config) outboxDestination(tx any) (destination, error) {
 	if _, ok := c.Store.(driver.AtomicOutbox); ok {
 		to.atomic = outbox
 	}
+	if _, ok := c.Store.(driver.OutboxCanceller); ok {
+		to.canceller = outbox
+	}
+	_, to.keepsLongDelays = c.Store.(driver.DelayKeeper)
 	return to, nil
 }
 
@@ -128,6 +145,11 @@ func (s outboxSender) Send(ctx context.Context, q driver.Queue, batch []driver.O
 // SendAll needs a store that is a [driver.AtomicOutbox].
 func (s outboxSender) SendAll(ctx context.Context, batches []driver.Batch) error {
 	return s.store.(driver.AtomicOutbox).SendAllIn(ctx, s.tx, s.route, batches)
+}
+
+// Cancel needs a store that is a [driver.OutboxCanceller].
+func (s outboxSender) Cancel(ctx context.Context, q driver.Queue, key string) (bool, error) {
+	return s.store.(driver.OutboxCanceller).CancelIn(ctx, s.tx, s.route, q, key)
 }
 
 func keepsHeaders(adapter any) bool {

@@ -80,15 +80,9 @@ func (p publication) add(body []byte) error {
 }
 
 func (p publication) send(ctx context.Context, s Sender, opts []SendOption) error {
-	request := sendRequest{published: true}
+	request := sendRequest{published: true, readKey: (*wire.Queue).ReadKey}
 	for i, q := range p.topic.Subscribers {
-		if q.Order != nil {
-			// This holds even if q takes none of the messages, so that a program fails for every tag or for none.
-			request.orderedQueue = q.Name
-		}
-		if len(p.copies[i]) > 0 {
-			request.batches = append(request.batches, driver.Batch{Queue: driverQueue(q), Messages: p.copies[i]})
-		}
+		request.add(q, p.copies[i])
 	}
 	_, err := request.send(ctx, s, opts)
 	return err

@@ -79,7 +79,8 @@ func TestSendBatch(t *testing.T) {
 		},
 		{
 			notes(1, 1), 25 * time.Hour,
-			"[] send to notes: the delay is 25h0m0s, and the limit is 24h (msgs[0:1] were not sent)",
+			"[] send to notes: the delay is 25h0m0s, and the limit is 24h; " +
+				"for up to a year, send through a runtime.Config that has a Store (msgs[0:1] were not sent)",
 		},
 	} {
 		sent := make(batches, 0, 3)

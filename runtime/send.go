@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/wire"
@@ -17,14 +16,8 @@ var ErrInvalid = wire.ErrInvalid
 type SendOption func(*sendOptions)
 
 type sendOptions struct {
-	delay   time.Duration
+	due     due
 	headers *[]header // It is a pointer, because a released type must stay comparable.
-}
-
-// Delay keeps a message from its consumer for d, which is at most 24 hours.
-// A delay that is not above zero is none. A queue with order_by refuses a delay, as does a topic that has one.
-func Delay(d time.Duration) SendOption {
-	return func(o *sendOptions) { o.delay = max(d, 0) }
 }
 
 // A BatchError is the error of a batch send. The first Sent messages were sent. The others were
@@ -49,14 +42,21 @@ func Send[T any](ctx context.Context, s Sender, q *wire.Queue, m *wire.Message[T
 	if err != nil {
 		return fmt.Errorf("send to %s: %s: %w", q.Name, m.Name, err)
 	}
-	return SendRaw(ctx, s, q, body, opts)
+	return sendBody(ctx, s, q, m.ReadKey, body, opts)
 }
 
 // SendRaw sends body as it is. It is for generated code.
 func SendRaw(ctx context.Context, s Sender, q *wire.Queue, body []byte, opts []SendOption) error {
+	return sendBody(ctx, s, q, (*wire.Queue).ReadKey, body, opts)
+}
+
+// A keyReader returns the key of a body for q, or "" if that is $id.
+type keyReader func(q *wire.Queue, body []byte) (string, error)
+
+func sendBody(ctx context.Context, s Sender, q *wire.Queue, readKey keyReader, body []byte, opts []SendOption) error {
 	msg, err := newOutgoing(q, body)
 	if err == nil {
-		_, err = send(ctx, s, q, []driver.Outgoing{msg}, opts)
+		_, err = send(ctx, s, q, readKey, []driver.Outgoing{msg}, opts)
 	}
 	if err != nil {
 		return fmt.Errorf("send to %s: %w", q.Name, err)
@@ -78,7 +78,7 @@ func SendBatch[T any](
 			return &BatchError{Total: len(msgs), Err: fmt.Errorf("send to %s: msgs[%d]: %w", q.Name, i, err)}
 		}
 	}
-	if sent, err := send(ctx, s, q, outgoing, opts); err != nil {
+	if sent, err := send(ctx, s, q, m.ReadKey, outgoing, opts); err != nil {
 		return &BatchError{Sent: sent, Total: len(msgs), Err: fmt.Errorf("send to %s: %w", q.Name, err)}
 	}
 	return nil
@@ -94,13 +94,10 @@ func newOutgoing(q *wire.Queue, body []byte) (driver.Outgoing, error) {
 }
 
 // send sends msgs to q, and returns how many were confirmed.
-func send(ctx context.Context, s Sender, q *wire.Queue, msgs []driver.Outgoing, opts []SendOption) (int, error) {
-	var request sendRequest
-	if len(msgs) > 0 {
-		request.batches = []driver.Batch{{Queue: driverQueue(q), Messages: msgs}}
-	}
-	if q.Order != nil {
-		request.orderedQueue = q.Name
-	}
+func send(
+	ctx context.Context, s Sender, q *wire.Queue, readKey keyReader, msgs []driver.Outgoing, opts []SendOption,
+) (int, error) {
+	request := sendRequest{readKey: readKey}
+	request.add(q, msgs)
 	return request.send(ctx, s, opts)
 }

@@ -33,13 +33,14 @@ type txSender struct {
 }
 
 func (s txSender) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
-	if err := s.cfg.check(); err != nil {
+	to, err := s.destination()
+	if err != nil {
 		return err
 	}
-	if err := checkWithBroker(s.cfg.Broker, q, batch); err != nil {
+	if err := checkWithBroker(to.laterBroker, q, batch); err != nil {
 		return err
 	}
-	return s.cfg.Store.SendIn(ctx, s.tx, s.cfg.route(), q, batch)
+	return to.sender.Send(ctx, q, batch)
 }
 
 // checkWithBroker returns an error for a message that the broker is known never to accept. A send in a

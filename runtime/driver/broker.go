@@ -8,7 +8,7 @@ import (
 // The runtime keeps to these limits, and every broker must accept anything within them. They are the limits of
 // Cloudflare Queues, the strictest broker.
 const (
-	// MaxDelay is the longest delay of a send or a settlement.
+	// MaxDelay is the longest delay of a settlement, and of a send to anything but a [DelayKeeper].
 	MaxDelay = 24 * time.Hour
 	// MaxBatchCount is the largest number of messages in a batch.
 	MaxBatchCount = 100
@@ -30,7 +30,8 @@ type Sender interface {
 	// Send must return nil only once every message is durable. In a transaction, nil means that every message
 	// will be durable on commit. If Send returns an error, any of the messages may still be delivered.
 	//
-	// The caller guarantees that the batch is within [MaxBatchCount], [MaxBatchBytes] and [MaxDelay].
+	// The caller guarantees that the batch is within [MaxBatchCount], [MaxBatchBytes] and [MaxDelay], or
+	// [MaxLongDelay] for a [DelayKeeper].
 	Send(ctx context.Context, q Queue, batch []Outgoing) error
 }
 
@@ -81,6 +82,12 @@ type Outgoing struct {
 	// OrderKey is set for a message to an ordered queue, which only an [AtomicSender] or an [AtomicOutbox] gets.
 	// It is ASCII without spaces, of at most 200 bytes.
 	OrderKey string
+	// At is the time before which the message must not be delivered. It is set in place of Delay, and only for a
+	// [DelayKeeper].
+	At time.Time
+	// CancelKey is the key of a message with Delay or At to a cancellable queue. It is set only for a [Canceller] or
+	// an [OutboxCanceller]. It is ASCII, of at most 200 bytes.
+	CancelKey string
 }
 
 // A Consumer holds the settings with which a queue is read.

@@ -17,6 +17,8 @@
 //   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Grouper], a [HeaderKeeper], an
 //     [Orderer], a [PauseKeeper], a [SharedOutbox] or a [SingleWriter].
 //   - A [Tx] may be an [AtomicSender], a [HeaderKeeper] or an [Outliver].
+//   - For delays, a Broker may be a [DelayLimiter], and a Store an [OutboxCanceller]. Any [Sender] may be a
+//     [Canceller], and a Sender or a Store a [DelayKeeper].
 //   - An [Observer] may be a [TxObserver].
 //
 // An adapter should [Mark] its errors, so that the runtime knows whether waiting will help.

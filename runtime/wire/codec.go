@@ -40,7 +40,8 @@ type Codec struct {
 	// These fields are for writing.
 	out     []byte
 	maxSize int // the limit for len(out), or 0 for no limit
-	// onlyField, if it is not empty, makes the walk write only the field that it leads to from the current value.
+	// onlyField, if it is not empty, makes the walk write or decode only the field that it leads to from the
+	// current value.
 	onlyField Path
 	// defaultTag is assigned to that field if the field is an empty string.
 	defaultTag string

@@ -8,6 +8,9 @@ func Required[T any, W Type[T]](c *Codec, name string, v *T, t W) {
 		return
 	}
 	switch {
+	case c.mode == decoding && len(c.onlyField) > 0:
+		decodeOnlyField(c, name, v, t)
+
 	case c.mode == decoding:
 		if at := c.findRequired(name); at > 0 {
 			codeChild(c, memberStep(name), at, v, t)

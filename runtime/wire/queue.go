@@ -16,6 +16,9 @@ type Queue struct {
 	Tags           map[string][]string // the tags of each message, by the message's name
 	Order          *Order              // nil unless the queue has order_by
 	NewestWins     *NewestWins         // nil unless the queue's consumer has newest_wins
+
+	Cancellable bool        // whether a delayed message can be taken back by its key
+	Messages    []KeyReader // the messages of a cancellable queue, for the key of a raw body; otherwise nil
 }
 
 // hasTag reports whether one of the queue's messages has the tag.
