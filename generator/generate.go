@@ -121,6 +121,13 @@ func (g *generation) takenNames() []Finding {
 		findings.Errorf("name-taken", origin.Pos,
 			"the %s needs the Go name %s, which %s declares; %s", origin.What, name, file, hint)
 	}
+	for name, origin := range gonames.Imports(g.spec) {
+		if file := g.pkg.Declared[name]; file != "" {
+			findings.Errorf("name-taken", origin.Pos,
+				"the %s needs to import a package as %s, and %s declares that name; rename it there",
+				origin.What, name, file)
+		}
+	}
 	return findings.Sorted()
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
@@ -22,35 +21,30 @@ import (
 // A Worker is one of several services that share a spec.
 type Worker struct {
 	// Queues names the queues that the Worker consumes. By default it consumes each that has a consumer.
-	// It can send to all of them in any case.
+	// It can send to all of them in any case, except those with order_by.
 	Queues []string
 	// NoQueues says that the Worker only sends and publishes.
 	NoQueues bool
 }
 
-// dropOtherConsumers removes from s the consumers that belong to other services.
-func (w Worker) dropOtherConsumers(s *spec.Spec) error {
+// view returns the part of s that concerns w.
+func (w Worker) view(s *spec.Spec) (wrangler.View, error) {
 	switch {
 	case w.NoQueues && len(w.Queues) > 0:
-		return usagef("--queue and --no-queues contradict each other; pass one")
+		return wrangler.View{}, usagef("--queue and --no-queues contradict each other; pass one")
 	case !w.NoQueues && len(w.Queues) == 0:
-		return nil
+		return wrangler.WholeSpec(s), nil
 	}
 	for _, name := range w.Queues {
 		q, err := findQueue(s, name)
 		if err != nil {
-			return err
+			return wrangler.View{}, err
 		}
 		if q.Consumer == nil {
-			return usagef("the queue %s has no consumer in the spec", name)
+			return wrangler.View{}, usagef("the queue %s has no consumer in the spec", name)
 		}
 	}
-	for _, q := range s.Queues {
-		if !slices.Contains(w.Queues, q.Name) {
-			q.Consumer = nil
-		}
-	}
-	return nil
+	return wrangler.PartOfSpec(s, w.Queues), nil
 }
 
 // CheckWrangler is [Check], and also reports where an environment of a wrangler file, or its top
@@ -65,24 +59,25 @@ func (w Worker) CheckWrangler(specFile, wranglerFile, env string) (Report, error
 	if s == nil {
 		return report, err
 	}
-	if err := w.dropOtherConsumers(s); err != nil {
+	view, err := w.view(s)
+	if err != nil {
 		return report, err
 	}
-	report.Findings = append(report.Findings, cloudflareFindings(s, specFile)...)
-	drift, err := driftFindings(s, wranglerFile, env)
+	report.Findings = append(report.Findings, cloudflareFindings(view, specFile)...)
+	drift, err := driftFindings(view, wranglerFile, env)
 	report.Findings = append(report.Findings, drift...)
 	return report, err
 }
 
 // cloudflareFindings reports what a spec asks for that Cloudflare may not give.
-func cloudflareFindings(s *spec.Spec, specFile string) []Finding {
+func cloudflareFindings(s wrangler.View, specFile string) []Finding {
 	findings := finding.List{File: specFile}
 	wrangler.CheckSpec(s, &findings)
 	return findings.Sorted()
 }
 
 // driftFindings reports where an environment of a wrangler file does not fit a spec.
-func driftFindings(s *spec.Spec, file, env string) ([]Finding, error) {
+func driftFindings(s wrangler.View, file, env string) ([]Finding, error) {
 	data, err := textfile.Read(file, wrangler.MaxSize)
 	if err != nil {
 		return nil, err
@@ -109,10 +104,11 @@ func (w Worker) ExportWrangler(specFile, dir string, check bool) (Report, error)
 	if s == nil {
 		return report, err
 	}
-	if err := w.dropOtherConsumers(s); err != nil {
+	view, err := w.view(s)
+	if err != nil {
 		return report, err
 	}
-	report.Findings = cloudflareFindings(s, specFile)
+	report.Findings = cloudflareFindings(view, specFile)
 	if report.Failed() {
 		return report, nil
 	}
@@ -122,12 +118,12 @@ func (w Worker) ExportWrangler(specFile, dir string, check bool) (Report, error)
 	if err != nil {
 		return report, err
 	}
-	queues, err := json.MarshalIndent(wrangler.FromSpec(s), "  ", "  ")
+	queues, err := json.MarshalIndent(wrangler.FromSpec(view), "  ", "  ")
 	if err != nil {
 		return report, err
 	}
 	if existing := findWranglerFile(dir); existing != "" {
-		drift, err := driftFindings(s, existing, "")
+		drift, err := driftFindings(view, existing, "")
 		report.Findings = append(report.Findings, drift...)
 		if err != nil || report.Failed() {
 			report.Text = fmt.Sprintf("The spec needs these settings in %s:\n  \"queues\": %s\n",
@@ -148,7 +144,7 @@ func (w Worker) ExportWrangler(specFile, dir string, check bool) (Report, error)
 		}
 	}
 	if !check {
-		report.Text = wrangler.Instructions(s)
+		report.Text = wrangler.Instructions(view)
 	}
 	return report, nil
 }

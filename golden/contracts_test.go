@@ -14,15 +14,19 @@ import (
 // topicsSpec has each key for topics and order.
 const topicsSpec = "testdata/topics.yaml"
 
+// timeSpec has each key for time and back-pressure.
+const timeSpec = "testdata/time.yaml"
+
 // validSpecs gives the number of queues and topics in each spec.
 var validSpecs = map[string]int{
 	"shop/queues.yaml":         5,
 	"names/queues.yaml":        1,
 	"every-type/queues.yaml":   1,
 	"risky/queues.yaml":        4,
-	"events/queues.yaml":       7,
+	"events/queues.yaml":       9,
 	"risky-topics/queues.yaml": 4,
 	topicsSpec:                 7,
+	timeSpec:                   3,
 }
 
 // checkRoundTrip checks that a spec generates the same code after an export to AsyncAPI and an import.

@@ -3,7 +3,7 @@
 // Each folder is one case: a spec in queues.yaml, its findings in findings.txt, and the files that qgen
 // generates from it. A case whose name starts with bad- must generate nothing. The generated files are
 // packages of this module, so they are also compiled, vetted and tested. The spec in shop is the reference
-// spec, and the example in the docs. The one in events adds topics, order_by and newest_wins.
+// spec, and the example in the docs. The one in events adds topics, order, time and a breaker.
 //
 // To add a case, create a folder with a queues.yaml. Then, and after each intended change to the output, run:
 //

@@ -28,14 +28,15 @@ var (
 	awkwardNames = strings.Fields(`order Order order_id orderId id ID key fields validate Known type func string
 		error runtime wire time json context main init nil len ctx msg m c p h d tx Raw OrderBatch OrderKey
 		OrderHandler OrderProducer NewOrderProducer OrderWorker Send queue message sender 名前 élan ǅ ß 2fa a,b - _
-		a.b a" $id $queue OrderPublisher Publish topic X x_y Linux test String Error MarshalJSON`)
+		a.b a" $id $queue OrderPublisher Publish topic X x_y Linux test String Error MarshalJSON
+		cron Cancel CancelOrder`)
 	awkwardText = []string{
 		"plain", "*/", "/* x", "a\nb", "a\r\n\r\n  - b\n\tc", "+build x", "x\n+build y", "//go:embed x",
 		"go:generate x", "`\"\\", "\x00\x1b", "\uFEFF\u2028", "😀", "%s %!", "{{.}}", "# Heading", "Deprecated: no",
 		"[link]: http://x", "''a``", "1. one\n2. two", "", " ", "line x:1", ")\n",
 	}
 	queueNames   = strings.Fields("order orders order-handler order-worker a-linux x-test 3d new-order main type")
-	packageNames = strings.Fields("shop runtime wire errors time string ctx é")
+	packageNames = strings.Fields("shop runtime wire errors time string ctx cron é")
 	scalarTypes  = strings.Fields("string bool int32 int64 float64 decimal uuid timestamp date bytes json")
 	numberTypes  = strings.Fields("int32 int64 float64 decimal")
 	numberLimits = strings.Fields("0 -0 -1 1e3 0.1 2147483647 9223372036854775807 1e308 1e-400")
@@ -156,6 +157,8 @@ func (r *randomSpecs) queue(messageNames, topicNames []string) object {
 	}
 	if r.oneIn(3) {
 		queue["order_by"] = []string{r.commonField}
+	} else if queue["topic"] == nil {
+		queue["cancellable"] = r.oneIn(2)
 	}
 
 	switch r.random.IntN(4) {
@@ -163,7 +166,7 @@ func (r *randomSpecs) queue(messageNames, topicNames []string) object {
 		queue["consumer"] = object{"effect": "external", "in_doubt": r.pick("hold", "retry"), "rate_limit": "7/d"}
 	case 1, 2:
 		backoff := object{"initial": 0, "jitter": "1e-9", "factor": 1000}
-		consumer := object{"effect": "transactional", "backoff": backoff}
+		consumer := object{"effect": "transactional", "backoff": backoff, "breaker": r.oneIn(2)}
 		if r.oneIn(3) {
 			consumer["newest_wins"] = object{"by": []string{r.commonField}, "version": "version"}
 		}
@@ -173,6 +176,19 @@ func (r *randomSpecs) queue(messageNames, topicNames []string) object {
 		queue["consumer"] = consumer
 	}
 	return queue
+}
+
+// scheduledQueue returns a tick, and a queue whose schedule sends it under the name messageName.
+func (r *randomSpecs) scheduledQueue(messageName string) (tick, queue object) {
+	field := r.pick(r.pick(awkwardNames...), r.pick(awkwardText...))
+	tick = object{"key": []string{field}, "fields": object{field: r.declaration(object{"type": "timestamp"})}}
+	schedule := object{
+		"cron":      r.pick("* * * * *", "*/5 1,2 */2 * ?", "@weekly"),
+		"time_zone": r.pick("UTC", "Etc/GMT+1", "America/Port_of_Spain"),
+		"field":     field,
+	}
+	consumer := object{"effect": r.pick("external", "transactional")}
+	return tick, object{"message": messageName, "schedule": schedule, "consumer": consumer}
 }
 
 func (r *randomSpecs) spec() object {
@@ -207,6 +223,10 @@ func (r *randomSpecs) spec() object {
 	for range 1 + r.random.IntN(3) {
 		queue := r.queue(messageNames, topicNames)
 		queues[r.pick(queueNames...)] = queue
+	}
+	if r.oneIn(3) {
+		name := r.pick(awkwardNames...)
+		messages[name], queues[r.pick(queueNames...)] = r.scheduledQueue(name)
 	}
 
 	return object{

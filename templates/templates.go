@@ -32,6 +32,7 @@ type HandlerData struct {
 	Messages  []string // the Go names of the messages that need a method
 	External  bool     // whether the consumer has effect: external
 	Hold      bool     // whether the consumer has in_doubt: hold
+	TickField string   // the Go name of the field that holds the time of a tick; empty without a schedule
 	Handler   string   // the type that the tests make
 	NewSender string   // the constructor of the queue's producer, or of its topic's publisher
 	SendRaw   string   // the method of that type which takes a body

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/cron"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -168,6 +169,52 @@ var messageStockCounted = &wire.Message[StockCounted]{
 	Key:    []wire.Path{{"count_id"}},
 }
 
+// ReviewReminder is a message.
+//
+// Its key is made of OrderID.
+type ReviewReminder struct {
+	OrderID int64  `json:"order_id"`
+	Email   string `json:"email"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m ReviewReminder) Validate() error {
+	return wire.Validate(m, (*ReviewReminder).fields)
+}
+
+func (m *ReviewReminder) fields(c *wire.Codec) {
+	wire.Required(c, "order_id", &m.OrderID, wire.Int64())
+	wire.Required(c, "email", &m.Email, wire.String())
+}
+
+var messageReviewReminder = &wire.Message[ReviewReminder]{
+	Name:   "ReviewReminder",
+	Fields: (*ReviewReminder).fields,
+	Key:    []wire.Path{{"order_id"}},
+}
+
+// Reconcile is a message.
+//
+// Its key is made of At.
+type Reconcile struct {
+	At time.Time `json:"at"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m Reconcile) Validate() error {
+	return wire.Validate(m, (*Reconcile).fields)
+}
+
+func (m *Reconcile) fields(c *wire.Codec) {
+	wire.Required(c, "at", &m.At, wire.Timestamp())
+}
+
+var messageReconcile = &wire.Message[Reconcile]{
+	Name:   "Reconcile",
+	Fields: (*Reconcile).fields,
+	Key:    []wire.Path{{"at"}},
+}
+
 var topicOrders = &wire.Topic{
 	Name:           "orders",
 	MaxMessageSize: 127000,
@@ -299,6 +346,10 @@ var queueBilling = &wire.Queue{
 //
 // A method runs again for a key if it failed or its outcome is unknown, so it must pass d.Key to
 // the system that it calls.
+//
+// After 20 failed attempts in a row on at least 10 keys, the queue pauses, and one message is
+// tried every 30s until one succeeds. A [runtime.Permanent] error does not count, so return one
+// for a fault of the message itself.
 type BillingHandler interface {
 	HandleOrderPlaced(ctx context.Context, msg OrderPlaced, d runtime.Delivery) error
 	HandleOrderClosed(ctx context.Context, msg OrderClosed, d runtime.Delivery) error
@@ -314,6 +365,7 @@ func NewBillingConsumer(h BillingHandler) runtime.Consumer {
 			Timeout:         15 * time.Minute,
 			MaxBatchSize:    10,
 			MaxBatchTimeout: 5 * time.Second,
+			Breaker:         runtime.Breaker{Failures: 20, Pause: 30 * time.Second},
 		},
 		runtime.External(messageOrderPlaced, h.HandleOrderPlaced),
 		runtime.External(messageOrderClosed, h.HandleOrderClosed),
@@ -478,5 +530,141 @@ func NewStockConsumer(h StockHandler) runtime.Consumer {
 			ContinueAfterDeadLetter: true,
 		},
 		runtime.Transactional(messageStockCounted, h.HandleStockCounted),
+	)
+}
+
+var queueReminders = &wire.Queue{
+	Name:           "reminders",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Cancellable:    true,
+}
+
+// RemindersProducer sends to the queue reminders.
+type RemindersProducer struct {
+	sender runtime.Sender
+}
+
+// NewRemindersProducer returns a producer that sends through a broker, or in a transaction.
+func NewRemindersProducer(sender runtime.Sender) RemindersProducer {
+	return RemindersProducer{sender}
+}
+
+// SendReviewReminder checks msg and sends it.
+func (p RemindersProducer) SendReviewReminder(ctx context.Context, msg ReviewReminder, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueReminders, messageReviewReminder, msg, opts)
+}
+
+// SendReviewReminderBatch checks all of msgs, and sends them. Its error is a
+// [*runtime.BatchError].
+func (p RemindersProducer) SendReviewReminderBatch(ctx context.Context, msgs []ReviewReminder, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueReminders, messageReviewReminder, msgs, opts)
+}
+
+// CancelReviewReminder removes the messages with the key of msg that were sent with a delay and
+// are still waiting, and reports whether there were any. It reads only OrderID of msg.
+//
+// A removed message never runs, and its key can be sent again. A message that has already been
+// fetched, or relayed to a broker, is not removed.
+func (p RemindersProducer) CancelReviewReminder(ctx context.Context, msg ReviewReminder) (removed bool, err error) {
+	return runtime.Cancel(ctx, p.sender, queueReminders, messageReviewReminder, msg)
+}
+
+// ReviewReminderKey checks msg and returns its idempotency key on this queue.
+func (p RemindersProducer) ReviewReminderKey(msg ReviewReminder) (string, error) {
+	return messageReviewReminder.KeyOf(queueReminders, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p RemindersProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueReminders, body, opts)
+}
+
+// RemindersHandler handles the messages of the queue reminders, several at once.
+//
+// A method runs again for a key if it failed or its outcome is unknown, so it must pass d.Key to
+// the system that it calls.
+type RemindersHandler interface {
+	HandleReviewReminder(ctx context.Context, msg ReviewReminder, d runtime.Delivery) error
+}
+
+// NewRemindersConsumer returns the consumer of the queue reminders, for [runtime.Run].
+func NewRemindersConsumer(h RemindersHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueReminders,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         15 * time.Minute,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.External(messageReviewReminder, h.HandleReviewReminder),
+	)
+}
+
+var queueReconcile = &wire.Queue{
+	Name:           "reconcile",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// ReconcileProducer sends to the queue reconcile.
+//
+// The queue's consumer sends the ticks of its schedule, so a producer is needed only for an extra
+// run. A message with the same At as a tick is a duplicate of it.
+type ReconcileProducer struct {
+	sender runtime.Sender
+}
+
+// NewReconcileProducer returns a producer that sends through a broker, or in a transaction.
+func NewReconcileProducer(sender runtime.Sender) ReconcileProducer {
+	return ReconcileProducer{sender}
+}
+
+// SendReconcile checks msg and sends it.
+func (p ReconcileProducer) SendReconcile(ctx context.Context, msg Reconcile, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueReconcile, messageReconcile, msg, opts)
+}
+
+// SendReconcileBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p ReconcileProducer) SendReconcileBatch(ctx context.Context, msgs []Reconcile, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueReconcile, messageReconcile, msgs, opts)
+}
+
+// ReconcileKey checks msg and returns its idempotency key on this queue.
+func (p ReconcileProducer) ReconcileKey(msg Reconcile) (string, error) {
+	return messageReconcile.KeyOf(queueReconcile, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p ReconcileProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueReconcile, body, opts)
+}
+
+// ReconcileHandler handles the messages of the queue reconcile, several at once.
+//
+// A message is sent at 03:00 every day, Europe/Oslo time. Its At is the time of that tick,
+// however late it is handled. After downtime, only the last missed tick is sent.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type ReconcileHandler interface {
+	HandleReconcile(ctx context.Context, tx runtime.Tx, msg Reconcile, d runtime.Delivery) error
+}
+
+// NewReconcileConsumer returns the consumer of the queue reconcile, for [runtime.Run]. It also
+// sends the ticks of the queue's schedule, each once however many processes run it.
+func NewReconcileConsumer(h ReconcileHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueReconcile,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			Schedule:        cron.Schedule{Cron: "0 3 * * *", TimeZone: "Europe/Oslo", Field: "at"},
+		},
+		runtime.Transactional(messageReconcile, h.HandleReconcile),
 	)
 }

@@ -1,4 +1,4 @@
-# The reference spec for events between services: topics, order_by and newest_wins.
+# The reference spec for events between services: topics, order_by, newest_wins, cancellable, schedule and breaker.
 version: 1
 package: events
 
@@ -36,6 +36,15 @@ messages:
     fields:
       count_id: uuid
       place: Place
+  ReviewReminder:
+    key: [order_id]
+    fields:
+      order_id: int64
+      email: string
+  Reconcile:
+    key: [at]
+    fields:
+      at: timestamp                          # the time of the tick
 
 topics:
   orders:
@@ -55,7 +64,9 @@ queues:
     doc: Charges and refunds.
     topic: orders
     only: [placed, cancelled]                # by default, every tag
-    consumer: {effect: external}
+    consumer:
+      effect: external
+      breaker: {failures: 20, pause: 30s}
   fulfilment:
     topic: orders
     order_by: [order_id]
@@ -76,3 +87,11 @@ queues:
     consumer:
       effect: transactional
       after_dead_letter: continue
+  reminders:
+    message: ReviewReminder
+    cancellable: true                        # a delayed message can be taken back by its key
+    consumer: {effect: external}
+  reconcile:
+    message: Reconcile
+    schedule: {cron: '0 3 * * *', time_zone: Europe/Oslo, field: at}
+    consumer: {effect: transactional}

@@ -14,6 +14,7 @@ func Compare(old, now *spec.Spec, findings *finding.List) {
 	r := &reporter{findings: findings, reported: map[string]bool{}}
 	compareQueues(r, old, now)
 	compareTopics(r, old, now)
+	checkMovedSchedules(r, old, now)
 	checkSharedKeys(r, old, now)
 	compareGoSource(r, old, now)
 }
@@ -37,6 +38,7 @@ func compareQueues(r *reporter, old, now *spec.Spec) {
 			}
 			reportGone(r, oldQueue, nowQueue, now)
 		}
+		compareSchedule(r, oldQueue, nowQueue)
 		if nowQueue == nil {
 			continue
 		}
@@ -44,8 +46,11 @@ func compareQueues(r *reporter, old, now *spec.Spec) {
 		compareKeepClaims(r, oldQueue, nowQueue)
 		compareOrder(r, oldQueue, nowQueue)
 		compareNewestWins(r, oldQueue, nowQueue)
+		compareCancellable(r, oldQueue, nowQueue)
+		compareBreaker(r, oldQueue, nowQueue)
 		for _, pair := range pairChannels(oldQueue, nowQueue) {
 			compareKeys(r, pair.old, pair.now)
+			compareCancelKeys(r, pair.old, pair.now)
 			compareMustMatch(r, pair.old, pair.now)
 			if kept && pair.old.tag == pair.now.tag {
 				backward.checkStruct(pair.old.message.Named, pair.now.message.Named, oldQueue.Discriminator)

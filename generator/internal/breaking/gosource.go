@@ -71,6 +71,9 @@ func producerType(q *spec.Queue) goType {
 		if len(route.Message.Key) > 0 {
 			members[names.Key] = method
 		}
+		if q.Cancellable {
+			members[names.Cancel] = method
+		}
 	}
 	return goType{pos: q.Pos, kind: "producer", members: members}
 }

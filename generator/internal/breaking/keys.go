@@ -51,14 +51,18 @@ func storedKind(path spec.Path) spec.Kind {
 // String returns the shape as a key_format.
 func (s keyShape) String() string { return keylayout.WithNames(s.layout.Format(), s.names) }
 
+// sameLayout reports whether both shapes have the same values in the same places, whatever their kinds are.
+func (s keyShape) sameLayout(other keyShape) bool {
+	return s.layout.Format() == other.layout.Format() && slices.Equal(s.names, other.names)
+}
+
 // compareKeys reports a change that gives the same message another key.
 func compareKeys(r *reporter, old, now *channel) {
 	before, after := keyShapeOf(old), keyShapeOf(now)
 	sameValues := maps.Equal(before.kinds, after.kinds)
-	sameLayout := before.layout.Format() == after.layout.Format() && slices.Equal(before.names, after.names)
 	m := now.message
 	switch {
-	case !sameLayout:
+	case !before.sameLayout(after):
 		broken := keyChanged
 		if format := formatThatKeepsKeys(old, now); sameValues && format != "" {
 			inYAML := strings.ReplaceAll(keylayout.WithNames(format, before.names), "'", "''")

@@ -111,12 +111,46 @@ var (
 	}
 )
 
+// These rules are about cancellable, schedule and breaker.
+var (
+	cancellableRemoved = rule{
+		id:          "cancellable-removed",
+		consequence: "a delayed message runs although it is no longer wanted",
+		advice:      "let the handler check whether its message is still wanted, deploy that first, and accept this",
+	}
+	cancelMissesKeys = rule{
+		id:          "cancel-misses-messages",
+		consequence: "a new program cannot cancel the delayed messages of an old one, and they run",
+		advice:      "accept this if none is waiting, or the handler checks whether its message is still wanted",
+	}
+	scheduleRemoved = rule{
+		id:          "schedule-removed",
+		consequence: "no tick is sent once the last old consumer has stopped",
+		advice:      "accept this if the job is no longer needed, or something else starts it",
+	}
+	scheduleFieldChanged = rule{
+		id:          "schedule-field-changed",
+		consequence: "old and new consumers cannot read each other's ticks",
+		advice: "keep the field, and rename it in Go with go_name; or stop the old consumers while no tick is " +
+			"waiting, start the new ones, and accept this",
+	}
+	breakerRemoved = rule{
+		id:          "breaker-removed",
+		consequence: "an outage that outlasts the retries makes a dead letter of each message",
+		advice:      "deploy it while `qgenctl status` shows no open breaker, and accept this",
+	}
+)
+
 // These rules are only warnings. Each of their findings words its own consequence and advice.
 const (
 	mustMatchManyFields = "must-match-many-fields"
 	changeBrokerFirst   = "change-broker-first"
 	subscriberAdded     = "subscriber-added"
 	marksStartEmpty     = "marks-start-empty"
+	cancellableAdded    = "cancellable-added"
+	scheduleAdded       = "schedule-added"
+	scheduleChanged     = "schedule-changed"
+	breakerAdded        = "breaker-added"
 )
 
 // A reporter records at most one finding for each rule and subject. The subject is what has changed,

@@ -86,6 +86,9 @@ func queueChannel(builder schemaBuilder, q *spec.Queue) object {
 	if q.Topic != nil {
 		summary = "Subscribes to the topic " + q.Topic.Name + "."
 	}
+	if q.Schedule != nil {
+		summary = "Its consumers send a message " + q.Schedule.Times.Words() + "."
+	}
 	return object{
 		{"address", q.Name},
 		{"summary", summary},
@@ -133,8 +136,14 @@ func queueExtension(q *spec.Queue) object {
 	} else {
 		extension = append(extension, member{"topic", q.Topic.Name}, member{"only", onlyIf(q.Only != nil, q.Only)})
 	}
+	var schedule object
+	if s := q.Schedule; s != nil {
+		schedule = object{{"cron", s.Cron}, {"time_zone", s.TimeZone}, {"field", s.Field.Name}}
+	}
 	extension = append(extension,
 		member{"order_by", onlyIf(len(q.OrderBy) > 0, spec.PathStrings(q.OrderBy))},
+		member{"cancellable", onlyIf(q.Cancellable, true)},
+		member{"schedule", onlyIf(q.Schedule != nil, schedule)},
 		member{"retention", duration.Format(q.Retention)},
 		member{"max_message_size", onlyIf(q.Topic == nil, q.MaxMessageSize)},
 	)
@@ -149,6 +158,10 @@ func consumerExtension(c *spec.Consumer) object {
 	var newestWins object
 	if n := c.NewestWins; n != nil {
 		newestWins = object{{"by", spec.PathStrings(n.By)}, {"version", n.Version.String()}}
+	}
+	var breaker object
+	if b := c.Breaker; b != nil {
+		breaker = object{{"failures", b.Failures}, {"pause", duration.Format(b.Pause)}}
 	}
 	return object{
 		{"effect", c.Effect()},
@@ -172,5 +185,6 @@ func consumerExtension(c *spec.Consumer) object {
 		{"dead_letter_queue", c.DeadLetterQueue},
 		{"after_dead_letter", onlyIf(c.ContinueAfterDeadLetter, "continue")},
 		{"newest_wins", onlyIf(c.NewestWins != nil, newestWins)},
+		{"breaker", onlyIf(c.Breaker != nil, breaker)},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"go/format"
+	"regexp"
 	"slices"
 
 	"github.com/dave/jennifer/jen"
@@ -22,6 +23,7 @@ const Header = "// " + Notice
 
 const (
 	runtimePath = "github.com/qgen-go/qgen/runtime"
+	cronPath    = runtimePath + "/cron"
 	wirePath    = runtimePath + "/wire"
 )
 
@@ -29,7 +31,7 @@ const (
 func File(s *spec.Spec, packageName string) ([]byte, error) {
 	f := jen.NewFile(packageName)
 	f.HeaderComment(Header)
-	f.ImportNames(map[string]string{runtimePath: "runtime", wirePath: "wire"})
+	f.ImportNames(map[string]string{runtimePath: "runtime", cronPath: gonames.CronImport, wirePath: "wire"})
 	f.Const().Id("_").Op("=").Add(runtimeName("AtLeastVersion1")).
 		Comment("If this is undefined, upgrade github.com/qgen-go/qgen.")
 
@@ -64,6 +66,8 @@ func File(s *spec.Spec, packageName string) ([]byte, error) {
 	return code, nil
 }
 
+var qgenImportLines = regexp.MustCompile(`(?m)(^"` + regexp.QuoteMeta(runtimePath) + `.*\n)+`)
+
 func render(f *jen.File) ([]byte, error) {
 	var raw bytes.Buffer
 	f.NoFormat = true
@@ -72,7 +76,7 @@ func render(f *jen.File) ([]byte, error) {
 	}
 
 	// jennifer sorts qgen's imports in among the standard library's. Move them to a group of their own.
-	qgenImports := fmt.Appendf(nil, "%q\n%q\n", runtimePath, wirePath)
+	qgenImports := qgenImportLines.Find(raw.Bytes())
 	head, rest, _ := bytes.Cut(raw.Bytes(), qgenImports)
 	laterImports, body, _ := bytes.Cut(rest, []byte(")\n"))
 	code := slices.Concat(head, laterImports, []byte("\n"), qgenImports, []byte(")\n"))

@@ -17,6 +17,9 @@ func writeQueue(f *jen.File, q *spec.Queue) {
 	if q.KeyedByID() {
 		items = append(items, keyed("KeyedByID", jen.True()))
 	}
+	if q.Cancellable {
+		items = append(items, keyed("Cancellable", jen.True()))
+	}
 	items = append(items, tagItems(q.Discriminator, q.Routes)...)
 	if len(q.OrderBy) > 0 {
 		items = append(items, keyed("Order", orderValue(q.OrderBy)))
@@ -47,7 +50,8 @@ func tagItems(discriminator string, routes []*spec.Route) []jen.Code {
 func writeProducer(f *jen.File, q *spec.Queue) {
 	queue := gonames.Queue(q)
 	producer := senderType{name: queue.Producer, target: queue.Var}
-	declare(f, queue.Producer+" sends to the queue "+q.Name+".", describeOrderedSends(q), q.Doc).
+	summary := queue.Producer + " sends to the queue " + q.Name + "."
+	declare(f, summary, describeOrderedSends(q), describeTickSends(q), q.Doc).
 		Type().Id(queue.Producer).Struct(jen.Id("sender").Add(runtimeName("Sender")))
 	declare(f, queue.NewProducer+" returns a producer that sends through a broker, or in a transaction.").
 		Func().Id(queue.NewProducer).Params(jen.Id("sender").Add(runtimeName("Sender"))).Id(queue.Producer).
@@ -69,6 +73,9 @@ func writeProducer(f *jen.File, q *spec.Queue) {
 			function: "SendBatch",
 			args:     []jen.Code{jen.Id(message.Var), jen.Id("msgs")},
 		})
+		if q.Cancellable {
+			producer.writeCancel(f, q.Discriminator, r)
+		}
 		if len(r.Message.Key) > 0 {
 			producer.declareMethod(f, message.Key, "checks msg and returns its idempotency key on this queue.").
 				Params(jen.Id("msg").Id(message.Type)).Params(jen.String(), jen.Error()).
@@ -93,7 +100,7 @@ func writeConsumer(f *jen.File, q *spec.Queue) {
 	}
 
 	var methods []jen.Code
-	args := []jen.Code{jen.Id(queue.Var), settingsValue(q.Consumer)}
+	args := []jen.Code{jen.Id(queue.Var), settingsValue(q)}
 	for _, r := range q.Routes {
 		message := gonames.Message(r.Message)
 		methods = append(methods, handlerMethod(q.Consumer, message))
@@ -101,9 +108,12 @@ func writeConsumer(f *jen.File, q *spec.Queue) {
 	}
 
 	summary := queue.Handler + " handles the messages of the queue " + q.Name + ", several at once."
-	doc := []string{summary, describeSubscription(q), describeGuarantee(q.Consumer), describeOrder(q)}
+	doc := []string{
+		summary, describeSubscription(q), describeSchedule(q),
+		describeGuarantee(q.Consumer), describeOrder(q), describeBreaker(q.Consumer),
+	}
 	declare(f, doc...).Type().Id(queue.Handler).Interface(methods...)
-	declare(f, queue.NewConsumer+" returns the consumer of the queue "+q.Name+", for [runtime.Run].").
+	declare(f, queue.NewConsumer+" returns the consumer of the queue "+q.Name+", for [runtime.Run]."+describeTicks(q)).
 		Func().Id(queue.NewConsumer).Params(jen.Id("h").Id(queue.Handler)).Add(runtimeName("Consumer")).
 		Block(jen.Return(runtimeName("NewConsumer").Add(multilineCall(args...))))
 }

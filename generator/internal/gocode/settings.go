@@ -9,11 +9,12 @@ import (
 	"github.com/qgen-go/qgen/internal/backoff"
 )
 
-// settingsValue returns the runtime.Settings literal of a consumer.
+// settingsValue returns the runtime.Settings literal of a queue's consumer.
 //
 // Write a new setting only when it is set. The code of existing specs then stays the same, and still
 // compiles with an older runtime.
-func settingsValue(c *spec.Consumer) jen.Code {
+func settingsValue(q *spec.Queue) jen.Code {
+	c := q.Consumer
 	settings := []struct {
 		field   string
 		written bool
@@ -40,6 +41,12 @@ func settingsValue(c *spec.Consumer) jen.Code {
 		if s.written {
 			items = append(items, keyed(s.field, s.value))
 		}
+	}
+	if c.Breaker != nil {
+		items = append(items, keyed("Breaker", breakerValue(c.Breaker)))
+	}
+	if q.Schedule != nil {
+		items = append(items, keyed("Schedule", scheduleValue(q.Schedule)))
 	}
 	return runtimeName("Settings").Add(multilineValues(items...))
 }

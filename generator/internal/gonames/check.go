@@ -42,6 +42,17 @@ func Unexported(s *spec.Spec) Scope {
 	return names
 }
 
+// Imports returns the names of the packages that the generated file of s imports only for some specs. No file
+// of its package can declare them.
+func Imports(s *spec.Spec) Scope {
+	for _, q := range s.Queues {
+		if q.Schedule != nil {
+			return Scope{CronImport: {Pos: q.Schedule.Pos, What: "schedule of the queue " + finding.Quote(q.Name)}}
+		}
+	}
+	return Scope{}
+}
+
 // A part is a kind of declaration in a spec, as findings call it.
 type part string
 
@@ -178,8 +189,13 @@ func (c *checker) checkQueue(q *spec.Queue) {
 
 	producerMethods := methodScope(SendRaw)
 	for _, r := range q.Routes {
-		if names := Message(r.Message); IsExported(names.Type) {
-			c.reserve(producerMethods, messagePart, r.Message.Decl, names.Send, names.SendBatch, names.Key)
+		names := Message(r.Message)
+		methods := []string{names.Send, names.SendBatch, names.Key}
+		if q.Cancellable {
+			methods = append(methods, names.Cancel)
+		}
+		if IsExported(names.Type) {
+			c.reserve(producerMethods, messagePart, r.Message.Decl, methods...)
 		}
 	}
 }

@@ -44,6 +44,9 @@ const SendRaw = "SendRaw"
 // PublishRaw is the method of every publisher that publishes a body as it is.
 const PublishRaw = "PublishRaw"
 
+// CronImport is the name under which the generated file imports package runtime/cron, if a queue has a schedule.
+const CronImport = "cron"
+
 // HandlePrefix starts the name of each method of a handler.
 const HandlePrefix = "Handle"
 
@@ -55,6 +58,7 @@ type MessageNames struct {
 	SendBatch    string // the producer's method for several messages
 	Publish      string // the publisher's method for one message
 	PublishBatch string // the publisher's method for several messages
+	Cancel       string // the producer's method that takes delayed messages back, on a cancellable queue
 	Key          string // the producer's method that returns a message's key
 	Handle       string // the handler's method
 }
@@ -69,6 +73,7 @@ func Message(m *spec.Message) MessageNames {
 		SendBatch:    "Send" + name + "Batch",
 		Publish:      "Publish" + name,
 		PublishBatch: "Publish" + name + "Batch",
+		Cancel:       "Cancel" + name,
 		Key:          name + "Key",
 		Handle:       HandlePrefix + name,
 	}

@@ -30,7 +30,11 @@ const (
 // same plain example.
 func Body(q *spec.Queue, m *spec.Message, tag string, random *rand.Rand) []byte {
 	w := writer{random: random}
-	w.writeObject(m.Named, 0, q.Discriminator, tag)
+	depth := 0
+	if q.Schedule != nil && random == nil {
+		depth = maxOptionalDepth // The plain example is a tick, which has no optional fields.
+	}
+	w.writeObject(m.Named, depth, q.Discriminator, tag)
 	return w.out.Bytes()
 }
 

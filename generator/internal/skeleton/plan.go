@@ -83,6 +83,9 @@ func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 	if q.Topic != nil {
 		data.NewSender, data.SendRaw = gonames.Topic(q.Topic).NewPublisher, gonames.PublishRaw
 	}
+	if q.Schedule != nil {
+		data.TickField = gonames.Field(q.Schedule.Field)
+	}
 	data.Import, data.Qualifier = p.generatedImport()
 
 	handler, missing := p.findMethods(q)

@@ -27,6 +27,7 @@ func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc
 		c.apply(layer)
 	}
 	c.Backoff = l.mergeBackoff(c.Backoff, layers)
+	c.Breaker = mergeBreaker(layers)
 
 	// A setting under defaults is ignored for the consumers that it does not fit.
 	c.HoldInDoubt = c.HoldInDoubt && c.External
@@ -39,6 +40,9 @@ func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc
 	}
 	l.checkConsumer(q, c, doc, layers)
 	l.warnOfRisks(q, c, layers)
+	if c.Breaker != nil {
+		l.warnOfBreaker(q, c, layers)
+	}
 	return c
 }
 
@@ -58,7 +62,7 @@ func defaultConsumer(external bool) *Consumer {
 	return c
 }
 
-// apply copies into c each setting that doc states, except for the back-off.
+// apply copies into c each setting that doc states, except for the back-off and the breaker.
 func (c *Consumer) apply(doc *settingsDoc) {
 	override(&c.MaxRetries, doc.MaxRetries)
 	override(&c.MaxConcurrency, doc.MaxConcurrency)
@@ -129,6 +133,9 @@ func (l *loader) checkSettings(doc *settingsDoc) {
 	l.checkPeriod(&doc.source, "timeout", &doc.Timeout, time.Millisecond, duration.Day)
 	l.checkPeriod(&doc.source, "max_batch_timeout", &doc.MaxBatchTimeout, 0, time.Minute)
 	l.checkPeriod(&doc.source, "keep_claims", &doc.KeepClaims, time.Second, maxDuration)
+	if b := doc.Breaker; b != nil {
+		l.checkPeriod(&b.doc.source, "pause", &b.doc.Pause, time.Millisecond, duration.Day)
+	}
 
 	if doc.has("retry_delay") && doc.has("backoff") {
 		l.errorf(doc.pos("retry_delay"), "retry_delay takes the place of the backoff at line %d; remove one",

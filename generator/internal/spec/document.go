@@ -150,6 +150,12 @@ type queueDoc struct {
 	// Messages with equal values in these fields are handled one at a time, in the order in which they were sent.
 	OrderBy fieldList `json:"order_by,omitempty"`
 
+	// Whether a message that was sent with a delay can be taken back by its key, until it is fetched.
+	Cancellable bool `json:"cancellable,omitempty"`
+
+	// Sends the queue's message at set times. The processes that consume the queue send it, once for each tick.
+	Schedule *scheduleDoc `json:"schedule,omitempty"`
+
 	// How long a broker that expires messages keeps one: 60s to 14d. By default 4d.
 	Retention *period `json:"retention,omitempty"`
 
@@ -158,6 +164,19 @@ type queueDoc struct {
 
 	// How the queue is read. Leave it out if another service reads it.
 	Consumer *consumerDoc `json:"consumer,omitempty"`
+}
+
+type scheduleDoc struct {
+	source
+
+	// Minute, hour, day of the month, month and day of the week, in quotes: '0 3 * * *' is 03:00 every day.
+	Cron string `json:"cron"`
+
+	// The IANA name of the zone that cron is read in, such as Europe/Oslo. By default UTC.
+	TimeZone string `json:"time_zone,omitempty"`
+
+	// The field of the message that gets the time of the tick. It must be a timestamp, and the whole key.
+	Field string `json:"field"`
 }
 
 type consumerDoc struct {
@@ -222,6 +241,10 @@ type settingsDoc struct {
 	// How often handlers start, across all processes: 2/s, 100/m, 5/10s.
 	RateLimit *rate `json:"rate_limit,omitempty"`
 
+	// Pauses the queue after many failed attempts in a row, until a probe succeeds. false turns off a breaker under
+	// defaults.
+	Breaker *breakerSetting `json:"breaker,omitempty"`
+
 	// How many messages are fetched at once.
 	MaxBatchSize *int `json:"max_batch_size,omitempty" jsonschema:"minimum=1,maximum=100,default=10"`
 
@@ -230,6 +253,16 @@ type settingsDoc struct {
 
 	// Lets the messages of a batch share a transaction, for which a handler may have to run again.
 	GroupCommit *bool `json:"group_commit,omitempty"`
+}
+
+type breakerDoc struct {
+	source
+
+	// How many failed attempts in a row, on at least half as many keys, pause the queue.
+	Failures *int `json:"failures,omitempty" jsonschema:"minimum=1,maximum=1000,default=20"`
+
+	// How long the queue waits before each probe: up to 24h. By default 30s.
+	Pause *period `json:"pause,omitempty"`
 }
 
 type backoffDoc struct {

@@ -39,8 +39,11 @@ func (l *loader) reportNotText(n *yamltree.Node, subject string) {
 			n.Describe())
 	case subject == "topic" && n.IsList():
 		l.errorf(n.Pos, "a queue subscribes to one topic, not to a list; declare a queue for each topic")
-	case subject == "version" && n.IsList():
-		l.errorf(n.Pos, "version must be the name of one field, not a list")
+	case subject == "cron" && n.IsList():
+		l.errorf(n.Pos, "cron must be one expression, not a list; put several values into one, as in '0 3,15 * * *', "+
+			"or declare a queue for each")
+	case (subject == "version" || subject == "field") && n.IsList():
+		l.errorf(n.Pos, "%s must be the name of one field, not a list", subject)
 	case n.IsFlow():
 		l.errorf(n.Pos, "%s must be text, not %s; quote a value that starts with a brace or a bracket",
 			subject, n.Describe())
@@ -65,8 +68,11 @@ var missingKeyHints = map[string]string{
 
 // missingKeyHint returns the end of the finding for a key that the document struct docType requires.
 func missingKeyHint(docType reflect.Type, key string) string {
-	if docType == reflect.TypeFor[newestWinsDoc]() {
+	switch docType {
+	case reflect.TypeFor[newestWinsDoc]():
 		return ", as in `newest_wins: {by: [product_id], version: updated_at}`"
+	case reflect.TypeFor[scheduleDoc]():
+		return ", as in " + scheduleExample
 	}
 	return missingKeyHints[key]
 }
@@ -74,7 +80,10 @@ func missingKeyHint(docType reflect.Type, key string) string {
 // foreignKeys maps keys that people know from other formats to those of a spec.
 var foreignKeys = map[string]string{
 	"batch_size":      "max_batch_size",
+	"cancelable":      "cancellable",
+	"circuit_breaker": "breaker",
 	"concurrency":     "max_concurrency",
+	"cooldown":        "pause",
 	"description":     "doc",
 	"dlq":             "dead_letter_queue",
 	"idempotency_key": "key",
@@ -89,7 +98,10 @@ var foreignKeys = map[string]string{
 	"properties":      "fields",
 	"regex":           "pattern",
 	"retries":         "max_retries",
+	"threshold":       "failures",
+	"tz":              "time_zone",
 	"values":          "enum",
+	"zone":            "time_zone",
 }
 
 // fieldKeyHints holds advice for keys that a field has in JSON Schema, and not in a spec.
@@ -101,6 +113,9 @@ var fieldKeyHints = map[string]string{
 	"format":   "uuid, timestamp and date are types of their own",
 	"default":  "fields have no defaults; make it optional, and choose in the handler",
 }
+
+// senderKeys are the keys of a queue that people are likely to put under its consumer.
+var senderKeys = []string{"order_by", "only", "topic", "cancellable"}
 
 // reportUnknownKey reports a member of parent that the document struct docType does not have.
 // It returns the key that was probably intended, or "".
@@ -116,6 +131,8 @@ func (l *loader) reportUnknownKey(parent *yamltree.Node, member yamltree.Member,
 
 	var hint string
 	switch {
+	case parent.IsFlow() && member.Value.IsBlank() && docType == reflect.TypeFor[scheduleDoc]():
+		hint = "inside braces a comma ends a value, so quote the expression, as in {cron: '0 3,15 * * *'}"
 	case parent.IsFlow() && member.Value.IsBlank():
 		hint = "inside braces a comma ends a value, so quote text that holds one, as in {doc: 'One, two'}"
 	case docType == reflect.TypeFor[fieldDoc]() && fieldKeyHints[name] != "":
@@ -124,12 +141,22 @@ func (l *loader) reportUnknownKey(parent *yamltree.Node, member yamltree.Member,
 		hint = "it belongs under the queue's consumer"
 	case isConsumerKey && docType == reflect.TypeFor[settingsDoc]():
 		hint = "it has no default, so state it in each queue's consumer"
+	case docType == reflect.TypeFor[topicDoc]() && name == "schedule":
+		hint = "a schedule sends to one queue; " + scheduledPublishAdvice
+	case docType == reflect.TypeFor[topicDoc]() && name == "cancellable":
+		hint = "what is published cannot be cancelled; " + cancellablePublishAdvice
 	case docType == reflect.TypeFor[topicDoc]() && (isQueueKey || isConsumerKey) && name != "topic":
 		hint = "it belongs to each queue that subscribes to the topic"
 	case docType == reflect.TypeFor[topicDoc]() && (name == "subscribers" || name == "queues"):
 		hint = "a queue subscribes by naming the topic, as in `queues: {billing: {topic: orders}}`"
-	case docType == reflect.TypeFor[consumerDoc]() && (name == "order_by" || name == "only" || name == "topic"):
+	case docType == reflect.TypeFor[consumerDoc]() && slices.Contains(senderKeys, name):
 		hint = "senders need it too, so it belongs to the queue, beside consumer"
+	case docType == reflect.TypeFor[consumerDoc]() && name == "schedule":
+		hint = "it belongs to the queue, beside consumer"
+	case docType == reflect.TypeFor[settingsDoc]() && (name == "schedule" || name == "cancellable"):
+		hint = "it has no default, so state it in each queue"
+	case docType == reflect.TypeFor[queueDoc]() && (name == "cron" || name == "time_zone"):
+		hint = "it belongs under the queue's schedule, as in " + scheduleExample
 	case intended != "":
 		hint = didYouMean(intended)
 	default:

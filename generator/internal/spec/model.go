@@ -16,6 +16,7 @@ import (
 
 	"github.com/qgen-go/qgen/generator/internal/finding"
 	"github.com/qgen-go/qgen/internal/backoff"
+	"github.com/qgen-go/qgen/internal/cron"
 	"github.com/qgen-go/qgen/internal/dlq"
 	"github.com/qgen-go/qgen/internal/keylayout"
 )
@@ -226,7 +227,18 @@ type Queue struct {
 	Only           []string  // the tags under only, as the spec lists them; nil for a queue without that key
 	// OrderBy is empty unless the queue is ordered. Its paths lead through the queue's first message.
 	// Each other message has fields of the same names and types.
-	OrderBy []Path
+	OrderBy     []Path
+	Cancellable bool
+	Schedule    *Schedule // nil if not set. A queue with a schedule has a consumer, and one message without a tag.
+}
+
+// A Schedule says when the consumers of a queue send its message.
+type Schedule struct {
+	Pos      Pos
+	Cron     string // with one space between its parts
+	TimeZone string // an IANA name
+	Field    *Field // the timestamp that is the message's key
+	Times    *cron.Schedule
 }
 
 // Takes reports whether the queue has a message with the tag. A queue without tags takes the empty tag.
@@ -291,7 +303,17 @@ type Consumer struct {
 
 	ContinueAfterDeadLetter bool        // after_dead_letter: continue
 	NewestWins              *NewestWins // nil if not set
+	Breaker                 *Breaker    // nil if not set
 }
+
+// A Breaker pauses a queue after Failures failed attempts in a row, and lets one probe run after each Pause.
+type Breaker struct {
+	Failures int
+	Pause    time.Duration
+}
+
+// Keys returns on how many different keys the attempts must have failed.
+func (b *Breaker) Keys() int { return (b.Failures + 1) / 2 }
 
 // NewestWins names the fields by which a consumer finds a message to be stale. Its paths lead through
 // the queue's first message. Each other message has fields of the same names and types.

@@ -59,6 +59,8 @@ func (l *loader) buildQueue(entry tableEntry[queueDoc], defaults *settingsDoc) *
 	if entry.bound {
 		l.setRoutes(q, doc)
 		l.setOrder(q, doc)
+		l.setCancellable(q, doc)
+		l.setSchedule(q, doc)
 	}
 	if doc.Consumer != nil {
 		q.Consumer = l.buildConsumer(q, doc.Consumer, defaults)

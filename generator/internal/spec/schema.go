@@ -131,6 +131,12 @@ func (rate) JSONSchema() *jsonschema.Schema {
 	return &jsonschema.Schema{Type: "string", Pattern: rateText.String()}
 }
 
+func (breakerSetting) JSONSchemaAlias() any { return breakerDoc{} }
+
+func (breakerDoc) JSONSchemaExtend(s *jsonschema.Schema) {
+	allowShorthand(s, &jsonschema.Schema{Type: "boolean"})
+}
+
 func (fieldDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 	short := &jsonschema.Schema{Type: "string"}
 	for _, kind := range scalarKinds {
@@ -156,6 +162,7 @@ func (queueDoc) JSONSchemaExtend(s *jsonschema.Schema) {
 		"messages":      {"discriminator"},
 		"discriminator": {"messages"},
 		"only":          {"topic"},
+		"schedule":      {"message", "consumer"},
 	}
 }
 

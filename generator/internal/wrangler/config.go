@@ -101,8 +101,8 @@ func (c Consumer) numberSettings() []numberSetting {
 
 // FromSpec returns the settings that s needs. A subscriber has a binding like any other queue, because a
 // publisher sends to each subscriber itself.
-func FromSpec(s *spec.Spec) Queues {
-	var queues Queues
+func FromSpec(s View) Queues {
+	queues := Queues{Producers: []Producer{}} // Wrangler refuses null for the list.
 	for _, q := range s.Queues {
 		queues.Producers = append(queues.Producers, Producer{Binding: worker.Binding(q.Name), Queue: q.Name})
 		if q.Consumer != nil {
@@ -142,7 +142,7 @@ func number(n int) *float64 { return new(float64(n)) }
 
 // Instructions returns the shell commands that create the queues of s, as a text for a person.
 // They are needed because a wrangler file cannot set a queue's retention.
-func Instructions(s *spec.Spec) string {
+func Instructions(s View) string {
 	text := "Create the queues once:\n"
 	needsPaidPlan := false
 	for _, q := range s.Queues {
@@ -163,6 +163,13 @@ func Instructions(s *spec.Spec) string {
 	}
 	if needsPaidPlan {
 		text += "On the Free plan, set retention: 24h in the spec first; Cloudflare refuses a longer one.\n"
+	}
+	for _, q := range s.Elsewhere {
+		text += "The queue " + q.Name + " has order_by, so it is left out: this Worker cannot send to it"
+		if q.Topic != nil {
+			text += ", or publish to the topic " + q.Topic.Name
+		}
+		text += ".\n"
 	}
 	return text
 }

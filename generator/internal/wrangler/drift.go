@@ -11,7 +11,7 @@ import (
 
 // Drift reports where a wrangler file differs from s in a way that would lose messages, or leave them
 // without a consumer.
-func Drift(s *spec.Spec, file *File, findings *finding.List) {
+func Drift(s View, file *File, findings *finding.List) {
 	d := &driftCheck{
 		file:      file,
 		findings:  findings,
@@ -32,10 +32,10 @@ func Drift(s *spec.Spec, file *File, findings *finding.List) {
 	for _, q := range s.Queues {
 		d.checkQueue(q)
 	}
-	if !file.Scheduled {
-		findings.Warnf("no-schedule", spec.Pos{}, "there is no cron trigger, so nothing would repeat a lost alert "+
-			"or relay what the outbox still holds; add triggers.crons")
+	for _, q := range s.Elsewhere {
+		d.checkUnused(q)
 	}
+	d.checkTriggers(s.Queues)
 }
 
 // A driftCheck compares one environment of a wrangler file with a spec.
@@ -109,6 +109,18 @@ func (d *driftCheck) checkQueue(q *spec.Queue) {
 	if q.Consumer != nil {
 		d.checkDeliveryDelay(q, producer)
 		d.checkConsumer(q, name)
+	}
+}
+
+// checkUnused makes sure that the file neither binds nor consumes q, which is ordered.
+func (d *driftCheck) checkUnused(q *spec.Queue) {
+	name := d.nameInFile(q)
+	producer, isBound := d.producers[name]
+	consumer, isConsumed := d.consumers[name]
+	if isBound || isConsumed {
+		d.findings.Errorf("no-order-on-cloudflare", cmp.Or(producer.pos, consumer.pos),
+			"the queue %q has order_by in the spec, which Cloudflare cannot keep, so this Worker cannot use it; "+
+				"remove it from this file", name)
 	}
 }
 

@@ -52,6 +52,20 @@ func (f *File) locateQueues(text []byte) {
 	}
 }
 
+// locateCrons sets the position of the first cron trigger. An environment may inherit it from the top level.
+func (f *File) locateCrons(text []byte) {
+	if len(f.Crons) == 0 {
+		return
+	}
+	text = commentLine.ReplaceAll(text, nil)
+	for _, start := range []int{environmentOffset(text, f.Env), 0} {
+		if i := bytes.Index(text[start:], []byte(f.Crons[0])); i >= 0 {
+			f.cronsPos = finding.PosOf(text, start+i)
+			return
+		}
+	}
+}
+
 // environmentOffset returns where the settings of an environment start, or 0 for the top level.
 func environmentOffset(text []byte, env string) int {
 	if env == "" {

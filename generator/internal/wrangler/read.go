@@ -31,8 +31,10 @@ const maxBrackets = 20_000
 type File struct {
 	Queues    Queues
 	Env       string   // empty for the top level
-	Scheduled bool     // whether there is a cron trigger
+	Crons     []string // the cron triggers
 	OtherEnvs []string // the other environments that have queues
+
+	cronsPos spec.Pos // of the first cron trigger
 }
 
 // A document is the parts of a wrangler file that qgen reads.
@@ -77,13 +79,17 @@ func read(fileName string, data []byte, env string) (*File, spec.Pos, error) {
 	}
 	triggers := cmp.Or(chosen.Triggers, doc.Triggers) // An environment inherits triggers, but not queues.
 
-	file := &File{Queues: chosen.Queues, Env: env, Scheduled: triggers != nil && len(triggers.Crons) > 0}
+	file := &File{Queues: chosen.Queues, Env: env}
+	if triggers != nil {
+		file.Crons = triggers.Crons
+	}
 	for _, name := range envNames {
 		if queues := doc.Env[name].Queues; name != env && len(queues.Producers)+len(queues.Consumers) > 0 {
 			file.OtherEnvs = append(file.OtherEnvs, name)
 		}
 	}
 	file.locateQueues(text)
+	file.locateCrons(text)
 	return file, spec.Pos{}, nil
 }
 

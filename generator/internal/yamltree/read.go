@@ -115,6 +115,9 @@ func documents(text []byte) ([]*yaml.Node, error) {
 
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
+// symbolAtStartOfValue matches an @, or a * that starts no alias, where a value starts and no quote comes before.
+var symbolAtStartOfValue = regexp.MustCompile(`^[^'"#]*?(?::\s+|,\s*)(@|\*(?:[^\w-]|$))`)
+
 // reportYAMLError reports a syntax error at the line that causes it, with a hint at the likely mistake.
 func (r *Reader) reportYAMLError(text []byte, err error) {
 	number, end := failingLine(text, err)
@@ -125,6 +128,7 @@ func (r *Reader) reportYAMLError(text []byte, err error) {
 
 	at := finding.Pos{Line: number, Column: len(indent) + 1}
 	problem := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	symbol := symbolAtStartOfValue.FindStringSubmatchIndex(line)
 	noBreakSpace := bytes.Index(text, []byte(":\u00a0"))
 	switch {
 	case strings.Contains(indent, "\t"):
@@ -139,6 +143,10 @@ func (r *Reader) reportYAMLError(text []byte, err error) {
 			"a no-break space after the colon, as pasted from a page; YAML needs an ordinary space")
 	case strings.Contains(problem, "max depth"):
 		r.errorf(at, tooDeep, r.Noun, r.MaxDepth)
+	case symbol != nil:
+		at.Column = utf8.RuneCountInString(line[:symbol[2]]) + 1
+		r.errorf(at, "YAML gives a meaning to %s at the start of a value; put the whole value in quotes, "+
+			"as in cron: '*/5 * * * *'", line[symbol[2]:symbol[2]+1])
 	case strings.Contains(line, "?") && strings.Contains(line, "{"):
 		r.errorf(at, "not valid YAML: %s; quote a value that holds a `?`, "+
 			"and write an optional field as {type: string, optional: true}", problem)
