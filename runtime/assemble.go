@@ -21,6 +21,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/relay"
 	"github.com/qgen-go/qgen/runtime/internal/core/report"
+	"github.com/qgen-go/qgen/runtime/internal/core/schedule"
 	"github.com/qgen-go/qgen/runtime/internal/core/services"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
@@ -178,6 +179,28 @@ func (a *assembler) inboxKeeper(c Consumer, f feed) *inbox.Keeper {
 		Retrier:    &outage.Retrier{Logger: logger, Reporter: reporter},
 		Reporter:   reporter,
 		Logger:     logger,
+	}
+}
+
+// ticker builds the part that sends the ticks of a queue's schedule. It returns nil if the queue has none.
+func (a *assembler) ticker(c Consumer) *schedule.Ticker {
+	if c.timetable == nil {
+		return nil
+	}
+	timetable, _ := c.timetable() // checkConsumers has checked this, and the store.
+	logger := a.cfg.Logger.With("queue", c.queue.Name)
+	reporter := a.reporter("queue "+c.queue.Name, logger)
+	return &schedule.Ticker{
+		Store:       a.cfg.Store.(driver.ScheduleKeeper),
+		Route:       a.route,
+		Queue:       driverQueue(c.queue),
+		Next:        timetable.Next,
+		Field:       timetable.Field,
+		Description: timetable.Description,
+		Observer:    a.cfg.Observer,
+		Retrier:     &outage.Retrier{Logger: logger, Reporter: reporter},
+		Reporter:    reporter,
+		Logger:      logger,
 	}
 }
 

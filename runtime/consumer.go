@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/qgen-go/qgen/internal/backoff"
@@ -17,11 +18,16 @@ type Consumer struct {
 	queue    *wire.Queue
 	settings Settings
 	handlers map[string]Handler // by tag; a queue with one kind of message has only the empty tag
+
+	timetable func() (Timetable, error) // of the queue's schedule; nil if it has none
 }
 
 // NewConsumer returns the consumer of q, given a handler for each of its messages.
 func NewConsumer(q *wire.Queue, s Settings, handlers ...Handler) Consumer {
 	c := Consumer{queue: q, settings: s, handlers: map[string]Handler{}}
+	if s.Schedule != nil {
+		c.timetable = sync.OnceValues(s.Schedule.Timetable)
+	}
 	for _, h := range handlers {
 		if q.Discriminator == "" {
 			c.handlers[""] = h
@@ -91,6 +97,9 @@ func checkConsumers(cfg Config, consumers []Consumer) error {
 		seen[c.queue.Name] = true
 		if err := c.checkNewestWins(cfg.Store); err != nil {
 			return fmt.Errorf("qgen: the queue %s has newest_wins, %w", c.queue.Name, err)
+		}
+		if err := c.checkSchedule(cfg.Store); err != nil {
+			return fmt.Errorf("qgen: the queue %s has a schedule, %w", c.queue.Name, err)
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func Process(
 }
 
 // Maintain does once what [Run] does in the background: it relays the outbox, and for each of
-// consumers fires the alerts that are due and sweeps old claims. It is for adapters.
+// consumers sends the ticks and fires the alerts that are due, and sweeps old claims. It is for adapters.
 func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	a, err := newAssembler(ctx, cfg, consumers)
 	if err != nil {
@@ -43,7 +43,13 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	}
 	defer a.close()
 
+	// Ticks come first, so that this call relays them too.
 	var errs []error
+	for _, c := range consumers {
+		if ticker := a.ticker(c); ticker != nil {
+			errs = append(errs, ticker.SendDue(ctx))
+		}
+	}
 	if a.route.Relay {
 		outbox := a.outbox()
 		errs = append(errs, outbox.relay.Drain())

@@ -45,6 +45,9 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 			loops = append(loops, a.inboxKeeper(c, feed).Run)
 		}
 		loops = append(loops, func() { a.serviceWatcher(c).Run(ctx) })
+		if ticker := a.ticker(c); ticker != nil {
+			loops = append(loops, func() { ticker.Run(ctx) })
+		}
 	}
 	if a.route.Relay {
 		outbox := a.outbox()

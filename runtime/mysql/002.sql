@@ -96,3 +96,15 @@ CREATE TABLE IF NOT EXISTS qgen_pauses (
     version    VARBINARY(64) NOT NULL,
     PRIMARY KEY (scope, queue, cause)
 ) ENGINE = InnoDB;
+
+-- The cursor of each schedule. No tick up to done_until will be sent. A time that is not set is 0. No row is ever
+-- swept, and deleting one makes its schedule new.
+CREATE TABLE IF NOT EXISTS qgen_schedules (
+    scope       VARBINARY(100) NOT NULL,
+    queue       VARBINARY(100) NOT NULL,
+    done_until  BIGINT NOT NULL,
+    last_tick   BIGINT NOT NULL,
+    next_tick   BIGINT NOT NULL,
+    description BLOB NOT NULL,
+    PRIMARY KEY (scope, queue)
+) ENGINE = InnoDB;

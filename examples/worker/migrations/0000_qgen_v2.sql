@@ -102,6 +102,18 @@ CREATE TABLE IF NOT EXISTS qgen_pauses (
     PRIMARY KEY (scope, queue, cause)
 ) WITHOUT ROWID;
 
+-- The cursor of each schedule. No tick up to done_until will be sent. A time that is not set is 0. No row is ever
+-- swept, and deleting one makes its schedule new.
+CREATE TABLE IF NOT EXISTS qgen_schedules (
+    scope       TEXT NOT NULL,
+    queue       TEXT NOT NULL,
+    done_until  INTEGER NOT NULL,
+    last_tick   INTEGER NOT NULL,
+    next_tick   INTEGER NOT NULL,
+    description TEXT NOT NULL,
+    PRIMARY KEY (scope, queue)
+) WITHOUT ROWID;
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);

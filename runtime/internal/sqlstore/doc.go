@@ -12,6 +12,7 @@
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
 //	pauses       which queues are paused, and why           qgen_pauses
 //	services     which services consume each queue          qgen_services
+//	schedules    how far each schedule has come             qgen_schedules
 //	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
 //	order        order_by, and sends to several queues      qgen_order_counters, _keys, _cursors
 //	handlertx    the Tx that a handler is given
@@ -20,7 +21,7 @@
 // A part imports only parts that stand above it in this list. Only the part that owns a table defines
 // statements that write to it. A part whose SQL differs between databases has a small Dialect of its own.
 //
-// A new feature with a new table, such as schedules, is a new part: write a package like limits, add a
+// A new feature with a new table is a new part: write a package like limits, add a
 // migration, create the part in [New], and pass its methods on in store.go. A feature that changes how
 // messages are fetched belongs in queue, and one that changes how keys are claimed belongs in claims.
 //

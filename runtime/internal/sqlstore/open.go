@@ -18,6 +18,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schedules"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -102,6 +103,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		Qualifier:     state.Qualifier,
 		RecordsRoutes: isLatest,
 	})
+	s.schedules = schedules.New(db, s.messages, state.Outdated)
 	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, isLatest)
 	s.order = order.New(db, order.Config{

@@ -97,3 +97,15 @@ CREATE TABLE IF NOT EXISTS qgen_pauses (
     version    TEXT NOT NULL,
     PRIMARY KEY (scope, queue, cause)
 ) WITHOUT ROWID;
+
+-- The cursor of each schedule. No tick up to done_until will be sent. A time that is not set is 0. No row is ever
+-- swept, and deleting one makes its schedule new.
+CREATE TABLE IF NOT EXISTS qgen_schedules (
+    scope       TEXT NOT NULL,
+    queue       TEXT NOT NULL,
+    done_until  INTEGER NOT NULL,
+    last_tick   INTEGER NOT NULL,
+    next_tick   INTEGER NOT NULL,
+    description TEXT NOT NULL,
+    PRIMARY KEY (scope, queue)
+) WITHOUT ROWID;

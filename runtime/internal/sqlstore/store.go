@@ -16,6 +16,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schedules"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -39,6 +40,7 @@ type Store struct {
 	services    *services.Table
 	deadLetters *deadletters.Table
 	order       *order.Tables
+	schedules   *schedules.Table
 }
 
 var _ interface {
@@ -56,6 +58,7 @@ var _ interface {
 	driver.AtomicOutbox
 	driver.HeaderKeeper
 	driver.Orderer
+	driver.ScheduleKeeper
 } = (*Store)(nil)
 
 // Pool returns the database, for the application's own tables.
@@ -206,6 +209,24 @@ func (s *Store) Alerted(ctx context.Context, id string) error {
 // QueuesToAlert implements [driver.SharedOutbox].
 func (s *Store) QueuesToAlert(ctx context.Context, scope string, reason driver.Reason) ([]string, error) {
 	return s.deadLetters.QueuesToAlert(ctx, scope, reason)
+}
+
+// CheckSchedules implements [driver.ScheduleKeeper].
+func (s *Store) CheckSchedules() error {
+	return s.schedules.CheckSchedules()
+}
+
+// ScheduleCursor implements [driver.ScheduleKeeper].
+func (s *Store) ScheduleCursor(ctx context.Context, scope, queue string) (driver.ScheduleCursor, time.Time, error) {
+	return s.schedules.ScheduleCursor(ctx, scope, queue)
+}
+
+// MoveScheduleCursor implements [driver.ScheduleKeeper].
+func (s *Store) MoveScheduleCursor(
+	ctx context.Context, r driver.Route, q driver.Queue, from time.Time, to driver.ScheduleCursor,
+	batch []driver.Outgoing,
+) (bool, error) {
+	return s.schedules.MoveScheduleCursor(ctx, r, q, from, to, batch)
 }
 
 // RecordServices implements [driver.ServiceLog].

@@ -10,6 +10,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/pauses"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schedules"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -25,6 +26,7 @@ type Tables struct {
 	Services    *services.Table
 	DeadLetters *deadletters.Table
 	Order       *order.Tables
+	Schedules   *schedules.Table
 
 	db *sqldb.DB
 }
@@ -48,6 +50,7 @@ func (s *Store) tables() *Tables {
 		Services:    s.services,
 		DeadLetters: s.deadLetters,
 		Order:       s.order,
+		Schedules:   s.schedules,
 		db:          s.db,
 	}
 }
