@@ -73,6 +73,7 @@ type adapter struct {
 	queuesToAlert func(_ ctx, scope string, _ driver.Reason) ([]string, error)
 
 	eventMethods
+	scheduleMethods
 }
 
 // maxBody gives the adapter something to refuse as a [driver.Checker].

@@ -107,6 +107,7 @@ func allTests() testGroup {
 	add("attempt_log", attemptLogTests)
 	add("grouper", grouperTests)
 	add("marks", markTests, needMarks)
+	add("schedules", scheduleTests, useOutbox)
 	add("relay", relayTests)
 	add("headers", headerTests)
 	add("atomic", atomicTests)

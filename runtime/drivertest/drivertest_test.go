@@ -49,6 +49,7 @@ var contracts = map[string]contract{
 	"Attacher":     attacherFaults,
 	"Relay":        relayFaults,
 	"HeaderKeeper": headerFaults,
+	"Schedules":    scheduleFaults,
 	"Atomic":       atomicFaults,
 	"Inbox":        inboxFaults,
 }
