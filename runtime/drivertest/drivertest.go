@@ -15,7 +15,8 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks and relay.
+//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, relay and
+//     schedules.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
 // shutdown, limits, sends, group_commit, events, newest_wins and newest_wins_in_groups.
