@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/qgen-go/qgen/internal/backoff"
@@ -43,7 +44,8 @@ type assembler struct {
 	phases     shutdown.Phases
 	supervisor *supervise.Supervisor
 	isolation  *isolation.Gate
-	background sync.WaitGroup // goroutines that end with phases.Final
+	grouper    *alerts.Grouper // nil without Config.OnDeadLetterGroup
+	background sync.WaitGroup  // goroutines that end with phases.Final
 
 	endPhases, releaseIsolation func()
 }
@@ -59,6 +61,7 @@ func newAssembler(ctx context.Context, cfg Config, consumers []Consumer) (*assem
 	a.phases, a.endPhases = shutdown.NewPhases(ctx, a.cfg.ShutdownGrace)
 	a.isolation, a.releaseIsolation = isolation.ForStore(cfg.Store)
 	a.supervisor = supervise.New(a.phases.Final)
+	a.grouper = a.newGrouper(consumers)
 	return a, nil
 }
 
@@ -127,7 +130,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		StoreReady:   a.storeReady,
 		Handlers:     handlers,
 		Attempts:     attempts,
-		DeadLetters:  deadletter.Writer{Store: cfg.Store, Inbox: ordered, Retrier: retrier},
+		DeadLetters:  deadletter.Writer{Store: cfg.Store, Inbox: ordered, Grouper: a.grouper, Retrier: retrier},
 		OnDeadLetter: alerter.Notify,
 		Workers:      workers,
 		KeyLocks:     limits.NewKeyLocks(),
@@ -262,7 +265,7 @@ func (a *assembler) outbox() outboxParts {
 	forwarder := &relay.Forwarder{
 		Broker:      relay.NewBreaker(cfg.Broker),
 		Route:       a.route,
-		DeadLetters: deadletter.Writer{Store: cfg.Store, Retrier: retrier},
+		DeadLetters: deadletter.Writer{Store: cfg.Store, Grouper: a.grouper, Retrier: retrier},
 		OnDeadLetter: func(queue string) {
 			undeliverable.Add(queue)
 			alerter.Notify()
@@ -289,6 +292,31 @@ func (a *assembler) outbox() outboxParts {
 
 func (a *assembler) reporter(source string, logger *slog.Logger) *report.Reporter {
 	return &report.Reporter{Source: source, Logger: logger, Hook: a.cfg.OnError, Supervisor: a.supervisor}
+}
+
+// newGrouper builds the part that calls Config.OnDeadLetterGroup, for the given consumers and the outbox.
+// It returns nil if that hook is not set.
+func (a *assembler) newGrouper(consumers []Consumer) *alerts.Grouper {
+	cfg := a.cfg
+	store, ok := cfg.Store.(driver.Tallier)
+	if !ok || cfg.OnDeadLetterGroup == nil {
+		return nil
+	}
+	return alerts.NewGrouper(alerts.GroupConfig{
+		Hook:       cfg.OnDeadLetterGroup,
+		Store:      store,
+		Scope:      cfg.Scope,
+		Interval:   cfg.DeadLetterGroupInterval,
+		Lease:      cfg.Lease,
+		Phases:     a.phases,
+		Supervisor: a.supervisor,
+		Reporter:   a.reporter("alerts", cfg.Logger),
+		Logger:     cfg.Logger,
+		Owns: func(queue string, reason driver.Reason) bool {
+			isConsumed := slices.ContainsFunc(consumers, func(c Consumer) bool { return c.queue.Name == queue })
+			return isConsumed || a.route.Relay && reason == ReasonUndeliverable
+		},
+	})
 }
 
 func (a *assembler) alerter(

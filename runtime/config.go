@@ -51,6 +51,15 @@ type Config struct {
 	// the letter is stored, and has half a Lease to return. If it fails, or the process dies
 	// first, it is called again a Lease later.
 	OnDeadLetter func(context.Context, DeadLetter) error
+	// OnDeadLetterGroup is called once for many dead letters with one cause: the same queue and reason, and the same
+	// error but for ids, numbers and quoted values. The first call comes 10 seconds after the first letter, and later
+	// ones at most once in each DeadLetterGroupInterval, among all replicas. Each letter that a process with this hook
+	// stores is counted in one group. The hook has half a Lease to return. If it fails, or the process dies first, it
+	// is called again a Lease later, with the same letters.
+	OnDeadLetterGroup func(context.Context, DeadLetterGroup) error
+	// DeadLetterGroupInterval is the shortest time between two groups with one cause. The default is 15 minutes.
+	// If it is below 10 seconds, it is also the wait for the first call.
+	DeadLetterGroupInterval time.Duration
 	// OnError is called for what needs a person and is no dead letter: an error of the store or the
 	// broker that one message or the configuration causes, and an outage that has lasted a minute.
 	// It is called at most once a minute for each queue and operation, and has 5 seconds to return.
@@ -78,10 +87,28 @@ func (c Config) check() error {
 		return fmt.Errorf("qgen: Config.Service must be text of at most %d bytes", maxServiceBytes)
 	case c.Workers < 0 || c.ShutdownGrace < 0:
 		return errors.New("qgen: Config.Workers and Config.ShutdownGrace must not be negative")
+	case c.DeadLetterGroupInterval < 0:
+		return errors.New("qgen: Config.DeadLetterGroupInterval must not be negative")
 	case c.Lease != 0 && c.Lease < minLease:
 		return fmt.Errorf("qgen: Config.Lease is %v, and must be at least %v", c.Lease, minLease)
 	}
-	return checkMiddleware(c.Middleware)
+	return errors.Join(checkMiddleware(c.Middleware), c.checkGroupHook())
+}
+
+// checkGroupHook returns an error if OnDeadLetterGroup is set, and the store cannot count dead letters for it.
+func (c Config) checkGroupHook() error {
+	if c.OnDeadLetterGroup == nil {
+		return nil
+	}
+	store, ok := c.Store.(driver.Tallier)
+	if !ok {
+		return fmt.Errorf("qgen: Config.OnDeadLetterGroup is set, and the store, a %T, does not implement "+
+			"driver.Tallier; upgrade its adapter, or use OnDeadLetter", c.Store)
+	}
+	if err := store.CheckTallies(); err != nil {
+		return fmt.Errorf("qgen: Config.OnDeadLetterGroup is set, and the store cannot count dead letters: %w", err)
+	}
+	return nil
 }
 
 func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }
@@ -90,6 +117,7 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 8)
 	c.Lease = cmp.Or(c.Lease, time.Minute)
 	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 20*time.Second)
+	c.DeadLetterGroupInterval = cmp.Or(c.DeadLetterGroupInterval, 15*time.Minute)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }

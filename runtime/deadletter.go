@@ -8,6 +8,9 @@ import (
 // A DeadLetter is a message that the runtime gave up on, as it is kept in the store.
 type DeadLetter = driver.DeadLetter
 
+// A DeadLetterGroup stands for dead letters that have one cause. [Config.OnDeadLetterGroup] is given it.
+type DeadLetterGroup = driver.DeadLetterGroup
+
 // The reasons for a dead letter. Logs and qgenctl show the text in quotes.
 const (
 	// ReasonInvalid ("invalid") is for a body that is not JSON, breaks the schema, or has an empty key.

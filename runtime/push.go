@@ -31,7 +31,7 @@ func Process(
 
 	queue := a.queue(c, nil)
 	queue.consumer.ProcessBatch(msgs, settle)
-	return queue.alerter.FireIfNotified(a.phases.Abort)
+	return errors.Join(queue.alerter.FireIfNotified(a.phases.Abort), a.grouper.FireIfNotified(a.phases.Abort))
 }
 
 // Maintain does once what [Run] does in the background: it relays the outbox, and for each of
@@ -68,6 +68,7 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	for _, queue := range queues {
 		errs = append(errs, queue.alerter.FireDue(ctx))
 	}
+	errs = append(errs, a.grouper.FireDue(ctx))
 	// Sweep last, as a long sweep may use up the time or the calls that the platform allows.
 	for _, queue := range queues {
 		errs = append(errs, queue.sweeper.Drain(ctx))

@@ -59,6 +59,9 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 		loops = append(loops, func() { outbox.run(sub) })
 	}
 
+	stopGrouper := a.grouper.Start()
+	defer stopGrouper()
+
 	var running sync.WaitGroup
 	for _, loop := range loops {
 		running.Go(loop)

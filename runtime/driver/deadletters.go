@@ -50,6 +50,8 @@ type Origin struct {
 	Route Route
 	// External is true if the handler's effect is in another system, and false if it is transactional.
 	External bool
+	// Cause, if set, names the tally that counts the letter. It has at most 64 bytes, and only a [Tallier] is given one.
+	Cause string
 }
 
 // A Reason says why a message became a dead letter. Package runtime declares the values.

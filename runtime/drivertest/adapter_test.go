@@ -52,6 +52,7 @@ type adapter struct {
 	bury      func(ctx, driver.DeadLetter, driver.Origin) error
 	nextAlert func(_ ctx, scope, queue string, lease time.Duration) (*driver.DeadLetter, error)
 	alerted   func(_ ctx, id string) error
+	driver.Tallier
 
 	takeSlot func(ctx, driver.Slot) (bool, error)
 	keepSlot func(ctx, driver.Slot) (bool, error)
@@ -125,6 +126,7 @@ func newAdapter(t *testing.T) *adapter {
 		bury:      db.Bury,
 		nextAlert: db.NextAlert,
 		alerted:   db.Alerted,
+		Tallier:   db,
 
 		takeSlot: db.TakeSlot,
 		keepSlot: db.KeepSlot,

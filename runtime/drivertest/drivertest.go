@@ -15,11 +15,11 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, relay and
-//     schedules.
+//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, relay,
+//     schedules and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// shutdown, limits, sends, group_commit, events, newest_wins and newest_wins_in_groups.
+// group_alerts, shutdown, limits, sends, group_commit, events, newest_wins and newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
 // a message that starts with "not applicable: ".
@@ -102,6 +102,7 @@ func allTests() testGroup {
 	add("claims", claimTests)
 	add("tx", txTests)
 	add("dead_letters", deadLetterTests)
+	add("tallies", tallyTests)
 	add("slots", slotTests)
 	add("outbox", outboxTests, useOutbox)
 	add("attacher", attacherTests)
@@ -122,6 +123,7 @@ func allTests() testGroup {
 	add("external", effectTests, useExternalEffect)
 	add("external", externalTests, useExternalEffect)
 	add("faults", faultTests)
+	add("group_alerts", groupAlertTests, withoutSpy)
 	add("shutdown", shutdownTests)
 	add("limits", limitTests)
 	add("sends", sendTests)

@@ -40,6 +40,7 @@ var contracts = map[string]contract{
 	"Claims":       claimFaults,
 	"Tx":           txFaults,
 	"DeadLetters":  deadLetterFaults,
+	"Tallier":      tallyFaults,
 	"Limits":       limitFaults,
 	"Outbox":       outboxFaults,
 	"Grouper":      grouperFaults,

@@ -29,6 +29,26 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     header TEXT NOT NULL
 );
 
+-- The dead letters of one cause that Config.OnDeadLetterGroup has not been told of. While retry_at is set, the
+-- group_ columns describe those that it is being told of. Each example is the id of a dead letter.
+CREATE TABLE IF NOT EXISTS qgen_dead_letter_tallies (
+    scope          TEXT COLLATE "C" NOT NULL,
+    queue          TEXT COLLATE "C" NOT NULL,
+    reason         TEXT COLLATE "C" NOT NULL,
+    cause          TEXT COLLATE "C" NOT NULL,
+    letters        INTEGER NOT NULL DEFAULT 0,
+    first_at       BIGINT,
+    last_at        BIGINT,
+    example        TEXT,
+    taken_at       BIGINT,
+    retry_at       BIGINT,
+    group_letters  INTEGER,
+    group_first_at BIGINT,
+    group_last_at  BIGINT,
+    group_example  TEXT,
+    PRIMARY KEY (scope, queue, reason, cause)
+);
+
 -- The services that consume each queue, so that two which split one can be noticed. If another broker
 -- carries the queue, the lane is an outbox, and broker is that broker's id.
 CREATE TABLE IF NOT EXISTS qgen_services (

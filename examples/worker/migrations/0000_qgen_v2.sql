@@ -33,6 +33,26 @@ CREATE TABLE IF NOT EXISTS qgen_dead_letter_headers (
     header TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- The dead letters of one cause that Config.OnDeadLetterGroup has not been told of. While retry_at is set, the
+-- group_ columns describe those that it is being told of. Each example is the id of a dead letter.
+CREATE TABLE IF NOT EXISTS qgen_dead_letter_tallies (
+    scope          TEXT NOT NULL,
+    queue          TEXT NOT NULL,
+    reason         TEXT NOT NULL,
+    cause          TEXT NOT NULL,
+    letters        INTEGER NOT NULL DEFAULT 0,
+    first_at       INTEGER,
+    last_at        INTEGER,
+    example        TEXT,
+    taken_at       INTEGER,
+    retry_at       INTEGER,
+    group_letters  INTEGER,
+    group_first_at INTEGER,
+    group_last_at  INTEGER,
+    group_example  TEXT,
+    PRIMARY KEY (scope, queue, reason, cause)
+) WITHOUT ROWID;
+
 -- The services that consume each queue, so that two which split one can be noticed. If another broker
 -- carries the queue, the lane is an outbox, and broker is that broker's id.
 CREATE TABLE IF NOT EXISTS qgen_services (

@@ -24,7 +24,7 @@
 //	relay       moves the outbox to the broker
 //	inbox       moves the messages of an ordered queue to the store, and reports gaps
 //	schedule    sends the ticks of a schedule
-//	alerts      calls Config.OnDeadLetter
+//	alerts      calls Config.OnDeadLetter and Config.OnDeadLetterGroup
 //	sweep       deletes claims after keep_claims
 //	services    reports another service that consumes the same queue
 //

@@ -13,7 +13,7 @@
 //	pauses       which queues are paused, and why           qgen_pauses
 //	services     which services consume each queue          qgen_services
 //	schedules    how far each schedule has come             qgen_schedules
-//	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers
+//	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers, _tallies
 //	order        order_by, and sends to several queues      qgen_order_counters, _keys, _cursors
 //	handlertx    the Tx that a handler is given
 //	completer    commits a handler's work with its claim

@@ -105,7 +105,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 	})
 	s.schedules = schedules.New(db, s.messages, state.Outdated)
 	s.services = services.New(db, s.messages, isLatest)
-	s.deadLetters = deadletters.New(db, s.messages, isLatest)
+	s.deadLetters = deadletters.New(db, s.messages, state.Outdated)
 	s.order = order.New(db, order.Config{
 		Dialect:     dialect.Order,
 		Messages:    s.messages,

@@ -54,6 +54,7 @@ var _ interface {
 	driver.Attacher
 	driver.ServiceLog
 	driver.SharedOutbox
+	driver.Tallier
 	driver.AtomicSender
 	driver.AtomicOutbox
 	driver.HeaderKeeper
@@ -204,6 +205,31 @@ func (s *Store) NextAlert(ctx context.Context, scope, queue string, lease time.D
 // Alerted implements [driver.DeadLetters].
 func (s *Store) Alerted(ctx context.Context, id string) error {
 	return s.deadLetters.Alerted(ctx, id)
+}
+
+// CheckTallies implements [driver.Tallier].
+func (s *Store) CheckTallies() error {
+	return s.deadLetters.CheckTallies()
+}
+
+// Tallies implements [driver.Tallier].
+func (s *Store) Tallies(ctx context.Context, scope string) ([]driver.Tally, error) {
+	return s.deadLetters.Tallies(ctx, scope)
+}
+
+// TakeGroup implements [driver.Tallier].
+func (s *Store) TakeGroup(ctx context.Context, t driver.Tally, lease time.Duration) (*driver.DeadLetterGroup, error) {
+	return s.deadLetters.TakeGroup(ctx, t, lease)
+}
+
+// GroupAlerted implements [driver.Tallier].
+func (s *Store) GroupAlerted(ctx context.Context, g driver.DeadLetterGroup) error {
+	return s.deadLetters.GroupAlerted(ctx, g)
+}
+
+// ForgetTally implements [driver.Tallier].
+func (s *Store) ForgetTally(ctx context.Context, t driver.Tally) error {
+	return s.deadLetters.ForgetTally(ctx, t)
 }
 
 // QueuesToAlert implements [driver.SharedOutbox].

@@ -1,7 +1,8 @@
-// Package alerts is the background service that calls the Config.OnDeadLetter hook.
+// Package alerts has the background services that call the hooks for dead letters: an [Alerter] calls
+// Config.OnDeadLetter, and a [Grouper] calls Config.OnDeadLetterGroup.
 //
-// The store keeps with each dead letter whether its alert is due. So an alert survives a crash, and any
-// process that has the queue can fire it.
+// The store keeps with each dead letter whether its alert is due, and counts the letters of each cause. So an alert
+// survives a crash, and any process that has the queue can fire it.
 package alerts
 
 import (

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/alerts"
 	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
 )
@@ -14,7 +15,8 @@ import (
 // A Writer stores dead letters. Its methods are safe for concurrent use.
 type Writer struct {
 	Store   driver.DeadLetters
-	Inbox   driver.Inbox // if set, it has delivered the messages, and stores their letters in place of Store
+	Inbox   driver.Inbox    // if set, it has delivered the messages, and stores their letters in place of Store
+	Grouper *alerts.Grouper // if set, it chooses the cause under which the store counts each letter
 	Retrier *outage.Retrier
 }
 
@@ -44,14 +46,16 @@ func (w Writer) Write(ctx context.Context, msg *driver.Message, letter driver.De
 func (w Writer) try(
 	ctx context.Context, msg *driver.Message, letter driver.DeadLetter, from driver.Origin,
 ) (stored bool, _ error) {
-	err := w.Retrier.Do(ctx, "store a dead letter", func() (err error) {
+	store := func(cause string) (err error) {
+		from.Cause = cause
 		if w.Inbox == nil {
 			stored = true
 			return w.Store.Bury(ctx, letter, from)
 		}
 		stored, err = w.Inbox.Bury(ctx, msg, letter, from)
 		return err
-	})
+	}
+	err := w.Retrier.Do(ctx, "store a dead letter", func() error { return w.Grouper.Count(ctx, letter, store) })
 	return stored && err == nil, err
 }
 

@@ -10,9 +10,12 @@ import (
 
 // NextAlert implements [driver.DeadLetters].
 func (t *Table) NextAlert(ctx context.Context, scope, queue string, lease time.Duration) (*driver.DeadLetter, error) {
-	const postpone = `UPDATE qgen_dead_letters SET alert_at = {now} + ? WHERE id = ? AND alert_at <= {now}`
+	const (
+		longestDue = `scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at`
+		postpone   = `UPDATE qgen_dead_letters SET alert_at = {now} + ? WHERE id = ? AND alert_at <= {now}`
+	)
 	for {
-		letter, err := t.firstDueAlert(ctx, scope, queue)
+		letter, err := t.firstLetter(ctx, longestDue, scope, queue)
 		if err != nil || letter == nil {
 			return nil, err
 		}
@@ -27,16 +30,15 @@ func (t *Table) NextAlert(ctx context.Context, scope, queue string, lease time.D
 	}
 }
 
-// firstDueAlert returns the letter whose alert has been due for longest, or nil.
-func (t *Table) firstDueAlert(ctx context.Context, scope, queue string) (*driver.DeadLetter, error) {
-	query := `SELECT id, message_id, idempotency_key, body, attempts, reason, last_error, sent_at, failed_at, ` +
-		t.header() + `
-		FROM qgen_dead_letters d WHERE scope = ? AND queue = ? AND alert_at <= {now} ORDER BY alert_at LIMIT 1`
-	d := driver.DeadLetter{Scope: scope, Queue: queue}
+// firstLetter returns the first letter that a WHERE clause selects, or nil.
+func (t *Table) firstLetter(ctx context.Context, where string, args ...any) (*driver.DeadLetter, error) {
+	query := `SELECT id, scope, queue, message_id, idempotency_key, body, attempts, reason, last_error,
+		sent_at, failed_at, ` + t.header() + ` FROM qgen_dead_letters d WHERE ` + where + ` LIMIT 1`
+	var d driver.DeadLetter
 	var found bool
 	err := t.db.Read(ctx, func(r sqldb.Runner) (err error) {
-		found, err = r.First(query, []any{scope, queue},
-			&d.ID, &d.MessageID, &d.Key, &d.Body, &d.Attempts, &d.Reason, &d.LastError,
+		found, err = r.First(query, args,
+			&d.ID, &d.Scope, &d.Queue, &d.MessageID, &d.Key, &d.Body, &d.Attempts, &d.Reason, &d.LastError,
 			sqldb.ScanTime(&d.SentAt), sqldb.ScanTime(&d.FailedAt), headerScanner{&d.Header})
 		return err
 	})

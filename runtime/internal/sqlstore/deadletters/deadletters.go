@@ -1,5 +1,6 @@
 // Package deadletters stores the messages that need a person, and the state of their alerts. It owns
-// the tables qgen_dead_letters and qgen_dead_letter_headers, and its SQL is the same on every database.
+// the tables qgen_dead_letters, qgen_dead_letter_headers and qgen_dead_letter_tallies, and its SQL is the same on
+// every database.
 //
 // A letter is open until it is redriven or discarded. While it is open, its column open_as holds a
 // hash of its message, and a unique index keeps out a second letter for that message. Closing the
@@ -21,15 +22,16 @@ import (
 
 // A Table is the table of dead letters. It is safe for concurrent use.
 type Table struct {
-	db         *sqldb.DB
-	messages   *queue.Table
-	hasHeaders bool
+	db       *sqldb.DB
+	messages *queue.Table
+	outdated error
+	clock    func() time.Time // nil, unless set by WithClock
 }
 
-// New returns the dead letters in db, which are redriven to messages. The argument hasHeaders says
-// that the table qgen_dead_letter_headers can be used. Version 1 does not have it.
-func New(db *sqldb.DB, messages *queue.Table, hasHeaders bool) *Table {
-	return &Table{db: db, messages: messages, hasHeaders: hasHeaders}
+// New returns the dead letters in db, which are redriven to messages. If the database's tables are of
+// version 1, which keeps neither headers nor tallies, outdated says so.
+func New(db *sqldb.DB, messages *queue.Table, outdated error) *Table {
+	return &Table{db: db, messages: messages, outdated: outdated}
 }
 
 // A Redrive says how the message of a letter is sent again.
@@ -52,7 +54,7 @@ func (t *Table) RedriveBy(from driver.Origin, d driver.DeadLetter) Redrive {
 func (t *Table) Add(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
 	redrive := t.RedriveBy(from, d)
 	add := func(r sqldb.Runner) error { return t.AddIn(r, d, from, redrive) }
-	if redrive.Header == nil {
+	if redrive.Header == nil && from.Cause == "" {
 		return t.db.Write(ctx, sqldb.Normal, add)
 	}
 	return t.db.WriteAtomically(ctx, add)
@@ -69,12 +71,15 @@ func (t *Table) AddIn(r sqldb.Runner, d driver.DeadLetter, from driver.Origin, r
 		insertHeader = `INSERT INTO qgen_dead_letter_headers (id, header)
 			SELECT id, ? FROM qgen_dead_letters WHERE open_as = ? {if new}`
 	)
-	openAs := OpenAs(d)
+	id, openAs := rand.Text(), OpenAs(d)
 	err := r.Exec(insertLetter,
-		rand.Text(), openAs, d.Scope, d.Queue, d.MessageID, d.Key, sqldb.Blob(d.Body),
+		id, openAs, d.Scope, d.Queue, d.MessageID, d.Key, sqldb.Blob(d.Body),
 		d.Attempts, string(d.Reason), d.LastError, d.SentAt.UnixMilli(),
 		redrive.Lane, int64(from.Queue.Retention/time.Second), sqldb.Bit(redrive.KeepsKey), sqldb.Bit(from.External))
-	if err != nil || redrive.Header == nil || !t.hasHeaders {
+	if err == nil && from.Cause != "" {
+		err = t.count(r, id, d, from.Cause)
+	}
+	if err != nil || redrive.Header == nil || t.outdated != nil {
 		return err
 	}
 	return r.Exec(insertHeader, redrive.Header, openAs)

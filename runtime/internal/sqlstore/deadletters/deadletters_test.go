@@ -19,7 +19,7 @@ var (
 )
 
 func newTable(db *sqlitetest.Database) *deadletters.Table {
-	return deadletters.New(db.DB, queue.New(db.DB, queue.Config{Rename: strings.ToLower}), true)
+	return deadletters.New(db.DB, queue.New(db.DB, queue.Config{Rename: strings.ToLower}), nil)
 }
 
 func letter(id string) driver.DeadLetter {

@@ -8,7 +8,7 @@ import (
 
 // header returns an expression for the stored header of the row d of qgen_dead_letters.
 func (t *Table) header() string {
-	if !t.hasHeaders {
+	if t.outdated != nil {
 		return "NULL"
 	}
 	return `(SELECT h.header FROM qgen_dead_letter_headers h WHERE h.id = d.id)`

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"github.com/qgen-go/qgen/runtime"
@@ -13,7 +14,8 @@ import (
 func main() { worker.Serve(setup) }
 
 // setup reads the variables that a test can set: STORE chooses the store, SERIAL runs one handler at a time,
-// MIDDLEWARE adds middleware, and ORDERED adds the consumer of a queue with order_by.
+// GROUPS sets OnDeadLetterGroup, MIDDLEWARE adds middleware, and
+// ORDERED adds the consumer of a queue with order_by.
 func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	db, err := openStore(ctx, env)
 	if err != nil {
@@ -27,6 +29,13 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 			_, err := db.Pool().ExecContext(ctx, `INSERT INTO alerts VALUES (?, ?)`, d.Reason, d.Body)
 			return err
 		},
+	}
+	if env.Var("GROUPS") != "" {
+		cfg.OnDeadLetterGroup = func(ctx context.Context, g runtime.DeadLetterGroup) error {
+			summary := fmt.Sprintf("%d %s, %d open", g.Count, g.Example.Reason, g.Open)
+			_, err := db.Pool().ExecContext(ctx, `INSERT INTO alerts VALUES ('group', ?)`, summary)
+			return err
+		}
 	}
 	if env.Var("SERIAL") != "" {
 		cfg.Workers = 1
