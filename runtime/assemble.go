@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/qgen-go/qgen/internal/backoff"
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -19,6 +20,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/relay"
 	"github.com/qgen-go/qgen/runtime/internal/core/report"
@@ -45,7 +47,8 @@ type assembler struct {
 	supervisor *supervise.Supervisor
 	isolation  *isolation.Gate
 	grouper    *alerts.Grouper // nil without Config.OnDeadLetterGroup
-	background sync.WaitGroup  // goroutines that end with phases.Final
+	pauses     *pause.Watcher
+	background sync.WaitGroup // goroutines that end with phases.Final
 
 	endPhases, releaseIsolation func()
 }
@@ -62,10 +65,12 @@ func newAssembler(ctx context.Context, cfg Config, consumers []Consumer) (*assem
 	a.isolation, a.releaseIsolation = isolation.ForStore(cfg.Store)
 	a.supervisor = supervise.New(a.phases.Final)
 	a.grouper = a.newGrouper(consumers)
+	a.pauses = pause.NewWatcher(cfg.Store, cfg.Scope, a.reporter("pauses", a.cfg.Logger))
 	return a, nil
 }
 
 func (a *assembler) close() {
+	a.pauses.Close()
 	a.endPhases()
 	a.background.Wait()
 	a.releaseIsolation()
@@ -74,6 +79,7 @@ func (a *assembler) close() {
 // queueParts are the parts that work on one queue.
 type queueParts struct {
 	consumer *consumer.Consumer
+	gate     *pause.Gate
 	alerter  *alerts.Alerter
 	sweeper  sweep.Sweeper
 }
@@ -143,12 +149,26 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		Background:   &a.background,
 	}
 
+	gate := a.pauses.NewGate(pause.Config{
+		Queue:     name,
+		Breaker:   pause.Breaker(settings.Breaker),
+		Lease:     cfg.Lease,
+		Retention: a.retentionWhilePaused(c),
+		Pushed:    a.pushed,
+		Phases:    a.phases,
+		Retrier:   retrier,
+		Reporter:  reporter,
+		Logger:    logger,
+	})
+
 	return queueParts{
+		gate: gate,
 		consumer: &consumer.Consumer{
 			BatchSize:  settings.MaxBatchSize,
 			Lease:      cfg.Lease,
 			Ordered:    ordered != nil,
 			StoreReady: a.storeReady,
+			Gate:       gate,
 			Processor:  processor,
 			Workers:    workers,
 			Attempts:   attempts,
@@ -167,6 +187,15 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 			Reporter: reporter,
 		},
 	}
+}
+
+// retentionWhilePaused returns how long the broker keeps the messages of a paused queue, or zero for no limit.
+// A store deletes no message, and those of an ordered queue go on moving to its inbox.
+func (a *assembler) retentionWhilePaused(c Consumer) time.Duration {
+	if _, isStore := a.cfg.Broker.(driver.Store); isStore || c.queue.Order != nil {
+		return 0
+	}
+	return c.queue.Retention
 }
 
 // inboxKeeper builds the part that fills one inbox of an ordered queue.
@@ -241,7 +270,6 @@ func (a *assembler) limiter(c Consumer, retrier *outage.Retrier, logger *slog.Lo
 			Queue:    name,
 			Interval: settings.RateInterval,
 			Pushed:   a.pushed,
-			Phases:   a.phases,
 			Retrier:  retrier,
 		}
 	}

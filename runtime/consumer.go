@@ -10,6 +10,7 @@ import (
 	"github.com/qgen-go/qgen/internal/dlq"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -101,6 +102,24 @@ func checkConsumers(cfg Config, consumers []Consumer) error {
 		if err := c.checkSchedule(cfg.Store); err != nil {
 			return fmt.Errorf("qgen: the queue %s has a schedule, %w", c.queue.Name, err)
 		}
+		if err := c.settings.Breaker.check(cfg.Store); err != nil {
+			return fmt.Errorf("qgen: the queue %s has a breaker, %w", c.queue.Name, err)
+		}
+	}
+	return nil
+}
+
+// check returns why the breaker cannot work, as the end of a sentence, or nil.
+func (b Breaker) check(store driver.Store) error {
+	if b == (Breaker{}) {
+		return nil
+	}
+	if b.Failures < 1 || b.Failures > pause.MaxFailures || b.Pause <= 0 || b.Pause > driver.MaxDelay {
+		return fmt.Errorf("which needs 1 to %d failures and a pause above 0 and up to %v; it has %d and %v",
+			pause.MaxFailures, driver.MaxDelay, b.Failures, b.Pause)
+	}
+	if _, err := pause.KeeperOf(store); err != nil {
+		return fmt.Errorf("and %w", err)
 	}
 	return nil
 }

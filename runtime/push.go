@@ -42,6 +42,7 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 		return err
 	}
 	defer a.close()
+	a.pushed = true
 
 	// Ticks come first, so that this call relays them too.
 	var errs []error
@@ -65,8 +66,9 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	for _, c := range consumers {
 		queues = append(queues, a.queue(c, nil))
 	}
+	errs = append(errs, a.pauses.Look(ctx))
 	for _, queue := range queues {
-		errs = append(errs, queue.alerter.FireDue(ctx))
+		errs = append(errs, queue.alerter.FireDue(ctx), queue.gate.Upkeep(ctx))
 	}
 	errs = append(errs, a.grouper.FireDue(ctx))
 	// Sweep last, as a long sweep may use up the time or the calls that the platform allows.

@@ -40,7 +40,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to %s: %w", c.queue.Name, err))
 		}
 		queue := a.queue(c, source.inbox())
-		loops = append(loops, func() { queue.run(ctx, source.messages) })
+		loops = append(loops, func() { queue.run(ctx, source.messages) }, func() { queue.gate.Run(ctx) })
 		for _, feed := range source.inboxes {
 			loops = append(loops, a.inboxKeeper(c, feed).Run)
 		}
@@ -49,6 +49,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 			loops = append(loops, func() { ticker.Run(ctx) })
 		}
 	}
+	loops = append(loops, func() { a.pauses.Run(ctx) })
 	if a.route.Relay {
 		outbox := a.outbox()
 		sub, err := outbox.relay.Subscribe(ctx)

@@ -79,19 +79,18 @@ func (s *subscription) Close() error {
 
 // Fetch implements [driver.Subscription]. It sends one pull after another until a message arrives.
 func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
-	select {
-	case s.fetchLock <- struct{}{}:
-		defer func() { <-s.fetchLock }()
-	case <-ctx.Done():
+	if !s.lockFetch(ctx) {
 		return nil, ctx.Err()
 	}
+	defer func() { <-s.fetchLock }()
 
 	for emptyPulls := 0; ; emptyPulls++ {
 		current := s.puller.inFlight()
 		if current == nil && s.puller.buffered() > 0 {
 			return s.take(ctx, limit), nil
 		}
-		if ctx.Err() != nil {
+		// Even if ctx has ended before this call, wait once for a pull that an earlier call has left in flight.
+		if ctx.Err() != nil && (current == nil || emptyPulls > 0) {
 			return nil, ctx.Err()
 		}
 		if current == nil {
@@ -110,6 +109,22 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 		if err != nil {
 			return nil, s.consumerError(err)
 		}
+	}
+}
+
+// lockFetch takes fetchLock, and reports false if ctx ends first. It takes a lock that is free even if ctx has
+// ended, because a queue that pauses makes such a call to get the messages in the buffer.
+func (s *subscription) lockFetch(ctx context.Context) bool {
+	select {
+	case s.fetchLock <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case s.fetchLock <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

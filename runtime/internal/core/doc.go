@@ -16,6 +16,7 @@
 //
 // What a handler may have to wait for:
 //
+//	pause       an operator's pause, a throttle and the breaker
 //	limits      workers, key locks, max_concurrency and rate_limit
 //	isolation   the run alone of a message that may be crashing its process
 //

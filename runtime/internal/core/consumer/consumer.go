@@ -1,5 +1,5 @@
-// Package consumer is the loop of one queue: it fetches a batch whenever a worker is free, and gives each
-// message to package delivery.
+// Package consumer is the loop of one queue: it fetches a batch whenever a worker is free and the queue is not
+// paused, and gives each message to package delivery. While a breaker is open, it chooses the probes.
 package consumer
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/inflight"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
 )
@@ -24,6 +25,7 @@ type Consumer struct {
 	Lease      time.Duration // of a fetched message
 	Ordered    bool          // whether an ack makes the next message of its order key due
 	StoreReady func(context.Context) error
+	Gate       *pause.Gate
 	Processor  *delivery.Processor
 	Workers    *limits.Workers
 	Attempts   *attemptlog.Log
@@ -49,19 +51,34 @@ func (c *Consumer) Run(sub driver.Subscription) {
 	dispatcher := c.newDispatcher(tracker.Settle)
 	defer dispatcher.wait()
 
-	ctx := c.Phases.Stop
-	waitForStore := func() {
-		c.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return c.StoreReady(ctx) })
-	}
-	waitForStore()
-	c.Attempts.CheckSupport(ctx)
+	c.waitForStore(c.Phases.Stop)
+	c.Attempts.CheckSupport(c.Phases.Stop)
 
-	for c.Workers.WaitForRoom(ctx) {
-		waitForStore()
-		batch := tracker.Fetch(c.BatchSize)
-		waitForStore() // The fetch may have waited for hours.
-		dispatcher.dispatch(ctx, batch)
+	for permit := c.Gate.Wait(); permit != nil; permit = c.Gate.Wait() {
+		if permit.IsProbe() {
+			c.probe(permit, tracker, dispatcher)
+		} else {
+			c.consume(permit, tracker, dispatcher)
+		}
+		if !c.Phases.Stopping() {
+			dispatcher.handBack(permit, tracker.Prefetched())
+		}
 	}
+}
+
+// consume fetches and dispatches batches until the permit ends.
+func (c *Consumer) consume(permit *pause.Permit, tracker *inflight.Tracker, dispatcher *dispatcher) {
+	ctx := permit.Context()
+	for c.Workers.WaitForRoom(ctx) && c.waitForStore(ctx) {
+		batch := tracker.Fetch(ctx, c.BatchSize)
+		c.waitForStore(ctx) // The fetch may have waited for hours.
+		dispatcher.dispatch(permit, batch)
+	}
+}
+
+// waitForStore returns when StoreReady returns nil, and reports false if ctx ends first.
+func (c *Consumer) waitForStore(ctx context.Context) bool {
+	return c.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return c.StoreReady(ctx) })
 }
 
 // ProcessBatch takes the place of Run where a platform pushes messages. It calls settle once for each message,
@@ -75,9 +92,14 @@ func (c *Consumer) ProcessBatch(batch []*driver.Message, settle func(driver.Sett
 		defer mu.Unlock()
 		settled = append(settled, s)
 	})
-	dispatcher.dispatch(c.Phases.Stop, batch)
+	if len(batch) > 0 {
+		c.Gate.Look()
+		batch = c.probePushed(dispatcher, batch)
+		dispatcher.dispatch(c.Gate.Permit(), batch)
+	}
 	dispatcher.wait()
 	c.forgetAttempts(settled)
+	_ = c.Gate.Upkeep(c.Phases.Stop) // The error has been reported, and the next batch tries again.
 }
 
 func (c *Consumer) newDispatcher(settle func(driver.Settlement)) *dispatcher {

@@ -1,12 +1,12 @@
 package consumer
 
 import (
-	"context"
 	"sync"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/delivery"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
 )
 
@@ -20,27 +20,41 @@ type dispatcher struct {
 	running sync.WaitGroup
 }
 
-// dispatch returns once each message of the batch has a worker. If ctx ends first, it hands back the rest.
-func (d *dispatcher) dispatch(ctx context.Context, batch []*driver.Message) {
-	for len(batch) > 0 && d.workers.Acquire(ctx) {
+// dispatch returns once each message of the batch has a worker. If the permit ends first, it hands back the rest.
+func (d *dispatcher) dispatch(permit *pause.Permit, batch []*driver.Message) {
+	for len(batch) > 0 && d.workers.Acquire(permit.Context()) {
 		if d.processor.MakesGroups() {
-			d.start(func() { d.processGroup(batch) })
+			d.start(func() { d.processGroup(permit, batch) })
 			return
 		}
 		msg := batch[0]
 		batch = batch[1:]
-		d.start(func() { d.processor.Process(msg, d.settle) })
+		d.start(func() { d.processor.Process(permit, msg, d.settle) })
 	}
-	for _, msg := range batch {
-		d.settle(driver.Settlement{Message: msg, Action: driver.HandBack})
+	d.handBack(permit, batch)
+}
+
+// processNow processes one message, and returns when that is settled.
+func (d *dispatcher) processNow(permit *pause.Permit, msg *driver.Message) {
+	if d.workers.Acquire(permit.Context()) {
+		d.processor.Process(permit, msg, d.settle)
+	} else {
+		d.handBack(permit, []*driver.Message{msg})
+	}
+}
+
+// handBack returns messages to the broker without any work on them.
+func (d *dispatcher) handBack(permit *pause.Permit, msgs []*driver.Message) {
+	for _, msg := range msgs {
+		d.settle(driver.Settlement{Message: msg, Action: driver.HandBack, Delay: permit.HandBackDelay()})
 	}
 }
 
 // processGroup processes a whole batch on the one worker that the caller has acquired. Each delivery that the
 // group leaves undecided then gets a worker of its own.
-func (d *dispatcher) processGroup(batch []*driver.Message) {
+func (d *dispatcher) processGroup(permit *pause.Permit, batch []*driver.Message) {
 	defer d.workers.Release()
-	for _, undecided := range d.processor.ProcessGroup(batch, d.settle) {
+	for _, undecided := range d.processor.ProcessGroup(permit, batch, d.settle) {
 		d.start(func() { d.processor.Resume(undecided, d.settle) })
 	}
 }

@@ -12,12 +12,12 @@ import (
 // prepare loads the message's history and decodes its body. It ends a delivery that cannot reach a handler.
 func (d *Delivery) prepare() (_ driver.Settlement, ended bool) {
 	p := d.processor
-	if p.Phases.Stopping() {
+	if d.permit.Ended() {
 		return d.handBack(0), true
 	}
 
 	var err error
-	d.history, err = p.Attempts.Load(p.Phases.Stop, d.msg)
+	d.history, err = p.Attempts.Load(d.permit.Context(), d.msg)
 	if err != nil {
 		return d.postpone(), true
 	}
@@ -54,7 +54,7 @@ func (d *Delivery) decide() driver.Settlement {
 	for {
 		if !skipLookup {
 			if err := d.readKeyState(&key); err != nil {
-				return d.carryOut(protocol.OnClaimError(err, p.Phases.Stopping()))
+				return d.carryOut(protocol.OnClaimError(err, d.permit.Ended()))
 			}
 		}
 		skipLookup = false
@@ -105,7 +105,7 @@ func (d *Delivery) step(decision protocol.Decision, key *protocol.KeyState) (_ d
 
 // readKeyState looks up the claim, and updates key with what it finds.
 func (d *Delivery) readKeyState(key *protocol.KeyState) error {
-	claim, err := d.lookUpClaim(d.processor.Phases.Stop)
+	claim, err := d.lookUpClaim(d.permit.Context())
 	if err != nil {
 		return err
 	}
@@ -140,8 +140,6 @@ func (d *Delivery) lookUpClaim(ctx context.Context) (driver.Claim, error) {
 }
 
 func (d *Delivery) releaseClaim() error {
-	p := d.processor
-	return p.Retrier.Do(p.Phases.Stop, "release a claim", func() error {
-		return p.Claims.Release(p.Phases.Stop, d.bid)
-	})
+	p, ctx := d.processor, d.permit.Context()
+	return p.Retrier.Do(ctx, "release a claim", func() error { return p.Claims.Release(ctx, d.bid) })
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/attemptlog"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
@@ -14,6 +15,7 @@ import (
 type Delivery struct {
 	processor *Processor
 	ctx       context.Context // the parent of the handler's context; it has the values of the observer
+	permit    *pause.Permit   // under which the handler may start
 	msg       *driver.Message
 	recorder  attemptlog.Recorder
 
@@ -31,10 +33,11 @@ type Delivery struct {
 	onEnd  func(driver.Result) // nil without an observer
 }
 
-func (p *Processor) newDelivery(msg *driver.Message) *Delivery {
+func (p *Processor) newDelivery(permit *pause.Permit, msg *driver.Message) *Delivery {
 	d := &Delivery{
 		processor: p,
 		ctx:       p.Phases.Abort,
+		permit:    permit,
 		msg:       msg,
 		recorder:  attemptlog.Recorder{Log: p.Attempts, Message: msg},
 	}
@@ -51,7 +54,6 @@ func (d *Delivery) facts() protocol.Delivery {
 		History:       d.history,
 		HasAttemptLog: d.processor.Attempts.IsSupported(),
 		HasInbox:      d.processor.Attempts.IsSupported(),
-		Probe:         d.isProbe(),
 	}
 }
 
@@ -70,9 +72,9 @@ func (d *Delivery) releaseKeyLock() {
 }
 
 // waitWithoutWorker calls wait, and lets other deliveries use the worker meanwhile. It reports false if the
-// message should be handed back: at a shutdown, or if too many deliveries are waiting already.
+// message should be handed back: at a pause or a shutdown, or if too many deliveries are waiting already.
 func (d *Delivery) waitWithoutWorker(wait func(context.Context) bool) bool {
-	workers, ctx := d.processor.Workers, d.processor.Phases.Stop
+	workers, ctx := d.processor.Workers, d.permit.Context()
 	tooMany := workers.BeginWait()
 	defer workers.EndWait()
 	if tooMany && protocol.HandBackIsFree(d.facts()) {

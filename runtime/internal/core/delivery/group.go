@@ -7,6 +7,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
@@ -39,11 +40,13 @@ func (p *Processor) pauseGroups(level slog.Level, why string) {
 // ProcessGroup takes a batch through shared transactions, and calls settle for each message that this decides.
 // The caller must pass each delivery that it returns to [Processor.Resume]. The caller holds one worker for
 // the whole batch, and releases it afterwards.
-func (p *Processor) ProcessGroup(batch []*driver.Message, settle func(driver.Settlement)) (undecided []*Delivery) {
-	g := group{processor: p, settle: settle}
+func (p *Processor) ProcessGroup(
+	permit *pause.Permit, batch []*driver.Message, settle func(driver.Settlement),
+) (undecided []*Delivery) {
+	g := group{processor: p, permit: permit, settle: settle}
 	var pending []*Delivery
 	for _, msg := range batch {
-		d := p.newDelivery(msg)
+		d := p.newDelivery(permit, msg)
 		settlement, ended := d.prepare()
 		switch {
 		case ended:
@@ -65,6 +68,7 @@ func (p *Processor) ProcessGroup(batch []*driver.Message, settle func(driver.Set
 // messages have the same key.
 type group struct {
 	processor *Processor
+	permit    *pause.Permit
 	settle    func(driver.Settlement)
 	undecided []*Delivery // those that have left the group
 
@@ -107,7 +111,8 @@ func (g *group) runTransaction(pending []*Delivery) (next []*Delivery) {
 			g.undecided = append(g.undecided, d)
 		default:
 			if member := members[i].Result; member.Won || member.Err != nil && !member.Stale {
-				d.noteHandlerEnd(protocol.Result{Err: member.Err, Aborted: p.Phases.Aborted()})
+				// The protocol has decided this member as any run of a handler, so the pauses have a say too.
+				decision = d.onHandlerEnd(protocol.Result{Err: member.Err, Aborted: p.Phases.Aborted()})
 			}
 			g.settle(d.carryOut(decision))
 		}
@@ -122,7 +127,7 @@ func (g *group) admit(size int) (leaveIsolation func(), ok bool) {
 	if size < 2 || !p.MakesGroups() {
 		return nil, false
 	}
-	return p.Isolation.EnterNormal(p.Phases.Stop)
+	return p.Isolation.EnterNormal(g.permit.Context())
 }
 
 // runHandlers runs the handlers of deliveries in one transaction, and returns a member for each.
@@ -132,12 +137,12 @@ func (g *group) runHandlers(deliveries []*Delivery) ([]handler.Member, error) {
 	for i, d := range deliveries {
 		members[i] = handler.Member{Context: d.ctx, Request: d.newRequest()}
 	}
-	err := p.Handlers.RunGroup(members, g.countHandlerRun)
+	err := p.Handlers.RunGroup(g.permit.Context(), members, g.countHandlerRun)
 
 	if g.slowHandlerRuns > max(g.handlerRuns/2, 2) {
 		p.pauseGroups(slog.LevelInfo, "handlers are slow")
 	}
-	if err != nil && !p.Phases.Stopping() {
+	if err != nil && !g.permit.Ended() {
 		p.Logger.WarnContext(p.Phases.Final, "a group did not commit, so its messages are handled one by one",
 			"count", len(members), "error", errtext.Of(err))
 	}

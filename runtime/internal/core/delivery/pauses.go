@@ -1,35 +1,23 @@
 package delivery
 
 import (
-	"time"
-
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
-// A HandlerEnd tells the pauses of a queue how one run of a handler has ended.
-type HandlerEnd struct {
-	Message *driver.Message
-	Key     string
-	Signal  protocol.Signal
-	Delay   time.Duration // for protocol.SignalThrottle: how long the queue is to pause
-	Err     error         // nil for protocol.SignalSuccess
+// onHandlerEnd tells the queue's pauses how the handler has ended, and then asks the protocol what to do. The
+// order matters: a failure spends no attempt if the breaker takes it for an outage.
+func (d *Delivery) onHandlerEnd(result protocol.Result) protocol.Decision {
+	policy, facts := d.processor.Policy, d.facts()
+	facts.FreeFailure = d.permit.HandlerEnded(d.job.Key, result, policy.IsLastAttempt(facts))
+	return policy.OnHandlerEnd(facts, result)
 }
 
-// noteHandlerEnd calls [Processor.OnHandlerEnd].
-func (d *Delivery) noteHandlerEnd(result protocol.Result) {
-	p := d.processor
-	if p.OnHandlerEnd == nil {
-		return
+// KeyOf returns the key of a message, or "" if its body cannot be decoded. A breaker chooses its probe by that.
+func (p *Processor) KeyOf(msg *driver.Message) string {
+	job, err := p.Decode(msg.Body, msg.ID)
+	if err != nil {
+		return ""
 	}
-	signal, delay := result.Signal()
-	p.OnHandlerEnd(p.Phases.Final, HandlerEnd{
-		Message: d.msg,
-		Key:     d.job.Key,
-		Signal:  signal,
-		Delay:   delay,
-		Err:     result.Err,
-	})
+	return job.Key
 }
-
-func (d *Delivery) isProbe() bool { return d.processor.IsProbe != nil && d.processor.IsProbe(d.msg) }

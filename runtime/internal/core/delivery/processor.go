@@ -23,6 +23,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
+	"github.com/qgen-go/qgen/runtime/internal/core/pause"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 )
@@ -45,12 +46,6 @@ type Processor struct {
 	DeadLetters  deadletter.Writer
 	OnDeadLetter func() // is called after a dead letter has been stored
 
-	// OnHandlerEnd, if set, is called after each run of a handler that decides its delivery: before the message is
-	// settled, and while the delivery still has its worker. It is called from many goroutines.
-	OnHandlerEnd func(context.Context, HandlerEnd)
-	// IsProbe, if set, reports whether a message is handled as a breaker's probe, whose failure spends no attempt.
-	IsProbe func(*driver.Message) bool
-
 	// What a delivery may have to wait for.
 	Workers   *limits.Workers
 	KeyLocks  *limits.KeyLocks
@@ -69,8 +64,8 @@ type Processor struct {
 
 // Process decides one message, and calls settle once with the result. The caller has acquired a worker for
 // the message, and Process releases it.
-func (p *Processor) Process(msg *driver.Message, settle func(driver.Settlement)) {
-	d := p.newDelivery(msg)
+func (p *Processor) Process(permit *pause.Permit, msg *driver.Message, settle func(driver.Settlement)) {
+	d := p.newDelivery(permit, msg)
 	d.hasWorker = true
 	settlement, ended := d.prepare()
 	if !ended {
@@ -83,7 +78,7 @@ func (p *Processor) Process(msg *driver.Message, settle func(driver.Settlement))
 // Resume is [Processor.Process] for a delivery that [Processor.ProcessGroup] has left undecided.
 // It acquires a worker itself.
 func (p *Processor) Resume(d *Delivery, settle func(driver.Settlement)) {
-	d.hasWorker = p.Workers.Acquire(p.Phases.Stop)
+	d.hasWorker = p.Workers.Acquire(d.permit.Context())
 	if d.hasWorker {
 		settle(d.decide())
 	} else {

@@ -26,7 +26,7 @@ func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
 	defer leaveIsolation()
 
 	var outcome handler.Outcome
-	if !d.waitForStore() || d.recorder.Start(p.Phases.Stop, d.history) != nil {
+	if !d.waitForStore() || d.recorder.Start(d.permit.Context(), d.history) != nil {
 		settlement, ended = d.postpone(), true
 	} else {
 		outcome = p.Handlers.Run(ctx, d.newRequest())
@@ -43,10 +43,11 @@ func (d *Delivery) run() (settlement driver.Settlement, ended bool) {
 }
 
 // waitForStore keeps an external handler from starting while its claim could not be renewed. The store was ready
-// when the message was fetched, but the message may have waited for long since. It reports false at a shutdown.
+// when the message was fetched, but the message may have waited for long since. It reports false if the
+// permit ends first.
 func (d *Delivery) waitForStore() bool {
 	p := d.processor
-	ctx := p.Phases.Stop
+	ctx := d.permit.Context()
 	isReady := func() error { return p.StoreReady(ctx) }
 	return !d.job.External || isReady() == nil || p.Retrier.DoUntilOK(ctx, "prepare the store", isReady)
 }
@@ -58,6 +59,7 @@ func (d *Delivery) newRequest() handler.Request {
 		Bid:     &d.bid,
 		Message: d.msg,
 		Attempt: protocol.AttemptForHandler(d.facts(), takesOver),
+		Stop:    d.permit.Context(),
 	}
 }
 
@@ -69,7 +71,7 @@ func (d *Delivery) afterHandler(outcome handler.Outcome) (_ driver.Settlement, e
 	case handler.LostBid:
 		return driver.Settlement{}, false
 	case handler.ClaimFailed:
-		return d.carryOut(protocol.OnClaimError(outcome.ClaimErr, p.Phases.Stopping())), true
+		return d.carryOut(protocol.OnClaimError(outcome.ClaimErr, d.permit.Ended())), true
 	case handler.Stale:
 		return d.carryOut(protocol.Decision{Action: protocol.AckStale}), true
 	case handler.NotRecorded:
@@ -78,9 +80,7 @@ func (d *Delivery) afterHandler(outcome handler.Outcome) (_ driver.Settlement, e
 
 	result := outcome.Result
 	result.Aborted = p.Phases.Aborted()
-	decision := p.Policy.OnHandlerEnd(d.facts(), result) // First, as the pauses may end a probe when they hear of it.
-	d.noteHandlerEnd(result)
-	settlement := d.carryOut(decision)
+	settlement := d.carryOut(d.onHandlerEnd(result))
 	if outcome.AfterDeadLetter != nil {
 		outcome.AfterDeadLetter()
 	}
@@ -123,11 +123,11 @@ func (d *Delivery) admit(onSlotLost context.CancelCauseFunc) (leaveIsolation, fr
 		if !d.waitForIsolation(mode) {
 			return nil, nil, errCannotWaitForIsolation
 		}
-		freeSlot, err := p.Limiter.Admit(d.bid.Token, onSlotLost)
+		freeSlot, err := p.Limiter.Admit(d.permit.Context(), d.bid.Token, onSlotLost)
 		if err != nil {
 			return nil, nil, err
 		}
-		if leave, ok := p.Isolation.TryEnter(p.Phases.Stop, mode, onNotAlone); ok {
+		if leave, ok := p.Isolation.TryEnter(d.permit.Context(), mode, onNotAlone); ok {
 			return leave, freeSlot, nil
 		}
 		// A run alone has begun during the wait for the limits. Do not hold a slot while waiting for its end.
@@ -144,7 +144,7 @@ func (d *Delivery) waitForIsolation(mode protocol.RunMode) bool {
 	}
 	if mode == protocol.RunNormal {
 		// Keep the worker: this wait is short, and a free worker would only fetch more messages that must wait.
-		return gate.WaitUntilOpen(d.processor.Phases.Stop, mode)
+		return gate.WaitUntilOpen(d.permit.Context(), mode)
 	}
 	return d.waitWithoutWorker(func(ctx context.Context) bool { return gate.WaitUntilOpen(ctx, mode) })
 }

@@ -36,7 +36,7 @@ func (d *Delivery) carryOut(decision protocol.Decision) driver.Settlement {
 	case protocol.Retry:
 		return d.retry(decision)
 
-	case protocol.Snoozed, protocol.Throttled, protocol.ProbeFailed:
+	case protocol.Snoozed, protocol.Throttled, protocol.RetryFree:
 		return d.snooze(decision)
 
 	case protocol.DeadLetter:
@@ -107,10 +107,10 @@ func (d *Delivery) deadLetter(reason driver.Reason, cause error) driver.Settleme
 // postponePause keeps the workers from racing through a whole queue when an error affects every message.
 const postponePause = 100 * time.Millisecond
 
-// postpone hands back a message for which a call to the store has failed, either at a shutdown or with an
+// postpone hands back a message for which a call to the store has failed, at a pause, at a shutdown or with an
 // error that has been reported. Other messages go on, and this one spends no attempt.
 func (d *Delivery) postpone() driver.Settlement {
-	if wait.Sleep(d.processor.Phases.Stop, postponePause) {
+	if wait.Sleep(d.permit.Context(), postponePause) {
 		d.log(slog.LevelWarn, "postponed a message, as a call to the store has failed for it")
 	}
 	return d.handBackToWait(d.processor.Lease / 2)
@@ -118,10 +118,11 @@ func (d *Delivery) postpone() driver.Settlement {
 
 // handBackToWait lets the broker keep a message that is expected to wait for about the given time.
 func (d *Delivery) handBackToWait(expected time.Duration) driver.Settlement {
-	return d.carryOut(protocol.OnCannotWait(expected, d.processor.Phases.Stopping()))
+	return d.carryOut(protocol.OnCannotWait(expected, d.permit.Ended()))
 }
 
 func (d *Delivery) handBack(delay time.Duration) driver.Settlement {
+	delay = max(delay, d.permit.HandBackDelay())
 	return d.end(driver.OutcomeHandedBack, nil, driver.Settlement{Action: driver.HandBack, Delay: delay})
 }
 

@@ -15,9 +15,10 @@ func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 	case protocol.Throttled:
 		outcome = driver.OutcomeThrottled
 		d.log(slog.LevelDebug, "a handler was throttled", "retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
-	case protocol.ProbeFailed:
+	case protocol.RetryFree:
 		outcome = driver.OutcomeRetry
-		d.log(slog.LevelWarn, "probe failed", "retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
+		d.log(slog.LevelWarn, "a handler failed, and spent no attempt",
+			"retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
 	default:
 		outcome = driver.OutcomeSnoozed
 		d.log(slog.LevelDebug, "snoozed a message", "retry_in", decision.Delay)

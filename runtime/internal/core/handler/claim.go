@@ -17,6 +17,7 @@ type leasedClaim struct {
 	store     driver.Claims
 	route     driver.Route
 	bid       driver.Bid
+	stop      context.Context // see [Request.Stop]
 	phases    shutdown.Phases
 	retrier   *outage.Retrier
 	heartbeat heartbeat.Heartbeat
@@ -39,6 +40,7 @@ func (c *Call) newLeasedClaim(onLost context.CancelCauseFunc) *leasedClaim {
 		store:   runner.Store,
 		route:   runner.Route,
 		bid:     bid,
+		stop:    c.req.Stop,
 		phases:  runner.Phases,
 		retrier: runner.Retrier,
 		heartbeat: heartbeat.Heartbeat{
@@ -61,7 +63,7 @@ func (l *leasedClaim) acquire() (won bool, err error) {
 
 	var requestedAt time.Time
 	lastRequestFailed := false
-	err = l.retrier.Do(l.phases.Stop, "claim a key", func() (err error) {
+	err = l.retrier.Do(l.stop, "claim a key", func() (err error) {
 		if lastRequestFailed {
 			if err := l.store.Release(ctx, l.bid); err != nil {
 				return err
@@ -76,7 +78,7 @@ func (l *leasedClaim) acquire() (won bool, err error) {
 		return err
 	})
 	if won && err == nil {
-		err = l.phases.Stop.Err() // No handler starts once the shutdown has begun.
+		err = l.stop.Err() // No handler starts once a pause or the shutdown has begun.
 	}
 
 	switch {
@@ -88,11 +90,11 @@ func (l *leasedClaim) acquire() (won bool, err error) {
 	return won, err
 }
 
-// requestContext returns a context for acquire's requests, which ends only a few seconds after the shutdown
-// has begun. A request that was cancelled at once could still win in the store, after its release.
+// requestContext returns a context for acquire's requests, which ends only a few seconds after a pause or
+// the shutdown has begun. A request that was cancelled at once could still win in the store, after its release.
 func (l *leasedClaim) requestContext() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(l.phases.Final)
-	stopWatching := context.AfterFunc(l.phases.Stop, func() {
+	stopWatching := context.AfterFunc(l.stop, func() {
 		wait.Sleep(ctx, shutdown.CleanupTimeout)
 		cancel()
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
 // A Member is one transactional message of a group. [Runner.RunGroup] reads its first two fields, and sets
@@ -26,8 +27,10 @@ func (r *Runner) CanRunGroups() bool {
 
 // RunGroup claims the keys of members, which must differ, and runs their handlers one after another in one
 // transaction. It calls onHandlerEnd with the time of each run. After an error, the transaction may or may not
-// have committed.
-func (r *Runner) RunGroup(members []Member, onHandlerEnd func(took time.Duration)) error {
+// have committed. It tries no further member once stop has ended, or a handler has been throttled.
+func (r *Runner) RunGroup(stop context.Context, members []Member, onHandlerEnd func(took time.Duration)) error {
+	stop, stopNow := context.WithCancel(stop)
+	defer stopNow()
 	var contexts handlerContexts
 	defer contexts.cancel()
 
@@ -43,9 +46,12 @@ func (r *Runner) RunGroup(members []Member, onHandlerEnd func(took time.Duration
 		defer call.leaveTransaction()
 		err := call.callInTransaction(members[i].Context, tx, &contexts)
 		onHandlerEnd(call.execution.Took)
+		if signal, _ := (protocol.Result{Err: err}).Signal(); signal == protocol.SignalThrottle {
+			stopNow()
+		}
 		return err
 	}
-	results, err := r.Store.(driver.Grouper).CompleteGroup(r.Phases.Stop, bids, r.Route, callHandler)
+	results, err := r.Store.(driver.Grouper).CompleteGroup(stop, bids, r.Route, callHandler)
 
 	for i := range members {
 		members[i].Result = results[i]

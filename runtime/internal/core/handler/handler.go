@@ -52,6 +52,8 @@ type Request struct {
 	Bid     *driver.Bid // with which to claim the key
 	Message *driver.Message
 	Attempt int // as the handler sees it
+	// Stop ends when no handler may start any more, at a pause or a shutdown. One that has started is not affected.
+	Stop context.Context
 }
 
 // A Status says how far a request has come.

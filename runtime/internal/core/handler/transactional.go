@@ -14,7 +14,7 @@ func (c *Call) runTransactional(ctx context.Context) Outcome {
 
 	bid := *c.req.Bid
 	bid.NoWait = true // To wait for another process's transaction would take up a worker and a connection.
-	txn := c.transact(c.runner.Phases.Stop, bid, func(tx driver.Tx) error {
+	txn := c.transact(c.req.Stop, bid, func(tx driver.Tx) error {
 		return c.callInTransaction(ctx, tx, &contexts)
 	})
 

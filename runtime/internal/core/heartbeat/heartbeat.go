@@ -1,4 +1,4 @@
-// Package heartbeat keeps the lease of a claim or of a max_concurrency slot alive while a handler runs.
+// Package heartbeat keeps the lease of a claim, a max_concurrency slot or a probe alive while a handler runs.
 //
 // A lease is always counted from the time at which it was requested. The database may have started it then,
 // however late its reply came.
@@ -17,7 +17,7 @@ import (
 
 // A Heartbeat renews one lease.
 type Heartbeat struct {
-	Of     string // "claim" or "slot", for logs and errors
+	Of     string // "claim", "slot" or "probe", for logs and errors
 	Lease  time.Duration
 	Logger *slog.Logger
 	// Renew starts the lease again, and reports false if someone else has it by now.

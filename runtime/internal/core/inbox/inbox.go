@@ -45,7 +45,7 @@ func (k *Keeper) Run() {
 	defer tracker.Close()
 
 	for k.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return k.StoreReady(ctx) }) {
-		k.admit(tracker, tracker.Fetch(driver.MaxBatchCount))
+		k.admit(tracker, tracker.Fetch(ctx, driver.MaxBatchCount))
 	}
 }
 

@@ -56,13 +56,12 @@ func (t *Tracker) Start() {
 	})
 }
 
-// Fetch waits for the next batch of at most limit messages. It returns nothing only at a shutdown.
+// Fetch waits for the next batch of at most limit messages. It returns nothing only if ctx has ended.
 // Each message must be passed to Settle exactly once. Calls of Fetch must not overlap.
-func (t *Tracker) Fetch(limit int) []*driver.Message {
+func (t *Tracker) Fetch(ctx context.Context, limit int) []*driver.Message {
 	if t.Ordered {
 		close(t.fetching)
 	}
-	ctx := t.Phases.Stop
 	var batch []*driver.Message
 	for len(batch) == 0 && ctx.Err() == nil {
 		t.Retrier.PauseDuringOutage(ctx)
@@ -72,15 +71,31 @@ func (t *Tracker) Fetch(limit int) []*driver.Message {
 		})
 	}
 
+	t.track(batch)
+	if t.Ordered {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.fetching = make(chan struct{})
+	}
+	return batch
+}
+
+// Prefetched returns the messages that the subscription has leased beyond those that it has returned, and asks
+// the broker for no others. Each must be passed to Settle exactly once. It must not overlap a call of Fetch.
+func (t *Tracker) Prefetched() []*driver.Message {
+	ended, cancel := context.WithCancel(t.Phases.Stop)
+	cancel()
+	batch, _ := t.Subscription.Fetch(ended, driver.MaxBatchCount) // An error says that there are none.
+	t.track(batch)
+	return batch
+}
+
+func (t *Tracker) track(batch []*driver.Message) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, msg := range batch {
 		t.messages[msg] = struct{}{}
 	}
-	if t.Ordered {
-		t.fetching = make(chan struct{})
-	}
-	return batch
 }
 
 // Settle queues a settlement for the broker. It is safe for concurrent use.

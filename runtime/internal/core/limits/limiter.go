@@ -19,9 +19,11 @@ func (l *Limiter) IsSet() bool { return l.Slots != nil || l.Rate != nil }
 // Admit waits until both limits let a handler start. The caller must call freeSlot when the handler has ended.
 // The token names the holder of the slot, and onSlotLost is called if the slot's lease is lost.
 //
-// The error is a [TurnTooLateError] if the message should come again later. Any other error comes from a
-// shutdown, or has been reported.
-func (l *Limiter) Admit(token string, onSlotLost context.CancelCauseFunc) (freeSlot func(), err error) {
+// The error is a [TurnTooLateError] if the message should come again later. Any other error comes from the end
+// of ctx, or has been reported.
+func (l *Limiter) Admit(
+	ctx context.Context, token string, onSlotLost context.CancelCauseFunc,
+) (freeSlot func(), err error) {
 	freeSlot = func() {}
 	if !l.IsSet() {
 		return freeSlot, nil
@@ -33,13 +35,13 @@ func (l *Limiter) Admit(token string, onSlotLost context.CancelCauseFunc) (freeS
 		return nil, l.Rate.planLaterTurn()
 	}
 	if l.Slots != nil {
-		freeSlot, err = l.Slots.take(token, onSlotLost)
+		freeSlot, err = l.Slots.take(ctx, token, onSlotLost)
 		if err != nil {
 			return nil, err
 		}
 	}
 	if l.Rate != nil {
-		if err := l.Rate.waitForTurn(); err != nil {
+		if err := l.Rate.waitForTurn(ctx); err != nil {
 			freeSlot()
 			return nil, err
 		}

@@ -1,12 +1,12 @@
 package limits
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
-	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
@@ -16,9 +16,8 @@ type Rate struct {
 	Store        driver.Limits
 	Scope, Queue string
 	Interval     time.Duration
-	// Pushed says that a platform pushes the messages. It gives each batch only until the deadline of Phases.Stop.
+	// Pushed says that a platform pushes the messages. It gives each batch only until its context's deadline.
 	Pushed  bool
-	Phases  shutdown.Phases
 	Retrier *outage.Retrier
 
 	// nextLateTurn is when the next message that is handed back should come again. It is zero until a turn
@@ -34,8 +33,7 @@ type TurnTooLateError struct {
 func (e TurnTooLateError) Error() string { return fmt.Sprintf("the next turn is in %v", e.Wait) }
 
 // waitForTurn returns when a handler may start.
-func (r *Rate) waitForTurn() error {
-	ctx := r.Phases.Stop
+func (r *Rate) waitForTurn(ctx context.Context) error {
 	for {
 		var untilTurn time.Duration
 		var taken bool

@@ -34,8 +34,8 @@ type Slots struct {
 }
 
 // take waits for a slot, and keeps its lease alive until free is called.
-func (s *Slots) take(token string, onLost context.CancelCauseFunc) (free func(), err error) {
-	s.yieldToOtherProcesses()
+func (s *Slots) take(ctx context.Context, token string, onLost context.CancelCauseFunc) (free func(), err error) {
+	s.yieldToOtherProcesses(ctx)
 
 	slot := s.Slot
 	slot.Token = token
@@ -47,7 +47,7 @@ func (s *Slots) take(token string, onLost context.CancelCauseFunc) (free func(),
 		OnLost: onLost,
 	}
 	for try := 1; ; try++ {
-		requestedAt, taken, err := s.tryTake(slot, beat)
+		requestedAt, taken, err := s.tryTake(ctx, slot, beat)
 		if err != nil {
 			return nil, err
 		}
@@ -63,25 +63,26 @@ func (s *Slots) take(token string, onLost context.CancelCauseFunc) (free func(),
 		if s.Pushed {
 			pause = pushedSlotBackoff.Delay(try)
 		}
-		wait.Sleep(s.Phases.Stop, pause) // At a shutdown, the next tryTake returns an error.
+		wait.Sleep(ctx, pause) // If ctx has ended, the next tryTake returns an error.
 	}
 }
 
 // yieldToOtherProcesses pauses briefly once a second. A busy process would otherwise take each slot again
 // the moment that it frees it, and no other process would ever get one.
-func (s *Slots) yieldToOtherProcesses() {
+func (s *Slots) yieldToOtherProcesses(ctx context.Context) {
 	switch {
 	case s.yieldedAt.IsZero():
 		s.yieldedAt = time.Now()
 	case time.Since(s.yieldedAt) > time.Second:
-		wait.Sleep(s.Phases.Stop, 2*slotPollInterval)
+		wait.Sleep(ctx, 2*slotPollInterval)
 		s.yieldedAt = time.Now()
 	}
 }
 
 // tryTake asks for a slot once, and waits out any outage.
-func (s *Slots) tryTake(slot driver.Slot, beat heartbeat.Heartbeat) (requestedAt time.Time, taken bool, err error) {
-	ctx := s.Phases.Stop
+func (s *Slots) tryTake(
+	ctx context.Context, slot driver.Slot, beat heartbeat.Heartbeat,
+) (requestedAt time.Time, taken bool, err error) {
 	// A request that has failed may have taken a slot all the same. That slot would stay unused until its
 	// lease ends, so the next request asks for it first.
 	lastRequestFailed := false

@@ -45,7 +45,7 @@ func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	case member.Stale:
 		return Decision{Action: AckStale}
 
-	case member.Err != nil && (isPermanent(member.Err) || p.isLastAttempt(d) && !waitsForFree):
+	case member.Err != nil && (isPermanent(member.Err) || p.IsLastAttempt(d) && !waitsForFree):
 		// The handler may have failed on what another member wrote. A failure is final only in its own transaction.
 		return Decision{Action: LeaveGroup}
 

@@ -8,7 +8,8 @@ import (
 )
 
 // OnClaimError decides a message whose claim could not be read or written. Outages have been waited out by
-// then, so err belongs to this message or to the configuration, unless the process is stopping.
+// then, so err belongs to this message or to the configuration, unless the queue is stopping, for
+// a pause or a shutdown.
 func OnClaimError(err error, stopping bool) Decision {
 	if errors.Is(err, driver.ErrRejected) && !stopping {
 		// The store will never accept this key.
@@ -24,7 +25,7 @@ const (
 )
 
 // OnCannotWait decides a message that has to wait for about the expected time, but not in this process:
-// the process is stopping, or too many of its deliveries are waiting already.
+// the queue is stopping, or too many of its deliveries are waiting already.
 func OnCannotWait(expected time.Duration, stopping bool) Decision {
 	if stopping {
 		// Another process may be able to take the message at once.

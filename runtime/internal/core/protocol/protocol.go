@@ -38,8 +38,8 @@ type Delivery struct {
 	HasAttemptLog bool
 	// HasInbox says that the store can keep the message while it waits, in place of its broker.
 	HasInbox bool
-	// Probe says that the handler runs to find out whether a breaker's pause can end.
-	Probe bool
+	// FreeFailure says that the queue's breaker takes a failure of this run for an outage, as it does in a probe.
+	FreeFailure bool
 }
 
 // An Action is what the runtime does next with a delivery.
@@ -61,9 +61,9 @@ const (
 // These actions end a delivery too. Each records the history Next, and has the message delivered again after
 // Delay without spending an attempt. Unless its broker keeps it for free, the message waits in the inbox.
 const (
-	Snoozed     Action = "snooze"        // The handler has asked for this message to wait.
-	Throttled   Action = "throttle"      // The handler has asked for the whole queue to wait.
-	ProbeFailed Action = "end the probe" // The handler has failed in a breaker's probe.
+	Snoozed   Action = "snooze"         // The handler has asked for this message to wait.
+	Throttled Action = "throttle"       // The handler has asked for the whole queue to wait.
+	RetryFree Action = "retry for free" // The handler has failed, and the breaker takes that for an outage.
 )
 
 // After one of these actions, the delivery is decided again.
@@ -85,7 +85,7 @@ const (
 // A Decision is an action with its arguments.
 type Decision struct {
 	Action Action
-	Cause  error         // the error behind Ignore, Drop, Retry, DeadLetter, Throttled or ProbeFailed
+	Cause  error         // the error behind Ignore, Drop, Retry, DeadLetter, Throttled or RetryFree
 	Delay  time.Duration // for WaitForClaim, and for each action after which the message comes again
 	Next   History       // the history that the next delivery starts from, for an action that records one
 	Reason driver.Reason // for DeadLetter

@@ -47,7 +47,7 @@ func describe(d Decision) string {
 		return fmt.Sprintf("dead letter %s", d.Reason)
 	case Retry:
 		return fmt.Sprintf("retry in %v as attempt %d", d.Delay, d.Next.Attempt())
-	case Snoozed, Throttled, ProbeFailed:
+	case Snoozed, Throttled, RetryFree:
 		return fmt.Sprintf("%s for %v as attempt %d", d.Action, d.Delay, d.Next.Attempt())
 	case HandBack, WaitForClaim:
 		return fmt.Sprintf("%s for %v", d.Action, d.Delay)
@@ -196,7 +196,7 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 		noInbox = func(d Delivery) Delivery { return with(d, func(d *Delivery) { d.HasInbox = false }) }
 		free    = with(noInbox(last), func(d *Delivery) { d.Message = &driver.Message{Attempt: 3, FreeHandBack: true} })
 		dead    = with(first, func(d *Delivery) { d.Message = &driver.Message{Attempt: 3, Dead: true} })
-		probe   = with(last, func(d *Delivery) { d.Probe = true })
+		probe   = with(last, func(d *Delivery) { d.FreeFailure = true })
 	)
 	external := func(err error) Result { return Result{Err: err, External: true} }
 	afterCommit := func(p Policy, err error) Result {
@@ -240,7 +240,7 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 			"dead letter exhausted, unless done", SignalNone,
 		},
 
-		{"a probe", standard, probe, Result{Err: errFailed}, "end the probe for 4s as attempt 3", SignalFailure},
+		{"a probe", standard, probe, Result{Err: errFailed}, "retry for free for 4s as attempt 3", SignalFailure},
 		{"a probe under hold", holding, probe, external(errFailed), inDoubt, SignalFailure},
 		{"a probe in an outage", standard, probe, Result{Err: Interrupted(errFailed)}, "retry in 4s as attempt 3", SignalNone},
 	}

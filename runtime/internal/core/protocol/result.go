@@ -58,9 +58,9 @@ func (p Policy) OnHandlerEnd(d Delivery, r Result) Decision {
 		// The broker would count each delivery, and delete the message in the end. A dead letter is safer.
 		return p.retryOrDeadLetter(d, RetryAfter(delay, fmt.Errorf("%w: %w", r.Err, ErrNoInbox)))
 
-	case d.Probe && !isInterruption(r.Err) && CanWaitForFree(d):
+	case d.FreeFailure && !isInterruption(r.Err) && CanWaitForFree(d):
 		decision := p.retry(d, r.Err, d.History.afterSnooze())
-		decision.Action = ProbeFailed
+		decision.Action = RetryFree
 		return decision
 
 	case isInterruption(r.Err) && d.HasAttemptLog && d.History.Mode() != RunAlone:
@@ -111,7 +111,7 @@ func (p Policy) ErrorAfterFailedCommit(handlerErr, commitErr error) error {
 
 func (p Policy) retryOrDeadLetter(d Delivery, cause error) Decision {
 	switch {
-	case p.isLastAttempt(d):
+	case p.IsLastAttempt(d):
 		return deadLetterUnlessDone(ReasonExhausted, cause)
 	case isInterruption(cause):
 		return p.retry(d, cause, d.History.afterInterruption())
@@ -132,8 +132,8 @@ func (p Policy) retry(d Delivery, cause error, next History) Decision {
 // That queue holds the last copy of the message, and deletes it in the end.
 const maxDeadDeliveries = 2
 
-// isLastAttempt reports whether a failure of the present attempt makes a dead letter.
-func (p Policy) isLastAttempt(d Delivery) bool {
+// IsLastAttempt reports whether a failure of the present attempt makes a dead letter.
+func (p Policy) IsLastAttempt(d Delivery) bool {
 	if d.Message.Dead && d.Message.Attempt > maxDeadDeliveries {
 		return true
 	}

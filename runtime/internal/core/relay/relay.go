@@ -66,7 +66,7 @@ func (r *Relay) Run(outbox driver.Subscription) {
 	defer tracker.Close()
 
 	for {
-		batch := tracker.Fetch(driver.MaxBatchCount)
+		batch := tracker.Fetch(r.Phases.Stop, driver.MaxBatchCount)
 		if len(batch) == 0 {
 			return
 		}
