@@ -37,6 +37,9 @@ queues:
   typo: {message: Tick, schedule: {cron: '@daily', time_zone: Europe/Olso, field: at}, consumer: *reads}
   no-zone: {message: Tick, schedule: {cron: '@daily', time_zone: , field: at}, consumer: *reads}
   comma: {message: Tick, schedule: {cron: 0 3,15 * * *, field: at}, consumer: *reads}
+  spaced: {message: Tick, schedule: {cron: '0 9 * * mon, fri', field: at}, consumer: *reads}
+  pasted: {message: Tick, schedule: {cron: “0 3 * * *”, field: at}, consumer: *reads}
+  dashed: {message: Tick, schedule: {cron: '0 9 * * mon–fri', field: at}, consumer: *reads}
   lists: {message: Tick, schedule: {cron: ['@daily', '@hourly'], field: [at]}, consumer: *reads}
   no-field: {message: Tick, schedule: {cron: '@daily', field: ta}, consumer: *reads}
   a-date: {message: Tick, schedule: {cron: '@daily', field: day}, consumer: *reads}

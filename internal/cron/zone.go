@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // A scratch image and a Worker have no zone files.
+
+	"github.com/qgen-go/qgen/internal/nearest"
 )
 
 // zoneNames are the zones of time/tzdata. The package time would also load whatever else the machine has a
@@ -32,6 +34,10 @@ func loadZone(name string) (*time.Location, error) {
 		if similar == "" && resembles(name, known) {
 			similar = known
 		}
+	}
+	// A typo is looked for only in Area/City, as one letter makes another zone of PST or Etc/GMT+1.
+	if similar == "" && strings.Contains(name, "/") && !strings.HasPrefix(name, "Etc/") {
+		similar = nearest.Typo(name, strings.Fields(zoneNames))
 	}
 	if similar != "" {
 		return nil, fmt.Errorf("there is no such zone; did you mean %q?", similar)

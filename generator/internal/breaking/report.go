@@ -137,7 +137,7 @@ var (
 	breakerRemoved = rule{
 		id:          "breaker-removed",
 		consequence: "an outage that outlasts the retries makes a dead letter of each message",
-		advice:      "deploy it while `qgenctl status` shows no open breaker, and accept this",
+		advice:      "do not deploy it during an outage, as a new consumer closes an open breaker, and accept this",
 	}
 )
 

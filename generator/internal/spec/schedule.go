@@ -55,9 +55,22 @@ func (l *loader) parseTimes(s *Schedule, doc *scheduleDoc) *cron.Schedule {
 	}
 	times, err := cron.Parse(s.Cron, s.TimeZone)
 	if fault, ok := errors.AsType[*cron.Error](err); ok && !fault.InTimeZone {
-		l.errorf(doc.pos("cron"), "cron cannot be %s: %s", quote(s.Cron), fault.Reason)
+		l.errorf(doc.pos("cron"), "cron cannot be %s: %s", quote(s.Cron), cmp.Or(typingFault(s.Cron), fault.Reason))
 	}
 	return times
+}
+
+// typingFault explains an expression that is wrong because of how it was typed or pasted, or returns "".
+func typingFault(expression string) string {
+	switch {
+	case strings.ContainsAny(expression, "‘’“”"):
+		return "it has typographic quotes, as pasted from a page; YAML needs ' or \""
+	case strings.ContainsAny(expression, "–—"):
+		return "it has a typographic dash, as pasted from a page; a range needs -"
+	case strings.Contains(expression, ", "):
+		return "a space ends a field, so write a list without one, as in 1,15"
+	}
+	return ""
 }
 
 // isCutByComma reports whether the expression of a schedule in braces has a comma and no quotes. YAML then

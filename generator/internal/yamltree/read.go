@@ -147,12 +147,12 @@ func (r *Reader) reportYAMLError(text []byte, err error) {
 		at.Column = utf8.RuneCountInString(line[:symbol[2]]) + 1
 		r.errorf(at, "YAML gives a meaning to %s at the start of a value; put the whole value in quotes, "+
 			"as in cron: '*/5 * * * *'", line[symbol[2]:symbol[2]+1])
-	case strings.Contains(line, "?") && strings.Contains(line, "{"):
+	case strings.Contains(line, "?") && !strings.Contains(line, " ? ") && strings.Contains(line, "{"):
 		r.errorf(at, "not valid YAML: %s; quote a value that holds a `?`, "+
 			"and write an optional field as {type: string, optional: true}", problem)
 	default:
 		r.errorf(at, "not valid YAML: %s; check the indentation, "+
-			"and quote a value that holds any of `: # { } [ ] , * &`", problem)
+			"and quote a value that holds any of `: # { } [ ] , * & ?`", problem)
 	}
 }
 
