@@ -28,10 +28,14 @@ type crashPlan struct {
 
 const killerExit = 77
 
-// TestMain runs the test binary as a consumer if a test has started it with a crashPlan.
+// TestMain runs the test binary as a consumer if a test has started it with a crashPlan, or as a replica of a
+// schedule.
 func TestMain(m *testing.M) {
 	if text, isChild := os.LookupEnv("QGEN_TEST_CRASH_PLAN"); isChild {
 		log.Fatal(consumeUntilKilled(text))
+	}
+	if text, isChild := os.LookupEnv("QGEN_TEST_TICK_SETUP"); isChild {
+		log.Fatal(tickUntilKilled(text))
 	}
 	m.Run()
 }
