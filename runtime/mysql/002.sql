@@ -128,3 +128,26 @@ CREATE TABLE IF NOT EXISTS qgen_schedules (
     description BLOB NOT NULL,
     PRIMARY KEY (scope, queue)
 ) ENGINE = InnoDB;
+
+-- An index of the messages that can be cancelled: those whose receipt is still their cancel_id. A row is deleted
+-- when its message is cancelled or settled.
+CREATE TABLE IF NOT EXISTS qgen_cancellable (
+    seq       BIGINT NOT NULL PRIMARY KEY,
+    cancel_id VARBINARY(64) NOT NULL,
+    due_at    BIGINT NOT NULL,
+    INDEX qgen_cancellable_id (cancel_id),
+    INDEX qgen_cancellable_due (due_at)
+) ENGINE = InnoDB;
+
+-- Times in which messages have waited and may since be on their way, so that a sweep keeps their claims. For the
+-- cause pause, a queue was paused in a scope. For the cause delay, the scope is empty, and the row stands for the
+-- delayed messages that left an outbox in one hour. A sweep deletes the rows that it no longer needs.
+CREATE TABLE IF NOT EXISTS qgen_waits (
+    queue      VARBINARY(100) NOT NULL,
+    scope      VARBINARY(100) NOT NULL,
+    cause      VARBINARY(20) NOT NULL,
+    id         BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at   BIGINT NOT NULL,
+    PRIMARY KEY (queue, scope, cause, id)
+) ENGINE = InnoDB;

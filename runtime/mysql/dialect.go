@@ -49,11 +49,13 @@ func dialect() sqlstore.Dialect {
 		Queue: queue.Dialect{
 			Lease: queue.SelectThenUpdate("SELECT " + queue.Columns +
 				" FROM qgen_messages FORCE INDEX (qgen_messages_due)" + queue.WhereDue + " FOR UPDATE SKIP LOCKED"),
-			Update:     "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
-			Delete:     "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
-			Poll:       100 * time.Millisecond,
-			WriteCheck: queue.RemoteWriteCheck,
-			LeaseGrace: queue.RemoteLeaseGrace,
+			Update:      "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
+			Delete:      "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
+			DeleteBySeq: "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)",
+			Indexer:     queue.IndexByInsertID{},
+			Poll:        100 * time.Millisecond,
+			WriteCheck:  queue.RemoteWriteCheck,
+			LeaseGrace:  queue.RemoteLeaseGrace,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",

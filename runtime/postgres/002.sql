@@ -129,3 +129,28 @@ CREATE TABLE IF NOT EXISTS qgen_schedules (
     description TEXT NOT NULL,
     PRIMARY KEY (scope, queue)
 );
+
+-- An index of the messages that can be cancelled: those whose receipt is still their cancel_id. A row is deleted
+-- when its message is cancelled or settled.
+CREATE TABLE IF NOT EXISTS qgen_cancellable (
+    seq       BIGINT NOT NULL PRIMARY KEY,
+    cancel_id TEXT COLLATE "C" NOT NULL,
+    due_at    BIGINT NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS qgen_cancellable_id ON qgen_cancellable (cancel_id);
+
+CREATE INDEX IF NOT EXISTS qgen_cancellable_due ON qgen_cancellable (due_at);
+
+-- Times in which messages have waited and may since be on their way, so that a sweep keeps their claims. For the
+-- cause pause, a queue was paused in a scope. For the cause delay, the scope is empty, and the row stands for the
+-- delayed messages that left an outbox in one hour. A sweep deletes the rows that it no longer needs.
+CREATE TABLE IF NOT EXISTS qgen_waits (
+    queue      TEXT COLLATE "C" NOT NULL,
+    scope      TEXT COLLATE "C" NOT NULL,
+    cause      TEXT COLLATE "C" NOT NULL,
+    id         BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    ended_at   BIGINT NOT NULL,
+    PRIMARY KEY (queue, scope, cause, id)
+);

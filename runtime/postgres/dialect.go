@@ -56,6 +56,11 @@ func dialect() sqlstore.Dialect {
 			Update: "UPDATE qgen_messages",
 			Delete: "DELETE FROM qgen_messages",
 			Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+			Indexer: queue.IndexInSameStatement(`WITH sent AS (%s RETURNING seq, receipt, due_at), entries AS (
+				INSERT INTO {qualifier}qgen_cancellable (seq, cancel_id, due_at)
+				SELECT seq, receipt, due_at FROM sent WHERE receipt IS NOT NULL
+				ON CONFLICT (seq) DO UPDATE SET cancel_id = excluded.cancel_id, due_at = excluded.due_at
+			) SELECT pg_notify('` + channel + `', ?)`),
 			// If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every dead row
 			// of the lane again at each fetch. A limit that it cannot see makes it walk the index, which skips those.
 			ShortLaneLimit: "(SELECT ?::bigint)",

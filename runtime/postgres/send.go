@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,6 +22,11 @@ func (db *DB) SendAllIn(ctx context.Context, tx any, r driver.Route, batches []d
 	return db.store.SendAllIn(ctx, adaptTx(tx), r, batches)
 }
 
+// CancelIn implements [driver.OutboxCanceller]. It accepts the same transactions as [DB.SendIn].
+func (db *DB) CancelIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, key string) (bool, error) {
+	return db.store.CancelIn(ctx, adaptTx(tx), r, q, key)
+}
+
 // adaptTx returns a pgx.Tx in a form that the store can use, and any other value as it is.
 func adaptTx(tx any) any {
 	native, ok := tx.(pgx.Tx)
@@ -29,8 +35,8 @@ func adaptTx(tx any) any {
 	}
 	return sqlstore.AdapterTx{
 		Exec: func(ctx context.Context, query string, args ...any) (sql.Result, error) {
-			_, err := native.Exec(ctx, query, args...)
-			return nil, err
+			tag, err := native.Exec(ctx, query, args...)
+			return sqldriver.RowsAffected(tag.RowsAffected()), err
 		},
 		Each: func(ctx context.Context, query string, args, dest []any, onRow func()) error {
 			rows, err := native.Query(ctx, query, args...)

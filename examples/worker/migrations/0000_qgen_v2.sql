@@ -134,6 +134,31 @@ CREATE TABLE IF NOT EXISTS qgen_schedules (
     PRIMARY KEY (scope, queue)
 ) WITHOUT ROWID;
 
+-- An index of the messages that can be cancelled: those whose receipt is still their cancel_id. A row is deleted
+-- when its message is cancelled or settled.
+CREATE TABLE IF NOT EXISTS qgen_cancellable (
+    seq       INTEGER PRIMARY KEY,
+    cancel_id TEXT NOT NULL,
+    due_at    INTEGER NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS qgen_cancellable_id ON qgen_cancellable (cancel_id);
+
+CREATE INDEX IF NOT EXISTS qgen_cancellable_due ON qgen_cancellable (due_at);
+
+-- Times in which messages have waited and may since be on their way, so that a sweep keeps their claims. For the
+-- cause pause, a queue was paused in a scope. For the cause delay, the scope is empty, and the row stands for the
+-- delayed messages that left an outbox in one hour. A sweep deletes the rows that it no longer needs.
+CREATE TABLE IF NOT EXISTS qgen_waits (
+    queue      TEXT NOT NULL,
+    scope      TEXT NOT NULL,
+    cause      TEXT NOT NULL,
+    id         INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    ended_at   INTEGER NOT NULL,
+    PRIMARY KEY (queue, scope, cause, id)
+) WITHOUT ROWID;
+
 INSERT INTO qgen_migrations (version, oldest_version, applied_at)
 SELECT 2, 1, CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER) FROM (SELECT 1) AS one
 WHERE NOT EXISTS (SELECT 1 FROM qgen_migrations WHERE version = 2);

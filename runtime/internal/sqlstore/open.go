@@ -102,6 +102,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		Notifier:      cmp.Or(database.Notifier, new(queue.Notifier)),
 		Qualifier:     state.Qualifier,
 		RecordsRoutes: isLatest,
+		Outdated:      state.Outdated,
 	})
 	s.schedules = schedules.New(db, s.messages, state.Outdated)
 	s.services = services.New(db, s.messages, isLatest)

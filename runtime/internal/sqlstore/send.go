@@ -31,7 +31,7 @@ func (s *Store) SendIn(ctx context.Context, tx any, r driver.Route, q driver.Que
 	if err != nil {
 		return err
 	}
-	return s.explainSend(s.messages.Insert(ctx, appTx.Exec, r, q, batch))
+	return s.explainSend(s.messages.InsertIn(ctx, appTx, r, q, batch))
 }
 
 // SendAllIn implements [driver.AtomicOutbox].
@@ -47,8 +47,29 @@ func (s *Store) SendAllIn(ctx context.Context, tx any, r driver.Route, batches [
 	return s.explainSend(err)
 }
 
+// KeepsLongDelays implements [driver.DelayKeeper].
+func (s *Store) KeepsLongDelays() {}
+
+// Cancel implements [driver.Canceller].
+func (s *Store) Cancel(ctx context.Context, q driver.Queue, key string) (bool, error) {
+	return s.messages.Cancel(ctx, driver.Route{}, q, key)
+}
+
+// CancelIn implements [driver.OutboxCanceller].
+func (s *Store) CancelIn(ctx context.Context, tx any, r driver.Route, q driver.Queue, key string) (bool, error) {
+	if tx == nil {
+		return s.messages.Cancel(ctx, r, q, key)
+	}
+	appTx, err := applicationTx(tx)
+	if err != nil {
+		return false, err
+	}
+	removed, err := s.messages.CancelIn(ctx, appTx, r, q, key)
+	return removed, s.explainSend(err)
+}
+
 // An AdapterTx stands for a kind of transaction that only an adapter knows. The adapter passes it to
-// [Store.SendIn] or [Store.SendAllIn] in place of that transaction.
+// [Store.SendIn], [Store.SendAllIn] or [Store.CancelIn] in place of that transaction.
 type AdapterTx = order.Tx
 
 func applicationTx(tx any) (order.Tx, error) {

@@ -42,9 +42,10 @@ func SQLite() Dialect {
 		Queue: queue.Dialect{
 			Lease: queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
 				" WHERE seq IN (SELECT seq FROM qgen_messages" + queue.WhereDue + ") RETURNING " + queue.Columns),
-			Update: "UPDATE qgen_messages",
-			Delete: "DELETE FROM qgen_messages",
-			Poll:   50 * time.Millisecond,
+			Update:  "UPDATE qgen_messages",
+			Delete:  "DELETE FROM qgen_messages",
+			Indexer: queue.IndexNewestRows{},
+			Poll:    50 * time.Millisecond,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",

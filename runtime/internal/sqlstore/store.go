@@ -57,6 +57,9 @@ var _ interface {
 	driver.Tallier
 	driver.AtomicSender
 	driver.AtomicOutbox
+	driver.DelayKeeper
+	driver.Canceller
+	driver.OutboxCanceller
 	driver.HeaderKeeper
 	driver.Orderer
 	driver.ScheduleKeeper

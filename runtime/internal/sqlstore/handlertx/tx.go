@@ -9,10 +9,11 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
-// A tx implements [driver.Tx], [driver.Outliver], [driver.AtomicSender] and [driver.HeaderKeeper]. Every
-// statement goes through its guard.
+// A tx implements [driver.Tx], [driver.Outliver], [driver.AtomicSender], [driver.Canceller], [driver.DelayKeeper]
+// and [driver.HeaderKeeper]. Every statement goes through its guard.
 type tx struct {
 	runner *Runner
 	route  driver.Route
@@ -50,7 +51,7 @@ func (t *tx) Outlive(handler context.Context) { t.guard.outlive(handler) }
 func (t *tx) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	messages := t.runner.Messages
 	t.guard.recordSend(messages.Lane(t.route, q.Name))
-	return messages.Insert(ctx, t.ExecContext, t.route, q, batch)
+	return messages.InsertIn(ctx, queue.TxOf(t), t.route, q, batch)
 }
 
 func (t *tx) SendAll(ctx context.Context, batches []driver.Batch) error {
@@ -61,7 +62,12 @@ func (t *tx) SendAll(ctx context.Context, batches []driver.Batch) error {
 	return err
 }
 
-func (t *tx) KeepsHeaders() {}
+func (t *tx) Cancel(ctx context.Context, q driver.Queue, key string) (bool, error) {
+	return t.runner.Messages.CancelIn(ctx, queue.TxOf(t), t.route, q, key)
+}
+
+func (t *tx) KeepsHeaders()    {}
+func (t *tx) KeepsLongDelays() {}
 
 func (t *tx) DriverName() string         { return t.runner.Pool.DriverName() }
 func (t *tx) Rebind(query string) string { return t.runner.Pool.Rebind(query) }

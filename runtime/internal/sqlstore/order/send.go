@@ -12,22 +12,11 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-// A Tx runs finished SQL in a transaction, which need not be one of package sql.
-type Tx struct {
-	Exec queue.ExecFunc
-	// Each runs a query. It scans each row into dest, and then calls onRow.
-	Each func(ctx context.Context, query string, args, dest []any, onRow func()) error
-
-	conn sqldb.Conn // identifies a transaction that goroutines may share; otherwise nil
-}
+// A Tx runs finished SQL in a transaction.
+type Tx = queue.Tx
 
 // TxOf returns the [Tx] for a transaction of package sql.
-func TxOf(conn sqldb.Conn) Tx {
-	each := func(ctx context.Context, query string, args, dest []any, onRow func()) error {
-		return sqldb.EachRow(ctx, conn, query, args, dest, onRow)
-	}
-	return Tx{Exec: conn.ExecContext, Each: each, conn: conn}
-}
+func TxOf(conn sqldb.Conn) Tx { return queue.TxOf(conn) }
 
 // Send sends batches, with or without order keys, in a transaction of the store's own.
 func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.Batch) error {
@@ -66,10 +55,10 @@ func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.
 // SendIn sends batches, with or without order keys, in a transaction that somebody else commits. It returns
 // the lanes whose consumers should be woken after that commit. It returns the errors of tx unchanged.
 func (t *Tables) SendIn(ctx context.Context, tx Tx, route driver.Route, batches []driver.Batch) ([]string, error) {
-	if tx.conn != nil {
+	if tx.Conn != nil {
 		// A counter's row lock does not keep apart the goroutines that share a transaction, so two could read the
 		// same number. And a connection can run no statement while another goroutine reads the rows of a query.
-		unlock, err := t.sendsByTx.lock(ctx, tx.conn)
+		unlock, err := t.sendsByTx.lock(ctx, tx.Conn)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +136,7 @@ func (t *Tables) writeDue(ctx context.Context, tx Tx, route driver.Route, b driv
 			msgs[i].Header = withHeader(m.Header, driver.OrderHeader, counters.next(m.OrderKey).String())
 		}
 	}
-	return t.messages.Insert(ctx, tx.Exec, route, b.Queue, msgs)
+	return t.messages.InsertIn(ctx, tx, route, b.Queue, msgs)
 }
 
 // writeWaiting stores messages in the lanes of their keys. They need no number: while a key's counter is locked,

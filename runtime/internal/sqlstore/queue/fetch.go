@@ -14,6 +14,7 @@ import (
 
 // A subscription reads one lane. It implements [driver.Subscription] and [driver.Poller].
 type subscription struct {
+	table    *Table
 	db       *sqldb.DB
 	dialect  *Dialect
 	notifier *Notifier
@@ -34,6 +35,7 @@ func (t *Table) Subscribe(c driver.Consumer) driver.Subscription {
 
 func (t *Table) subscribe(lane, filter string, lease time.Duration) *subscription {
 	return &subscription{
+		table:       t,
 		db:          t.db,
 		dialect:     &t.config.Dialect,
 		notifier:    t.config.Notifier,

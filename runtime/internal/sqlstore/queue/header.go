@@ -86,14 +86,26 @@ func EncodeHeader(route driver.Route, header map[string]string) any {
 
 // DecodeHeader returns the header that a message was sent with, or nil if it had none.
 func DecodeHeader(text []byte) map[string]string {
-	if len(text) == 0 {
-		return nil
-	}
-	var header map[string]string
-	_ = json.Unmarshal(text, &header) // A broken header loses a trace, and must not hold up the message.
-	delete(header, brokerHeader)
-	if len(header) == 0 {
-		return nil
-	}
+	header, _ := decodeHeader(text)
 	return header
+}
+
+// sentWith holds what [delayedHeader] says.
+type sentWith struct {
+	delay     bool
+	cancelKey string
+}
+
+func decodeHeader(text []byte) (header map[string]string, sent sentWith) {
+	if len(text) == 0 {
+		return nil, sent
+	}
+	_ = json.Unmarshal(text, &header) // A broken header loses a trace, and must not hold up the message.
+	sent.cancelKey, sent.delay = header[delayedHeader]
+	delete(header, brokerHeader)
+	delete(header, delayedHeader)
+	if len(header) == 0 {
+		return nil, sent
+	}
+	return header, sent
 }

@@ -75,6 +75,8 @@ func (query SelectThenUpdate) lease(
 type receipt struct {
 	seq   int64  // the message's row
 	token string // the value of the column receipt, which all messages of one fetch share
+
+	delayed, cancellable bool // how the message was sent
 }
 
 func receiptOf(m *driver.Message) receipt { return m.Receipt.(receipt) }
@@ -96,9 +98,10 @@ func queryMessages(r sqldb.Runner, query string, args []any, token string) ([]*d
 		m := row.Message
 		m.Queue.Retention = time.Duration(row.retentionSeconds) * time.Second
 		m.Timestamp = time.UnixMilli(row.sentAt).UTC()
-		m.Header = DecodeHeader(row.header)
+		var sent sentWith
+		m.Header, sent = decodeHeader(row.header)
 		m.FreeHandBack = true
-		m.Receipt = receipt{seq: row.seq, token: token}
+		m.Receipt = receipt{seq: row.seq, token: token, delayed: sent.delay, cancellable: sent.cancelKey != ""}
 		msgs = append(msgs, &m)
 	})
 	return msgs, err

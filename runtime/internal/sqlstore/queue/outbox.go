@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -35,23 +36,39 @@ func (t *Table) Stranded(ctx context.Context, route driver.Route, age time.Durat
 type OutboxMessage struct {
 	Seq      int64           // identifies the row, for [Table.Delete]
 	Queue    driver.Queue    // has only its Name
-	Outgoing driver.Outgoing // has the delay and the header that it was sent with
+	Outgoing driver.Outgoing // has its delay, its header, and its CancelKey if it can be cancelled
+	// DueAt is when a delayed message is due, on the clock of [Table.SetOutboxClock] if the outbox has one. It is zero
+	// for a message without a delay, or with a time that had passed.
+	DueAt time.Time
 }
 
 // ListOutbox returns the messages in the outbox of a scope, due or not, in the order in which they
 // were sent. It does not lease them.
 func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, error) {
-	const query = `SELECT seq, queue, id, body, header, due_at - sent_at FROM qgen_messages WHERE lane = ? ORDER BY seq`
+	const query = `SELECT seq, queue, id, body, header, due_at - sent_at, due_at, COALESCE(receipt, '')
+		FROM qgen_messages WHERE lane = ? ORDER BY seq`
 	var messages []OutboxMessage
 	err := t.db.Read(ctx, func(r sqldb.Runner) error {
 		var m OutboxMessage
 		var header []byte
 		var delayMillis int64
-		dest := []any{&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &header, &delayMillis}
+		var receipt string
+		dest := []any{
+			&m.Seq, &m.Queue.Name, &m.Outgoing.ID, &m.Outgoing.Body, &header, &delayMillis, sqldb.ScanTime(&m.DueAt),
+			&receipt,
+		}
 		messages = nil
 		return r.Each(query, []any{outboxPrefix + scope}, dest, func() {
-			m.Outgoing.Header = DecodeHeader(header)
+			var sent sentWith
+			m.Outgoing.Header, sent = decodeHeader(header)
 			m.Outgoing.Delay = sqldb.FromMillis(delayMillis)
+			m.Outgoing.CancelKey = ""
+			if strings.HasPrefix(receipt, cancelPrefix) {
+				m.Outgoing.CancelKey = sent.cancelKey
+			}
+			if delayMillis == 0 {
+				m.DueAt = time.Time{}
+			}
 			messages = append(messages, m)
 		})
 	})
@@ -63,5 +80,10 @@ func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, 
 
 // Delete deletes a message, whether or not it is leased.
 func (t *Table) Delete(ctx context.Context, seq int64) error {
-	return t.db.ExecAll(ctx, sqldb.Statement{Query: `DELETE FROM qgen_messages WHERE seq = ?`, Args: []any{seq}})
+	statements := []sqldb.Statement{{Query: `DELETE FROM qgen_messages WHERE seq = ?`, Args: []any{seq}}}
+	if t.config.Outdated == nil {
+		deleteEntry := sqldb.Statement{Query: `DELETE FROM qgen_cancellable WHERE seq = ?`, Args: []any{seq}}
+		statements = append(statements, deleteEntry)
+	}
+	return t.db.ExecAll(ctx, statements...)
 }

@@ -1,5 +1,6 @@
 // Package queue keeps messages in a table: those of the store's own queues, and those in the outbox,
-// which wait to be relayed to another broker. It owns the tables qgen_messages and qgen_queues.
+// which wait to be relayed to another broker. It owns the tables qgen_messages, qgen_cancellable and
+// qgen_queues.
 //
 // The column lane says who reads a message. It holds the queue's name in this database, or "outbox:"
 // and a scope for a message in the outbox. Package order has further lanes, whose names have a colon too.
@@ -9,7 +10,11 @@
 package queue
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -22,6 +27,10 @@ type Dialect struct {
 	Lease Leaser
 	// Update and Delete start a statement on messages that are chosen by seq.
 	Update, Delete string
+	// DeleteBySeq, if set, starts a statement that deletes from any table (%s) by its primary key.
+	DeleteBySeq string
+	// Indexer is the way in which cancellable messages are inserted.
+	Indexer Indexer
 	// ShortLaneLimit, if set, is the expression for the limit (?) of a fetch from [Table.SubscribeToLane].
 	ShortLaneLimit string
 	// Notify, if set, wraps an INSERT of messages (%s) so that it announces their lane (?) to other processes.
@@ -35,6 +44,11 @@ type Dialect struct {
 	// LeaseGrace, if set, is how long a request for a lease may go on after its context has ended. If it
 	// were cut short, a server could lease messages that no consumer hears of.
 	LeaseGrace time.Duration
+}
+
+// deleteFrom returns the start of a statement that deletes from a table by its primary key.
+func (d *Dialect) deleteFrom(table string) string {
+	return fmt.Sprintf(cmp.Or(d.DeleteBySeq, "DELETE FROM %s"), table)
 }
 
 // The usual values of [Dialect.WriteCheck] and [Dialect.LeaseGrace] for a database on another machine.
@@ -54,6 +68,8 @@ type Config struct {
 	Qualifier string
 	// RecordsRoutes says that the table qgen_queues can be used. Version 1 does not have it.
 	RecordsRoutes bool
+	// Outdated says why the database has only the tables of version 1, or is nil.
+	Outdated error
 }
 
 // A Table is the table of messages. It is safe for concurrent use.
@@ -62,6 +78,9 @@ type Table struct {
 	config Config
 
 	insertOne string // the statement that inserts one message, which is what most sends do
+
+	clocks         sync.Map                  // by lane; see [Table.SetOutboxClock]
+	lastEntryCheck atomic.Pointer[time.Time] // see [Table.deleteForgottenEntries]
 }
 
 // New returns the table of messages in db.

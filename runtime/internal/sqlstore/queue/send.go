@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,25 +23,34 @@ const (
 	InsertInto = "INSERT INTO qgen_messages " + insertColumns
 )
 
-// An ExecFunc runs a statement in some transaction. The statement's result is not used.
-type ExecFunc func(ctx context.Context, query string, args ...any) (sql.Result, error)
-
 // Send implements [driver.Sender].
 func (t *Table) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	defer t.Notify(t.Lane(driver.Route{}, q.Name))
-	return t.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
-		return t.Insert(r.Context, r.Conn.ExecContext, driver.Route{}, q, batch)
-	})
+	insert := func(r sqldb.Runner) error { return t.InsertIn(r.Context, TxOf(r.Conn), driver.Route{}, q, batch) }
+	if slices.ContainsFunc(batch, hasCancelKey) {
+		return t.db.WriteAtomically(ctx, insert) // A message without its entry could not be cancelled.
+	}
+	return t.db.Write(ctx, sqldb.Normal, insert)
 }
 
-// Insert writes a batch of any size with exec, and returns the error of exec unchanged. It wakes no consumer.
-func (t *Table) Insert(
-	ctx context.Context, exec ExecFunc, route driver.Route, q driver.Queue, batch []driver.Outgoing,
+// InsertIn writes a batch of any size in tx, and returns the errors of tx unchanged. It wakes no consumer.
+func (t *Table) InsertIn(
+	ctx context.Context, tx Tx, route driver.Route, q driver.Queue, batch []driver.Outgoing,
 ) error {
 	if err := cmp.Or(route.Check(q), route.CheckHeaders(batch)); err != nil {
 		return err
 	}
-	return t.insert(ctx, exec, t.Lane(route, q.Name), route, q, batch)
+	if slices.ContainsFunc(batch, isDelayed) {
+		return t.insertWithDelays(ctx, tx, route, q, batch)
+	}
+	return t.insert(ctx, tx.Exec, t.Lane(route, q.Name), route, q, batch)
+}
+
+// Insert is like [Table.InsertIn], for a caller that can run no query.
+func (t *Table) Insert(
+	ctx context.Context, exec ExecFunc, route driver.Route, q driver.Queue, batch []driver.Outgoing,
+) error {
+	return t.InsertIn(ctx, Tx{Exec: exec}, route, q, batch)
 }
 
 // InsertInLane is like [Table.Insert], for a lane that no route leads to.
@@ -99,5 +108,5 @@ func (t *Table) insertStatement(rows int) string {
 // The owner of the send's transaction may have changed its search path.
 func (t *Table) Qualify(query string) string {
 	// The qualifier goes in last, as the name of a schema can hold a ? or a brace.
-	return strings.Replace(t.db.Dialect().Expand(query), "{qualifier}", t.config.Qualifier, 1)
+	return strings.ReplaceAll(t.db.Dialect().Expand(query), "{qualifier}", t.config.Qualifier)
 }

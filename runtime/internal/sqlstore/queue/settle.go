@@ -39,6 +39,8 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 				return err
 			}
 		}
+		// The messages are settled, so an error must not fail the call. A later one deletes what is left.
+		_ = s.table.forgetSettled(r, settlements)
 		return nil
 	})
 }

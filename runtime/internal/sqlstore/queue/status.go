@@ -28,7 +28,7 @@ type Count struct {
 // Count counts the messages of each queue in each lane. It reads the whole table.
 func (t *Table) Count(ctx context.Context) ([]Count, error) {
 	const query = `SELECT queue, ` + LaneGroup + `, COUNT(*), COUNT(CASE WHEN due_at <= {now} THEN 1 END),
-			COUNT(CASE WHEN due_at > {now} THEN receipt END), MIN(sent_at)
+			COUNT(CASE WHEN due_at > {now} AND receipt NOT LIKE '` + cancelPrefix + `%' THEN 1 END), MIN(sent_at)
 		FROM qgen_messages WHERE NOT ` + isNotice + ` GROUP BY 1, 2`
 	columns := func(c *Count) []any {
 		return []any{&c.Queue, &c.Lane, &c.Total, &c.Due, &c.Leased, sqldb.ScanTime(&c.Oldest)}
