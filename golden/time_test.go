@@ -16,7 +16,8 @@ func TestThePageShowsSchedulesCancellingAndBreakers(t *testing.T) {
 		`America/Port\_of\_Spain time (`+"`*/15 9-17 * * mon-fri`)",
 		"**Cancellable.** A message that was sent with a delay can be taken back",
 		"\n\n**Pauses in an outage.** After one failed attempt, the queue pauses.",
-		"After 20 failed attempts in a row on at least 10 keys, the queue pauses. One message is then tried every 1s500ms",
+		"After 20 failed attempts in a row on at least 10 keys, the queue pauses.",
+		"One message is then tried every 1s500ms",
 		"its message becomes a dead letter.\n\n### Tick",
 	)
 	if strings.Count(page, "**Cancellable") != 2 || strings.Count(page, "**Pauses") != 2 {
@@ -38,7 +39,8 @@ func TestTheImportOfPackageCronNeedsItsName(t *testing.T) {
 	wantTexts(t, report.Findings[0].Message, `the schedule of the queue "often"`, "jobs.go declares that name")
 
 	// A spec without a schedule does not import the package.
-	if report := must(generator.Generate(topicsSpec, generator.Options{Out: dir, Package: "cron"}))(t); report.Failed() {
+	report = must(generator.Generate(topicsSpec, generator.Options{Out: dir, Package: "cron"}))(t)
+	if report.Failed() {
 		t.Error(report.Findings)
 	}
 }

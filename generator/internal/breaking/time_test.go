@@ -75,6 +75,6 @@ func TestBreakers(t *testing.T) {
 	checkChanges(t, withTime, []change{
 		{"failures: 9", "failures: 30, pause: 1m", "", ""},
 		{"{failures: 9}", "false", "breaker-removed:later", "error: "},
-		{"version: 1", "version: 1\ndefaults: {breaker: true}", "breaker-added:nightly breaker-added:plain", "warning: "},
+		{"queues:", "defaults: {breaker: true}\nqueues:", "breaker-added:nightly breaker-added:plain", "warning: "},
 	})
 }
