@@ -252,7 +252,7 @@ func (a *assembler) serviceWatcher(c Consumer) *services.Watcher {
 
 func (a *assembler) limiter(c Consumer, retrier *outage.Retrier, logger *slog.Logger) *limits.Limiter {
 	cfg, settings, name := a.cfg, c.settings, c.queue.Name
-	limiter := new(limits.Limiter)
+	limiter := limits.NewLimiter()
 	if settings.MaxConcurrency > 0 {
 		limiter.Slots = &limits.Slots{
 			Store:   cfg.Store,

@@ -74,6 +74,7 @@ type adapter struct {
 	queuesToAlert func(_ ctx, scope string, _ driver.Reason) ([]string, error)
 
 	eventMethods
+	pauseMethods
 	scheduleMethods
 }
 

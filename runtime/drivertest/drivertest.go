@@ -15,11 +15,12 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, relay,
-//     schedules and tallies.
+//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, pauses,
+//     relay, schedules and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// group_alerts, shutdown, limits, sends, group_commit, events, newest_wins and newest_wins_in_groups.
+// group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, newest_wins and
+// newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
 // a message that starts with "not applicable: ".
@@ -110,6 +111,7 @@ func allTests() testGroup {
 	add("grouper", grouperTests)
 	add("marks", markTests, needMarks)
 	add("schedules", scheduleTests, useOutbox)
+	add("pauses", pauseTests)
 	add("relay", relayTests)
 	add("headers", headerTests)
 	add("atomic", atomicTests)
@@ -129,6 +131,7 @@ func allTests() testGroup {
 	add("sends", sendTests)
 	add("group_commit", groupCommitTests, useGroupCommit)
 	add("events", eventTests, withoutSpy)
+	add("back_pressure", backPressureTests, withoutSpy)
 	add("newest_wins", newestWinsTests, needMarks)
 	add("newest_wins_in_groups", newestWinsTests, needMarks, useGroupCommit)
 

@@ -47,6 +47,7 @@ var contracts = map[string]contract{
 	"MarkKeeper":   markFaults,
 	"Outliver":     outliverFaults,
 	"AttemptLog":   attemptLogFaults,
+	"PauseKeeper":  pauseFaults,
 	"Attacher":     attacherFaults,
 	"Relay":        relayFaults,
 	"HeaderKeeper": headerFaults,

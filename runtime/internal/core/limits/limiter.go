@@ -1,17 +1,18 @@
 package limits
 
-import (
-	"context"
-	"sync"
-)
+import "context"
 
 // A Limiter enforces a queue's max_concurrency and rate_limit together. Its methods are safe for concurrent use.
 type Limiter struct {
 	Slots *Slots // nil without max_concurrency
 	Rate  *Rate  // nil without rate_limit
 
-	mu sync.Mutex // lets one worker at a time ask the store, while the others wait behind it
+	// lock is held by sending to it. It lets one worker at a time ask the store, while the others wait behind it.
+	lock chan struct{}
 }
+
+// NewLimiter returns a limiter without limits. The caller sets those that the queue has.
+func NewLimiter() *Limiter { return &Limiter{lock: make(chan struct{}, 1)} }
 
 // IsSet reports whether the queue has either limit.
 func (l *Limiter) IsSet() bool { return l.Slots != nil || l.Rate != nil }
@@ -28,8 +29,12 @@ func (l *Limiter) Admit(
 	if !l.IsSet() {
 		return freeSlot, nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	select {
+	case l.lock <- struct{}{}:
+		defer func() { <-l.lock }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 
 	if l.Rate != nil && l.Rate.isPastDeadline() {
 		return nil, l.Rate.planLaterTurn()
