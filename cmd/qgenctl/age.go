@@ -44,6 +44,14 @@ func (a *age) Set(text string) error {
 // ageOf returns how long before now t was. It is never zero, so that it prints as 0s and not as 0.
 func ageOf(t, now time.Time) age { return age(max(now.Sub(t), time.Nanosecond)) }
 
+// secondsSince returns the age of t for JSON, which is 0 for the zero time.
+func secondsSince(t, now time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return max(now.Sub(t), 0).Seconds()
+}
+
 // timeAndAge formats t together with its age. Both arguments must come from the database's clock.
 func timeAndAge(t, now time.Time) string {
 	return fmt.Sprintf("%s (%v ago)", t.Format(time.RFC3339), ageOf(t, now))

@@ -189,6 +189,7 @@ func (d *destination) refuseIfUnread(s *session, queue string) error {
 	if err != nil {
 		return err
 	}
+	all = slices.DeleteFunc(all, hasOnlyPauses)
 	own := filter(all, func(q admin.QueueStatus) bool { return q.Queue == queue })
 	elsewhere := slices.ContainsFunc(own, func(q admin.QueueStatus) bool { return q.Elsewhere || q.Relayed })
 	if len(own) == 0 && len(all) > 0 {
@@ -206,6 +207,11 @@ func (d *destination) refuseIfUnread(s *session, queue string) error {
 			"or pass --broker db to keep its name", queue, own[0].As)
 	}
 	return nil
+}
+
+// hasOnlyPauses reports whether a queue may be listed only for a pause, which says nothing about its broker.
+func hasOnlyPauses(q admin.QueueStatus) bool {
+	return len(q.Pauses) > 0 && q.Oldest.IsZero() && len(q.DeadLetters) == 0 && q.As == "" && !q.Elsewhere
 }
 
 // filter returns a new slice with the elements for which keep is true.

@@ -211,7 +211,7 @@ func (t *letterTable) add(l admin.Letter) {
 		reason,
 		strconv.Itoa(l.Attempts),
 		ageOf(l.FailedAt, t.now).String(),
-		shorten(l.LastError),
+		shorten(l.LastError, 60),
 	})
 	if len(t.rows) > maxTableRows {
 		t.flush()
@@ -223,10 +223,10 @@ func (t *letterTable) flush() {
 	t.rows = nil
 }
 
-// shorten returns at most 60 characters of the first line of text, with … if anything is left out.
-func shorten(text string) string {
+// shorten returns at most length characters of the first line of text, with … if anything is left out.
+func shorten(text string, length int) string {
 	firstLine, _, _ := strings.Cut(text, "\n")
-	if short := fmt.Sprintf("%.60s", firstLine); short != text {
+	if short := fmt.Sprintf("%.*s", length, firstLine); short != text {
 		return short + "…"
 	}
 	return text

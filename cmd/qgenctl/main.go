@@ -28,9 +28,24 @@ var program = cli.Program[session]{
 var commands = []cli.Command[session]{
 	{
 		Name:     "status",
-		Summary:  "Count each queue's messages and dead letters",
+		Summary:  "Count each queue's messages and dead letters, and show its pauses and schedule",
 		Examples: []string{"qgenctl status --db shop.db"},
 		Define:   defineStatus,
+	},
+	{
+		Name:    "pause",
+		Summary: "Stop a queue's consumers from starting work, in every replica",
+		Examples: []string{
+			"qgenctl pause --queue payments --note 'the provider is down, see incident 41'",
+			"qgenctl pause --queue refunds --scope shop --allow-new",
+		},
+		Define: definePause,
+	},
+	{
+		Name:     "resume",
+		Summary:  "End an operator's pause of a queue",
+		Examples: []string{"qgenctl resume --queue payments", "qgenctl resume --queue payments --throttle --breaker"},
+		Define:   defineResume,
 	},
 	{
 		Name:     "dead list",

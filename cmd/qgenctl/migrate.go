@@ -32,10 +32,7 @@ func migrate(s *session) error {
 	if err := s.connect(true, nil); err != nil {
 		return err
 	}
-	var version int
-	if err := s.db.Pool().GetContext(s.ctx, &version, `SELECT MAX(version) FROM qgen_migrations`); err != nil {
-		return err
-	}
+	version := s.admin.Version()
 	return s.term.printResult(map[string]int{"version": version}, func() {
 		s.term.printf("qgen's tables are at version %d.\n", version)
 	})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -32,6 +33,22 @@ type queueJSON struct {
 	OtherBroker bool `json:"other_broker"`
 	// SplitBetween names the services that consume the queue, if there are several.
 	SplitBetween []string `json:"split_between,omitempty"`
+
+	// ReadySeconds and OutboxSeconds say how long messages have waited, and leave out their delays.
+	ReadySeconds  float64 `json:"ready_age_seconds"`
+	OutboxSeconds float64 `json:"outbox_age_seconds"`
+	// OutboxDelayed counts those in the outbox that only wait for their delay.
+	OutboxDelayed int `json:"outbox_delayed"`
+
+	Pauses    []pauseJSON    `json:"pauses"`
+	Schedules []scheduleJSON `json:"schedules"`
+}
+
+type scheduleJSON struct {
+	Scope       string    `json:"scope"`
+	Description string    `json:"description"`
+	LastTick    time.Time `json:"last_tick_at,omitzero"`
+	NextTick    time.Time `json:"next_tick_at,omitzero"`
 }
 
 func toQueueJSON(q admin.QueueStatus, now time.Time) queueJSON {
@@ -49,9 +66,17 @@ func toQueueJSON(q admin.QueueStatus, now time.Time) queueJSON {
 		Unattended:   q.Unattended,
 		OtherBroker:  q.Elsewhere,
 		SplitBetween: q.SplitBetween,
+
+		OldestSeconds: secondsSince(q.Oldest, now),
+		ReadySeconds:  secondsSince(q.ReadySince, now),
+		OutboxSeconds: secondsSince(q.OutboxSince, now),
+		OutboxDelayed: q.OutboxDelayed,
+
+		Pauses:    toPausesJSON(q.Pauses, now),
+		Schedules: []scheduleJSON{},
 	}
-	if !q.Oldest.IsZero() {
-		j.OldestSeconds = now.Sub(q.Oldest).Seconds()
+	for _, s := range q.Schedules {
+		j.Schedules = append(j.Schedules, scheduleJSON(s))
 	}
 	return j
 }
@@ -94,7 +119,16 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Waiting > 0 || hasStoppedKeys(q) }) {
 		addOrderColumns(rows, queues)
 	}
+	if slices.ContainsFunc(queues, isAgedByDelays) {
+		addReadyAges(rows, queues, now)
+	}
 	term.printTable(rows)
+	printPauses(term, queues, now)
+	printSchedules(term, queues, now)
+	printStatusNotes(term, queues, now)
+}
+
+func printStatusNotes(term *terminal, queues []admin.QueueStatus, now time.Time) {
 	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return q.Elsewhere }) {
 		term.notef("Another broker carries the queues with a ?, and only it knows how many messages they hold.")
 	}
@@ -103,13 +137,17 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 			term.notef("The services %q split the queue %s: each message goes to only one of them. "+
 				"To reach them all, publish to a topic with a queue for each.", q.SplitBetween, q.Queue)
 		}
+		if slices.ContainsFunc(q.Schedules, func(s admin.Schedule) bool { return isLate(s, now) }) {
+			term.notef("A tick of %s is overdue. Unless its schedule has been removed, check that its consumer runs, "+
+				"or that its Worker has a cron trigger.", q.Queue)
+		}
 		if q.Unattended {
 			term.notef("Messages of %s wait for a consumer with order_by, and none seems to run. Start one, or hand "+
 				"them to a consumer without order with `qgenctl order release --queue %[1]s`.", q.Queue)
 		}
 	}
 	if slices.ContainsFunc(queues, func(q admin.QueueStatus) bool { return hasOldOutbox(q, now) }) {
-		term.notef("Messages have been in the outbox for over a minute. Unless they have a delay, check that their " +
+		term.notef("Messages have been in the outbox for over a minute, not counting any delay. Check that their " +
 			"broker is up, and that a process calls runtime.Run with the sender's Config, even without consumers.")
 	}
 	if slices.ContainsFunc(queues, hasStoppedKeys) {
@@ -117,11 +155,77 @@ func printStatus(term *terminal, queues []admin.QueueStatus, now time.Time) {
 	}
 }
 
-// hasOldOutbox reports whether a message of q has been in the outbox for over a minute. The status has one age
-// for all messages of a queue, so this can be known only if they are all in the outbox.
 func hasOldOutbox(q admin.QueueStatus, now time.Time) bool {
-	onlyOutbox := q.Outbox > 0 && q.Ready+q.Delayed+q.InFlight+q.Waiting == 0
-	return onlyOutbox && now.Sub(q.Oldest) > time.Minute
+	return !q.OutboxSince.IsZero() && now.Sub(q.OutboxSince) > time.Minute
+}
+
+// isAgedByDelays reports whether the age of a queue's oldest message may be due to a delay, and not to a backlog.
+func isAgedByDelays(q admin.QueueStatus) bool {
+	return q.Delayed > 0 || q.Ready > 0 && q.ReadySince.Sub(q.Oldest) > time.Minute
+}
+
+// addReadyAges adds the column READY FOR after OLDEST. The first of rows is the heading.
+func addReadyAges(rows [][]string, queues []admin.QueueStatus, now time.Time) {
+	at := slices.Index(rows[0], "OLDEST") + 1
+	rows[0] = slices.Insert(rows[0], at, "READY FOR")
+	for i, q := range queues {
+		cell := "-"
+		if !q.ReadySince.IsZero() {
+			cell = ageOf(q.ReadySince, now).String()
+		}
+		rows[i+1] = slices.Insert(rows[i+1], at, cell)
+	}
+}
+
+// printPauses prints a table of the pauses, if there are any.
+func printPauses(term *terminal, queues []admin.QueueStatus, now time.Time) {
+	rows := [][]string{{"PAUSED QUEUE", "CAUSE", "AGE", "ENDS", "REASON"}}
+	for _, q := range queues {
+		for _, p := range q.Pauses {
+			rows = append(rows, []string{
+				withScope(p.Queue, p.Scope), string(p.Cause), ageOf(p.Since, now).String(), pauseEnd(p, now),
+				cmp.Or(shorten(p.Reason, 200), "-"),
+			})
+		}
+	}
+	printFurtherTable(term, rows)
+}
+
+// printSchedules prints a table of the schedules, if there are any.
+func printSchedules(term *terminal, queues []admin.QueueStatus, now time.Time) {
+	rows := [][]string{{"SCHEDULED QUEUE", "LAST TICK", "NEXT TICK", "SCHEDULE"}}
+	for _, q := range queues {
+		for _, s := range q.Schedules {
+			rows = append(rows, []string{
+				withScope(q.Queue, s.Scope), tickTime(s.LastTick, now), tickTime(s.NextTick, now), s.Description,
+			})
+		}
+	}
+	printFurtherTable(term, rows)
+}
+
+// printFurtherTable prints an empty line and a table, unless the table has only its heading.
+func printFurtherTable(term *terminal, rows [][]string) {
+	if len(rows) > 1 {
+		term.printf("\n")
+		term.printTable(rows)
+	}
+}
+
+func tickTime(tick, now time.Time) string {
+	switch {
+	case tick.IsZero():
+		return "-"
+	case tick.After(now):
+		return fmt.Sprintf("%s (in %v)", tick.Format(time.RFC3339), ageOf(now, tick))
+	}
+	return timeAndAge(tick, now)
+}
+
+// isLate reports whether a tick should have been sent by now. It allows for a Worker, which sends one only at its next
+// cron trigger.
+func isLate(s admin.Schedule, now time.Time) bool {
+	return !s.NextTick.IsZero() && now.Sub(s.NextTick) > 10*time.Minute
 }
 
 func hasStoppedKeys(q admin.QueueStatus) bool { return q.BlockedKeys+q.Gaps > 0 }
@@ -156,6 +260,11 @@ func statusRow(q admin.QueueStatus, now time.Time) []string {
 		oldest += " (and ? elsewhere)"
 	}
 
-	rest := []string{strconv.Itoa(q.Outbox), oldest, cmp.Or(tally(q.DeadLetters), "-")}
+	outbox := strconv.Itoa(q.Outbox)
+	if q.OutboxDelayed > 0 {
+		outbox += fmt.Sprintf(" (%d delayed)", q.OutboxDelayed)
+	}
+
+	rest := []string{outbox, oldest, cmp.Or(tally(q.DeadLetters), "-")}
 	return slices.Concat([]string{name}, counts, rest)
 }

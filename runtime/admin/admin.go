@@ -1,5 +1,5 @@
-// Package admin lets an operator work on a live store: see the queues; read, redrive and discard dead
-// letters; look up or import claims; and find and free the order keys that have stopped. The qgenctl
+// Package admin lets an operator work on a live store: see, pause and resume the queues; read, redrive and
+// discard dead letters; look up or import claims; and find and free the order keys that have stopped. The qgenctl
 // command is built on it, and it also works inside a Worker.
 //
 //	a, err := admin.New(db)
@@ -29,6 +29,9 @@ func New(store driver.Store) (*Client, error) {
 	}
 	return &Client{tables: tables}, nil
 }
+
+// Version returns the version that qgen's tables had when the store was opened.
+func (c *Client) Version() int { return c.tables.Version }
 
 // Now returns the time on the store's clock. Every time in this package is on that clock.
 func (c *Client) Now(ctx context.Context) (time.Time, error) { return c.tables.Now(ctx) }

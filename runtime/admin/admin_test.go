@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -193,6 +194,8 @@ var tests = map[string]func(*fixture){
 		ok(f.t, f.cfg.Store.SendIn(f.ctx, tx, driver.Route{Relay: true}, queue, make([]driver.Outgoing, 4)))
 		ok(f.t, tx.Commit())
 		f.db.MustExec(`UPDATE qgen_messages SET sent_at = 5000 WHERE attempts = 1`)
+		f.db.MustExec(`UPDATE qgen_messages SET due_at = 6000 WHERE due_at = sent_at AND lane = 'charges'`)
+		f.db.MustExec(`UPDATE qgen_messages SET due_at = 7000 WHERE lane <> 'charges'`)
 
 		got, err := f.client.Status(f.ctx)
 		ok(f.t, err)
@@ -205,6 +208,8 @@ var tests = map[string]func(*fixture){
 				Outbox:      4,
 				Relayed:     true,
 				Oldest:      time.UnixMilli(5000).UTC(),
+				ReadySince:  time.UnixMilli(6000).UTC(),
+				OutboxSince: time.UnixMilli(7000).UTC(),
 				DeadLetters: map[driver.Reason]int{"exhausted": 2},
 			},
 			{Queue: "payouts", DeadLetters: map[driver.Reason]int{}},
@@ -217,6 +222,40 @@ var tests = map[string]func(*fixture){
 		f.redrive(all, admin.Options{}, 2)
 		equal(f.t, f.count(`qgen_messages WHERE id = '1' AND header IS NULL`), 1)
 		equal(f.t, f.count(`qgen_messages WHERE id = '0' AND header LIKE '{"qgen-broker":"%'`), 1)
+	},
+
+	"a pause needs a known consumer, and shows in the status until it is resumed": func(f *fixture) {
+		pause := func(scope, note string) (bool, error) {
+			return f.client.Pause(f.ctx, scope, "charges", admin.PauseOptions{Note: note})
+		}
+		_, err := f.client.Import(f.ctx, "shop", "charges", []string{"charges:1"})
+		ok(f.t, err)
+		_, err = pause("shpo", "")
+		equal(f.t, errors.Is(err, admin.ErrNoConsumer), true)
+		_, err = pause(strings.Repeat("s", 101), "")
+		storetest.WantError(f.t, err, "at most 100 bytes")
+		for _, note := range []string{"\x00", "\xff", strings.Repeat("n", 1001)} {
+			_, err = pause("shop", note)
+			storetest.WantError(f.t, err, "a note must be")
+		}
+
+		for _, wantNew := range []bool{true, false} {
+			isNew, err := pause("shop", `it's "5 €" \`)
+			ok(f.t, err)
+			equal(f.t, isNew, wantNew)
+		}
+		statuses, err := f.client.Status(f.ctx)
+		ok(f.t, err)
+		got := statuses[0].Pauses
+		equal(f.t, got, []admin.Pause{
+			{Scope: "shop", Queue: "charges", Cause: "operator", Since: got[0].Since, Reason: `it's "5 €" \`},
+		})
+
+		for _, want := range []admin.Resumed{{Ended: []driver.PauseCause{"operator"}}, {}} {
+			resumed, err := f.client.Resume(f.ctx, "shop", "charges", admin.ResumeOptions{Throttle: true})
+			ok(f.t, err)
+			equal(f.t, resumed, want)
+		}
 	},
 
 	"routes and names": func(f *fixture) {
@@ -241,7 +280,10 @@ var tests = map[string]func(*fixture){
 	"tables of version 1": func(f *fixture) {
 		f.storeDeadLetters(1, driver.Origin{Route: driver.Route{Scope: "shop", Relay: true}})
 		f.downgrade()
-		_, err := f.client.Names(f.ctx)
+		_, err := f.client.Pause(f.ctx, "shop", "charges", admin.PauseOptions{})
+		equal(f.t, errors.Is(err, errors.ErrUnsupported), true)
+		equal(f.t, f.client.Version(), 1)
+		_, err = f.client.Names(f.ctx)
 		ok(f.t, err)
 		f.redrive(all, admin.Options{}, 1)
 		f.db.MustExec(`DELETE FROM qgen_messages`)

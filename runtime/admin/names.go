@@ -11,11 +11,12 @@ import (
 type Names struct{ Queues, Scopes []string }
 
 // Names returns the queues and scopes that the store knows, from its routes, messages, claims, limits,
-// order keys, and open or closed dead letters.
+// order keys, pauses in force, and open or closed dead letters.
 func (c *Client) Names(ctx context.Context) (Names, error) {
 	var names Names
 	for _, add := range []func(context.Context, *Names) error{
-		c.addClaimNames, c.addRouteNames, c.addLetterNames, c.addLimitNames, c.addMessageNames, c.addOrderNames,
+		c.addClaimNames, c.addRouteNames, c.addMessageNames, c.addOrderNames, c.addPauseNames,
+		scopedNames(c.tables.DeadLetters.Queues), scopedNames(c.tables.Limits.Queues),
 	} {
 		if err := add(ctx, &names); err != nil {
 			return Names{}, err
@@ -50,18 +51,21 @@ func (c *Client) addRouteNames(ctx context.Context, names *Names) error {
 	return err
 }
 
-func (c *Client) addLetterNames(ctx context.Context, names *Names) error {
-	queues, err := c.tables.DeadLetters.Queues(ctx)
-	for _, q := range queues {
-		names.add(q.Queue, q.Scope)
+// scopedNames returns a function that adds the names which list finds.
+func scopedNames(list func(context.Context) ([]queue.Scoped, error)) func(context.Context, *Names) error {
+	return func(ctx context.Context, names *Names) error {
+		queues, err := list(ctx)
+		for _, q := range queues {
+			names.add(q.Queue, q.Scope)
+		}
+		return err
 	}
-	return err
 }
 
-func (c *Client) addLimitNames(ctx context.Context, names *Names) error {
-	queues, err := c.tables.Limits.Queues(ctx)
-	for _, q := range queues {
-		names.add(q.Queue, q.Scope)
+func (c *Client) addPauseNames(ctx context.Context, names *Names) error {
+	pauses, err := c.Pauses(ctx)
+	for _, p := range pauses {
+		names.add(p.Queue, p.Scope)
 	}
 	return err
 }

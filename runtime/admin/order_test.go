@@ -315,6 +315,9 @@ func TestAnInboxThatNobodyReadsIsUnattended(t *testing.T) {
 		equal(f.t, f.status().Unattended, false)
 		f.db.MustExec(`UPDATE qgen_messages SET due_at = due_at - 120000`)
 		equal(f.t, f.status().Unattended, true)
+		_, err := f.client.Pause(f.ctx, "shop", "ordered", admin.PauseOptions{})
+		ok(f.t, err)
+		equal(f.t, f.status().Unattended, false)
 	})
 }
 

@@ -17,7 +17,7 @@ type QueueStatus struct {
 	As    string // its name in the database, if WithQueueNames has changed that
 
 	Ready    int // due, and waiting for a consumer
-	Delayed  int // sent with a delay, or backing off
+	Delayed  int // sent with a delay, snoozed, or backing off
 	InFlight int // leased to a consumer
 	Outbox   int // waiting to be relayed to another broker
 	// Waiting counts the messages of a queue with order_by that wait for an earlier one of their order key.
@@ -25,11 +25,22 @@ type QueueStatus struct {
 	// Relayed says that a message or an open dead letter is bound for another broker.
 	Relayed bool
 	// Elsewhere says that another broker carries the queue, so that Ready, Delayed, InFlight and
-	// Oldest leave out its messages, but for those in an ordered queue's inbox. Without a recorded
+	// Oldest leave out its messages, but for those in its inbox. Without a recorded
 	// [Route], this is a guess from what the queue has left in the tables.
 	Elsewhere bool
-	// Oldest is when the oldest of the counted messages was sent. It is zero if there is none.
+	// Oldest is when the oldest of the counted messages was sent, even with a long delay. It is zero if there is none.
 	Oldest time.Time
+	// ReadySince is since when the longest waiting of the Ready messages has been due. It is zero if there is none.
+	ReadySince time.Time
+	// OutboxDelayed counts those in the Outbox that only wait for their delay.
+	OutboxDelayed int
+	// OutboxSince is since when the others have waited there. It is zero if there is none.
+	OutboxSince time.Time
+
+	// Pauses has each pause that is in force, in any scope.
+	Pauses []Pause
+	// Schedules has the queue's schedule in each scope in which one has run.
+	Schedules []Schedule
 
 	DeadLetters map[driver.Reason]int // the number of open letters for each reason
 
@@ -44,7 +55,19 @@ type QueueStatus struct {
 	SplitBetween []string
 }
 
-// Status returns each queue that has a message, an open dead letter, a claim or a route, sorted by name.
+// A Schedule says how far the schedule of a queue has come in one scope.
+type Schedule struct {
+	Scope string
+	// Description says the schedule in words.
+	Description string
+	// LastTick is the time of the last tick that was sent. It is zero until one has been.
+	LastTick time.Time
+	// NextTick is the time of the tick to come. If it is minutes in the past, no process is sending ticks.
+	NextTick time.Time
+}
+
+// Status returns each queue that has a message, an open dead letter, a claim, a route, a pause or a schedule, sorted
+// by name.
 func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 	routes, err := c.Routes(ctx)
 	if err != nil {
@@ -71,6 +94,12 @@ func (c *Client) Status(ctx context.Context) ([]QueueStatus, error) {
 		return nil, err
 	}
 	if err := c.addIdleQueues(ctx, all); err != nil {
+		return nil, err
+	}
+	if err := c.addPauses(ctx, all, routes); err != nil {
+		return nil, err
+	}
+	if err := c.addSchedules(ctx, all, routes); err != nil {
 		return nil, err
 	}
 	if err := c.guessBrokers(ctx, all, hasRoute); err != nil {
@@ -114,6 +143,16 @@ func (all statuses) of(queueName, lane string) *QueueStatus {
 
 // list makes sure that a queue has a status under its own name.
 func (all statuses) list(queueName string) { all.of(queueName, queueName) }
+
+// consumedIn returns the status of what the consumer of a queue in a scope reads, and creates it if needed.
+func (all statuses) consumedIn(scope, queueName string, routes []Route) *QueueStatus {
+	for _, r := range routes {
+		if r.Scope == scope && r.Queue == queueName {
+			return all.of(queueName, cmp.Or(r.Name, queueName))
+		}
+	}
+	return all.of(queueName, queueName)
+}
 
 func (all statuses) sorted() []QueueStatus {
 	list := make([]QueueStatus, 0, len(all.byKey))
@@ -159,18 +198,29 @@ func (c *Client) countMessages(ctx context.Context, all statuses) error {
 		switch {
 		case queue.IsOutbox(count.Lane):
 			s.Outbox += count.Total
+			s.OutboxDelayed += count.Unstarted
+			s.OutboxSince = earliest(s.OutboxSince, count.DueSince, count.OldestFetched)
 		case queue.IsOrderLane(count.Lane):
 			s.Waiting += count.Total
 		default:
 			s.Ready += count.Due
+			s.ReadySince = earliest(s.ReadySince, count.DueSince)
 			s.InFlight += count.Leased
 			s.Delayed += count.Total - count.Due - count.Leased
 		}
-		if s.Oldest.IsZero() || count.Oldest.Before(s.Oldest) {
-			s.Oldest = count.Oldest
-		}
+		s.Oldest = earliest(s.Oldest, count.Oldest)
 	}
 	return nil
+}
+
+// earliest returns the earliest of times that is not zero, or else the zero time.
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
+	}
+	return first
 }
 
 func (c *Client) countLetters(ctx context.Context, all statuses) error {
@@ -199,6 +249,27 @@ func (c *Client) addSplits(ctx context.Context, all statuses) error {
 		s.SplitBetween = append(s.SplitBetween, r.Service)
 	}
 	return nil
+}
+
+func (c *Client) addPauses(ctx context.Context, all statuses, routes []Route) error {
+	pauses, err := c.Pauses(ctx)
+	for _, p := range pauses {
+		s := all.consumedIn(p.Scope, p.Queue, routes)
+		s.Pauses = append(s.Pauses, p)
+		s.Unattended = false // A paused consumer leaves its messages alone too.
+	}
+	return err
+}
+
+func (c *Client) addSchedules(ctx context.Context, all statuses, routes []Route) error {
+	schedules, err := c.tables.Schedules.List(ctx)
+	for _, each := range schedules {
+		s := all.consumedIn(each.Scope, each.Queue, routes)
+		s.Schedules = append(s.Schedules, Schedule{
+			Scope: each.Scope, Description: each.Description, LastTick: each.LastTick, NextTick: each.NextTick,
+		})
+	}
+	return err
 }
 
 // addIdleQueues lists the queues that have claims and nothing else.

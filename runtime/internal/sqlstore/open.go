@@ -89,6 +89,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 	s := &Store{
 		pool:     sqlx.NewDb(database.Pool, dialect.SQL.Driver),
 		brokerID: brokerid.New("sql", strconv.FormatInt(state.CreatedAt, 10), o.rename),
+		version:  state.Version,
 		db:       db,
 		claims:   claims.New(db, dialect.Claims, state.Qualifier),
 		marks:    marks.New(db, dialect.Marks, state.Outdated),

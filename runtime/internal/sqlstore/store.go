@@ -28,6 +28,7 @@ import (
 type Store struct {
 	pool     *sqlx.DB // as the application sees it
 	brokerID string
+	version  int // of the tables, when the store was opened
 
 	db          *sqldb.DB
 	messages    *queue.Table

@@ -28,6 +28,9 @@ type Tables struct {
 	Order       *order.Tables
 	Schedules   *schedules.Table
 
+	// Version is the version that the tables had when the store was opened.
+	Version int
+
 	db *sqldb.DB
 }
 
@@ -51,6 +54,7 @@ func (s *Store) tables() *Tables {
 		DeadLetters: s.deadLetters,
 		Order:       s.order,
 		Schedules:   s.schedules,
+		Version:     s.version,
 		db:          s.db,
 	}
 }

@@ -133,6 +133,26 @@ const cases = {
     );
   },
 
+  async "an operator pauses and resumes"({ mf, deliver, count }) {
+    const operate = async (body) => (await mf.dispatchFetch("http://worker/", { method: "PATCH", body })).json();
+    await deliver("payments", [charge(1)]);
+    deepEqual([await operate("pause"), await operate("pause")], [true, false]);
+    const [pause] = (await operate("status"))[0].Pauses;
+    deepEqual([pause.Cause, pause.Reason], ["operator", "a test"]);
+    await deliver("payments", [charge(2)]);
+    equal(await count("charges"), 1);
+    deepEqual((await operate("resume")).Ended, ["operator"]);
+  },
+
+  async "many dead letters are one group"({ deliver, sql, worker }) {
+    const groups = async () => (await sql("SELECT CAST(body AS TEXT) FROM alerts WHERE reason = 'group'")).flat();
+    deepEqual(await deliver("payments", ["poison", "poison", "poison"]), acks(3));
+    await sql("UPDATE qgen_dead_letter_tallies SET first_at = 1"); // The wait for the first call has ended.
+    await worker.scheduled();
+    await worker.scheduled();
+    deepEqual(await groups(), ["3 invalid, 3 open"]);
+  },
+
   async "the schedule relays, repeats a lost alert, and sweeps"({ mf, deliver, sql, count, worker }, t) {
     await sql("ALTER TABLE alerts RENAME TO away");
     await deliver("payments", ["poison", charge(1)]);
@@ -157,7 +177,10 @@ const cases = {
 for (const store of ["d1", "object"]) {
   for (const [name, run] of Object.entries(cases)) {
     test(`${store}: ${name}`, { timeout: 60_000 }, async (t) => {
-      const w = await open(t, store, { bindings: name.includes("an exit") ? { SERIAL: "yes" } : {} });
+      const bindings = {};
+      if (name.includes("an exit")) bindings.SERIAL = "yes";
+      if (name.includes("one group")) bindings.GROUPS = "yes";
+      const w = await open(t, store, { bindings });
       await run(w, t);
     });
   }

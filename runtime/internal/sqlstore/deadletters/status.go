@@ -32,11 +32,7 @@ func (t *Table) Locations(ctx context.Context) ([]queue.Location, error) {
 	return sqldb.Select(ctx, t.db, columns, query)
 }
 
-// A ScopedQueue is a queue in one scope.
-type ScopedQueue struct{ Queue, Scope string }
-
 // Queues returns each queue that has an open or a closed letter.
-func (t *Table) Queues(ctx context.Context) ([]ScopedQueue, error) {
-	columns := func(q *ScopedQueue) []any { return []any{&q.Queue, &q.Scope} }
-	return sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, scope FROM qgen_dead_letters`)
+func (t *Table) Queues(ctx context.Context) ([]queue.Scoped, error) {
+	return sqldb.Select(ctx, t.db, queue.ScopedColumns, `SELECT DISTINCT queue, scope FROM qgen_dead_letters`)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -117,17 +118,13 @@ func (t *Tables) TakeTurn(
 	return max(time.Until(waitUntil), 0), taken && err == nil, err
 }
 
-// A Limited is a queue that has had a limit in a scope.
-type Limited struct{ Queue, Scope string }
-
 // Queues returns each queue that has slots or turns. One that has both is listed twice.
-func (t *Tables) Queues(ctx context.Context) ([]Limited, error) {
-	columns := func(l *Limited) []any { return []any{&l.Queue, &l.Scope} }
-	withSlots, err := sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, scope FROM qgen_slots`)
+func (t *Tables) Queues(ctx context.Context) ([]queue.Scoped, error) {
+	withSlots, err := sqldb.Select(ctx, t.db, queue.ScopedColumns, `SELECT DISTINCT queue, scope FROM qgen_slots`)
 	if err != nil {
 		return nil, err
 	}
-	withTurns, err := sqldb.Select(ctx, t.db, columns, `SELECT DISTINCT queue, scope FROM qgen_turns`)
+	withTurns, err := sqldb.Select(ctx, t.db, queue.ScopedColumns, `SELECT DISTINCT queue, scope FROM qgen_turns`)
 	if err != nil {
 		return nil, err
 	}

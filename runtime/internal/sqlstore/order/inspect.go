@@ -105,6 +105,11 @@ func (t *Tables) isUnattended(r sqldb.Runner, l lanes) (bool, error) {
 	// Only a consumer with order reads this lane.
 	lane := l.notices()
 	if _, isInbox := queue.InboxScope(l.home); isInbox {
+		// The inbox of a queue without order holds snoozed messages, and has no keys.
+		query := `SELECT 1 FROM qgen_order_keys k` + t.dialect.ByPrimaryKey + ` WHERE k.id > ? AND k.id < ? LIMIT 1`
+		if hasKeys, err := r.First(query, r.WithFreshPlan(l.prefix, l.end()), new(int)); !hasKeys {
+			return false, err
+		}
 		lane = l.home
 	}
 	query := `SELECT COUNT(CASE WHEN due_at < {now} - ? THEN 1 END), COUNT(CASE WHEN due_at > {now} THEN receipt END)

@@ -12,6 +12,8 @@ import (
 
 // State describes the tables that a store works with.
 type State struct {
+	// Version is that of the tables. It can be later than any that this program knows.
+	Version int
 	// Outdated is nil if the store can use the latest version. Otherwise it must keep to the tables of
 	// version 1, and Outdated says why. It then matches [errors.ErrUnsupported].
 	Outdated error
@@ -82,6 +84,7 @@ func (m migrator) stateAfter(ctx context.Context, found applied, err error) (Sta
 
 func (m migrator) state(ctx context.Context, found applied, outdated error) (State, error) {
 	state := State{
+		Version:   found.version,
 		Outdated:  driver.Mark(outdated, errors.ErrUnsupported),
 		CreatedAt: found.createdAt,
 		Qualifier: m.dialect.Qualifier,

@@ -14,8 +14,7 @@ import (
 func main() { worker.Serve(setup) }
 
 // setup reads the variables that a test can set: STORE chooses the store, SERIAL runs one handler at a time,
-// GROUPS sets OnDeadLetterGroup, MIDDLEWARE adds middleware, and
-// ORDERED adds the consumer of a queue with order_by.
+// GROUPS sets OnDeadLetterGroup, MIDDLEWARE adds middleware, and ORDERED adds the consumer of a queue with order_by.
 func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	db, err := openStore(ctx, env)
 	if err != nil {

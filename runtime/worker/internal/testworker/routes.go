@@ -137,6 +137,10 @@ func (rs routes) callAdmin(ctx context.Context, job string) (worker.Response, er
 		err = errors.Join(err, runtime.Maintain(ctx, rs.cfg))
 	case "discard":
 		result, err = a.Discard(ctx, admin.Filter{All: true}, admin.Options{Verdict: admin.Happened})
+	case "pause":
+		result, err = a.Pause(ctx, "", "payments", admin.PauseOptions{Note: "a test"})
+	case "resume":
+		result, err = a.Resume(ctx, "", "payments", admin.ResumeOptions{})
 	case "import":
 		keys := make([]string, 200)
 		for i := range keys {
