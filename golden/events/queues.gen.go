@@ -541,6 +541,8 @@ var queueReminders = &wire.Queue{
 }
 
 // RemindersProducer sends to the queue reminders.
+//
+// The queue is cancellable, so neither a delayed send nor a cancel can go through a bare broker.
 type RemindersProducer struct {
 	sender runtime.Sender
 }

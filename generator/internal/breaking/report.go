@@ -113,6 +113,13 @@ var (
 
 // These rules are about cancellable, schedule and breaker.
 var (
+	cancellableAdded = rule{
+		id: "cancellable-added",
+		consequence: "a delayed send to it fails if it goes to a bare broker, " +
+			"and a cancel does not find what old producers have sent",
+		advice: "make sure that delayed sends go through a store or a runtime.Config, " +
+			"deploy every producer before anything relies on a cancel, and accept this",
+	}
 	cancellableRemoved = rule{
 		id:          "cancellable-removed",
 		consequence: "a delayed message runs although it is no longer wanted",
@@ -147,7 +154,6 @@ const (
 	changeBrokerFirst   = "change-broker-first"
 	subscriberAdded     = "subscriber-added"
 	marksStartEmpty     = "marks-start-empty"
-	cancellableAdded    = "cancellable-added"
 	scheduleAdded       = "schedule-added"
 	scheduleChanged     = "schedule-changed"
 	breakerAdded        = "breaker-added"

@@ -16,9 +16,7 @@ func compareCancellable(r *reporter, old, now *spec.Queue) {
 	case old.Cancellable && old.Name != now.Name:
 		r.errorf(cancelMissesKeys, old.Name, now.Pos, "the cancellable queue %q becomes %q", old.Name, now.Name)
 	case !old.Cancellable && now.Cancellable && old.Name == now.Name:
-		r.warnf(cancellableAdded, now.Name, now.Pos, "the queue %q becomes cancellable, which covers only what "+
-			"new producers send; a cancel reports false for any other message, and that message runs; "+
-			"deploy every producer before anything relies on it", now.Name)
+		r.errorf(cancellableAdded, now.Name, now.Pos, "the queue %q becomes cancellable", now.Name)
 	}
 }
 

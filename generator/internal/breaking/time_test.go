@@ -22,7 +22,7 @@ queues:
 
 func TestCancellable(t *testing.T) {
 	checkChanges(t, withTime, []change{
-		{"plain: {", "plain: {cancellable: true, ", "cancellable-added:plain", "warning: "},
+		{"plain: {", "plain: {cancellable: true, ", "cancellable-added:plain", "bare broker"},
 		{"cancellable: true, ", "", "cancellable-removed:later go-source-changed:LaterProducer.CancelA", ""},
 		{"key: [id]", "key: [id, n]", "cancel-misses-messages:later key-changed:later", "cannot cancel"},
 		{"key: [id]", "key: [id], key_format: 'later:{id}'", "", ""},

@@ -51,7 +51,7 @@ func writeProducer(f *jen.File, q *spec.Queue) {
 	queue := gonames.Queue(q)
 	producer := senderType{name: queue.Producer, target: queue.Var}
 	summary := queue.Producer + " sends to the queue " + q.Name + "."
-	declare(f, summary, describeOrderedSends(q), describeTickSends(q), q.Doc).
+	declare(f, summary, describeOrderedSends(q), describeCancellableSends(q), describeTickSends(q), q.Doc).
 		Type().Id(queue.Producer).Struct(jen.Id("sender").Add(runtimeName("Sender")))
 	declare(f, queue.NewProducer+" returns a producer that sends through a broker, or in a transaction.").
 		Func().Id(queue.NewProducer).Params(jen.Id("sender").Add(runtimeName("Sender"))).Id(queue.Producer).

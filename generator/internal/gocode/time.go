@@ -52,6 +52,14 @@ func breakerValue(b *spec.Breaker) jen.Code {
 	return runtimeName("Breaker").Values(keyed("Failures", jen.Lit(b.Failures)), keyed("Pause", durationValue(b.Pause)))
 }
 
+// describeCancellableSends says what the producer of a cancellable queue must know. It is empty for other queues.
+func describeCancellableSends(q *spec.Queue) string {
+	if !q.Cancellable {
+		return ""
+	}
+	return "The queue is cancellable, so neither a delayed send nor a cancel can go through a bare broker."
+}
+
 // describeSchedule says when the handler of a queue is called. It is empty for a queue without a schedule.
 func describeSchedule(q *spec.Queue) string {
 	if q.Schedule == nil {
