@@ -61,7 +61,8 @@ type Config struct {
 	// If it is below 10 seconds, it is also the wait for the first call.
 	DeadLetterGroupInterval time.Duration
 	// OnError is called for what needs a person and is no dead letter: an error of the store or the
-	// broker that one message or the configuration causes, and an outage that has lasted a minute.
+	// broker that one message or the configuration causes, an outage that has lasted a minute, a
+	// breaker that opens, and a pause that nears the broker's retention.
 	// It is called at most once a minute for each queue and operation, and has 5 seconds to return.
 	// The same is logged at the error level.
 	OnError func(context.Context, error)
