@@ -28,7 +28,6 @@ func (c *Consumer) probe(permit *pause.Permit, tracker *inflight.Tracker, dispat
 	// Give up the lease after a while. The queue may be empty, but it may also be that this process cannot reach
 	// its broker, or has no free worker.
 	window := time.AfterFunc(max(c.Lease, minProbeWindow), permit.Stop)
-	defer window.Stop()
 
 	ctx := permit.Context()
 	for c.Workers.WaitForRoom(ctx) && c.waitForStore(ctx) {
@@ -37,7 +36,8 @@ func (c *Consumer) probe(permit *pause.Permit, tracker *inflight.Tracker, dispat
 			dispatcher.processNow(permit, candidates[0])
 		}
 	}
-	if !permit.Release() {
+	tookTooLong := !window.Stop()
+	if ran := permit.Release(); tookTooLong && !ran {
 		wait.Sleep(c.Phases.Stop, probeYield)
 	}
 }

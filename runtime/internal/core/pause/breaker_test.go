@@ -291,10 +291,13 @@ func TestTheOpeningAlertsEvenIfItsAnswerIsLost(t *testing.T) {
 func TestAnOperatorLiftsABreaker(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.open("a", "b")
+		w.dropMessages("1 = 1")
+		sleep(probePause + time.Second) // The probe now waits for a message.
 		w.answer(always(nil))
 		w.lift(driver.PausedByBreaker)
-		sleep(2 * time.Second)
-		equal(t, w.read(&w.done), []string{"a", "b"})
+		sleep(time.Second)
+		w.send("c", "d")
+		equal(t, w.read(&w.done), []string{"c", "d"})
 	})
 }
 
