@@ -187,20 +187,17 @@ func (g *Gate) Wait() *Permit {
 			due = time.After(time.Until(next.at))
 		}
 
-		var err error
 		select {
 		case <-ctx.Done():
 		case <-observed:
 		case <-due:
-			var permit *Permit
-			if !next.isProbe {
-				err = g.watcher.Look(ctx)
-			} else if permit, err = g.leaseProbe(nil); permit != nil {
+			permit, err := g.take(next)
+			if permit != nil {
 				return permit
 			}
-		}
-		if err != nil {
-			wait.Sleep(ctx, lookInterval) // The watcher or the retrier reports it.
+			if err != nil {
+				wait.Sleep(ctx, lookInterval) // The watcher or the retrier reports it.
+			}
 		}
 	}
 	return nil
@@ -211,6 +208,14 @@ func (g *Gate) Wait() *Permit {
 type step struct {
 	at      time.Time // on the process's clock; zero for no step
 	isProbe bool
+}
+
+// take takes a step, and returns a permit if that has leased a probe.
+func (g *Gate) take(next step) (*Permit, error) {
+	if next.isProbe {
+		return g.leaseProbe(nil)
+	}
+	return nil, g.watcher.Look(g.config.Phases.Stop)
 }
 
 // plan reports whether the queue may work. If not, it returns the next step, and a channel that is closed when

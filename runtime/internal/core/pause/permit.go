@@ -54,7 +54,8 @@ func (p *Permit) HandBackDelay() time.Duration {
 
 // timeLeft returns when a pause that is in force may next let a message run.
 func (g *Gate) timeLeft(r record) time.Duration {
-	switch breaker := g.config.Breaker; {
+	breaker := g.config.Breaker
+	switch {
 	case r.Cause == driver.PausedByBreaker && r.probeIsDue():
 		return breaker.passOverTime()
 	case r.Cause == driver.PausedByBreaker:
