@@ -80,6 +80,7 @@ func (a *assembler) close() {
 type queueParts struct {
 	consumer *consumer.Consumer
 	gate     *pause.Gate
+	snoozer  *inbox.Snoozer // nil for an ordered queue, and if the store has no inbox
 	alerter  *alerts.Alerter
 	sweeper  sweep.Sweeper
 }
@@ -111,6 +112,8 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		Logger:  logger,
 	}
 
+	snoozer := a.snoozer(c, attempts, retrier)
+
 	handlers := &handler.Runner{
 		Store:      cfg.Store,
 		Route:      a.route,
@@ -136,6 +139,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		StoreReady:   a.storeReady,
 		Handlers:     handlers,
 		Attempts:     attempts,
+		Snoozer:      snoozer,
 		DeadLetters:  deadletter.Writer{Store: cfg.Store, Inbox: ordered, Grouper: a.grouper, Retrier: retrier},
 		OnDeadLetter: alerter.Notify,
 		Workers:      workers,
@@ -162,7 +166,8 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 	})
 
 	return queueParts{
-		gate: gate,
+		gate:    gate,
+		snoozer: snoozer,
 		consumer: &consumer.Consumer{
 			BatchSize:  settings.MaxBatchSize,
 			Lease:      cfg.Lease,
@@ -196,6 +201,25 @@ func (a *assembler) retentionWhilePaused(c Consumer) time.Duration {
 		return 0
 	}
 	return c.queue.Retention
+}
+
+// snoozer builds the inbox of a queue without order_by. It returns nil for another queue, or if the store has none.
+func (a *assembler) snoozer(c Consumer, attempts *attemptlog.Log, retrier *outage.Retrier) *inbox.Snoozer {
+	store, ok := a.cfg.Store.(driver.SnoozeKeeper)
+	if _, err := pause.KeeperOf(a.cfg.Store); !ok || err != nil || c.queue.Order != nil {
+		return nil
+	}
+	snoozer := inbox.NewSnoozer(inbox.SnoozerConfig{
+		Store:      store,
+		Scope:      a.cfg.Scope,
+		Consumer:   c.Describe(a.cfg),
+		Attempts:   attempts,
+		Phases:     a.phases,
+		Retrier:    retrier,
+		Supervisor: a.supervisor,
+	})
+	a.pauses.OnLook(snoozer.OnLook)
+	return snoozer
 }
 
 // inboxKeeper builds the part that fills one inbox of an ordered queue.

@@ -30,12 +30,14 @@ func Process(
 	}
 
 	queue := a.queue(c, nil)
-	queue.consumer.ProcessBatch(msgs, settle)
-	return errors.Join(queue.alerter.FireIfNotified(a.phases.Abort), a.grouper.FireIfNotified(a.phases.Abort))
+	queue.processPushed(msgs, settle)
+	err = queue.drainIfOverdue()
+	return errors.Join(err, queue.alerter.FireIfNotified(a.phases.Abort), a.grouper.FireIfNotified(a.phases.Abort))
 }
 
 // Maintain does once what [Run] does in the background: it relays the outbox, and for each of
-// consumers sends the ticks and fires the alerts that are due, and sweeps old claims. It is for adapters.
+// consumers sends the ticks and fires the alerts that are due, runs up to 100 messages that are due in
+// the inboxes, and sweeps old claims. It is for adapters.
 func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	a, err := newAssembler(ctx, cfg, consumers)
 	if err != nil {
@@ -70,10 +72,28 @@ func Maintain(ctx context.Context, cfg Config, consumers ...Consumer) error {
 	for _, queue := range queues {
 		errs = append(errs, queue.alerter.FireDue(ctx), queue.gate.Upkeep(ctx))
 	}
-	errs = append(errs, a.grouper.FireDue(ctx))
+	errs = append(errs, a.grouper.FireDue(ctx), a.runInboxes(queues))
 	// Sweep last, as a long sweep may use up the time or the calls that the platform allows.
 	for _, queue := range queues {
 		errs = append(errs, queue.sweeper.Drain(ctx))
 	}
 	return errors.Join(errs...)
+}
+
+// runInboxes runs the messages that are due in the inboxes, and then relays and alerts what their handlers have left.
+// It comes after the first round of those, as handlers may take long.
+func (a *assembler) runInboxes(queues []queueParts) error {
+	ranAny, err := drainInboxes(queues)
+	if !ranAny {
+		return err
+	}
+	errs := []error{err}
+	for _, queue := range queues {
+		errs = append(errs, queue.alerter.FireIfNotified(a.phases.Abort))
+	}
+	if a.route.Relay {
+		outbox := a.outbox()
+		errs = append(errs, outbox.relay.Drain(), outbox.alerter.FireIfNotified(a.phases.Abort))
+	}
+	return errors.Join(append(errs, a.grouper.FireIfNotified(a.phases.Abort))...)
 }

@@ -81,6 +81,10 @@ func (q queueParts) run(ctx context.Context, sub driver.Subscription) {
 	stopAlerts := q.alerter.Start()
 	defer stopAlerts()
 
+	if q.snoozer != nil {
+		sub = q.snoozer.Merge(sub)
+		defer func() { _ = sub.Close() }() // A message that it cannot hand back comes again when its lease ends.
+	}
 	q.consumer.Run(sub)
 }
 

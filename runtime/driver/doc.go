@@ -16,6 +16,7 @@
 //   - A Subscription may be a [Poller].
 //   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Grouper], a [HeaderKeeper], an
 //     [Orderer], a [PauseKeeper], a [SharedOutbox], a [SingleWriter] or a [Tallier].
+//   - A [PauseKeeper] may be a [SnoozeKeeper].
 //   - A [Tx] may be an [AtomicSender], a [HeaderKeeper] or an [Outliver].
 //   - For delays, a Broker may be a [DelayLimiter], and a Store an [OutboxCanceller]. Any [Sender] may be a
 //     [Canceller], and a Sender or a Store a [DelayKeeper].

@@ -30,6 +30,9 @@ type Pauses struct {
 	Now time.Time
 	// Records are in any order.
 	Records []Pause
+	// InboxDue is set by a [SnoozeKeeper]. For each queue of the scope whose inbox has messages, it says when the
+	// first of them is due, or when its lease ends.
+	InboxDue map[string]time.Time
 }
 
 // A PauseCause says what has paused a queue. No cause ends the pause of another.

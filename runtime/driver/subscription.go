@@ -59,7 +59,8 @@ type Message struct {
 	// Dead is true if the message comes from the broker's own dead letter queue.
 	Dead bool
 	// FreeHandBack is true if [HandBack] does not raise Attempt. If it is false, the runtime keeps a message that
-	// has to wait and does not hand it back, unless too many messages are waiting.
+	// has to wait and does not hand it back, unless too many messages are waiting. If it is true, a snoozed
+	// message waits with the broker, which must then keep it however often it is handed back.
 	FreeHandBack bool
 	// Receipt is for the adapter, which may keep in it whatever Extend and Settle need. The runtime ignores it.
 	Receipt any

@@ -116,6 +116,7 @@ func allTests() testGroup {
 	add("headers", headerTests)
 	add("atomic", atomicTests)
 	add("inbox", inboxTests)
+	add("snooze_keeper", snoozeKeeperTests)
 
 	// These groups run the runtime on the pair. They are in the files protocol_*.go.
 	add("arrival", arrivalTests)
@@ -132,6 +133,7 @@ func allTests() testGroup {
 	add("group_commit", groupCommitTests, useGroupCommit)
 	add("events", eventTests, withoutSpy)
 	add("back_pressure", backPressureTests, withoutSpy)
+	add("snooze", snoozeTests, withoutSpy)
 	add("newest_wins", newestWinsTests, needMarks)
 	add("newest_wins_in_groups", newestWinsTests, needMarks, useGroupCommit)
 

@@ -102,6 +102,14 @@ CREATE TABLE IF NOT EXISTS qgen_order_cursors (
     INDEX qgen_order_cursors_gap (lane, gap_reported, gap_since)
 ) ENGINE = InnoDB;
 
+-- Each inbox that has had a snoozed message. Its messages are the rows of qgen_messages in this lane.
+CREATE TABLE IF NOT EXISTS qgen_inboxes (
+    scope VARBINARY(100) NOT NULL,
+    queue VARBINARY(100) NOT NULL,
+    lane  VARBINARY(200) NOT NULL,
+    PRIMARY KEY (scope, queue)
+) ENGINE = InnoDB;
+
 -- The latest pause of a queue for each cause: operator, throttle or breaker. It is in force from started_at until
 -- ends_at. A time that is not set is 0. The runtime keeps a breaker's failures in state. No row is ever swept.
 CREATE TABLE IF NOT EXISTS qgen_pauses (

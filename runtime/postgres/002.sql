@@ -103,6 +103,14 @@ CREATE TABLE IF NOT EXISTS qgen_order_cursors (
 
 CREATE INDEX IF NOT EXISTS qgen_order_cursors_gap ON qgen_order_cursors (lane, gap_reported, gap_since);
 
+-- Each inbox that has had a snoozed message. Its messages are the rows of qgen_messages in this lane.
+CREATE TABLE IF NOT EXISTS qgen_inboxes (
+    scope TEXT COLLATE "C" NOT NULL,
+    queue TEXT COLLATE "C" NOT NULL,
+    lane  TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (scope, queue)
+);
+
 -- The latest pause of a queue for each cause: operator, throttle or breaker. It is in force from started_at until
 -- ends_at. A time that is not set is 0. The runtime keeps a breaker's failures in state. No row is ever swept.
 CREATE TABLE IF NOT EXISTS qgen_pauses (

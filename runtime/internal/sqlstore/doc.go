@@ -6,6 +6,7 @@
 //	sqldb        connections, transactions, retries and errors; it knows no table
 //	schema       migrations                                 qgen_migrations
 //	queue        sending, fetching, settling, the outbox    qgen_messages, qgen_cancellable, qgen_queues
+//	inboxes      where snoozed messages wait                qgen_inboxes
 //	claims       which keys are running or done             qgen_processed_messages
 //	marks        the newest version of each entity          qgen_marks
 //	attempts     how the deliveries of a message ended      qgen_attempts

@@ -13,6 +13,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/inboxes"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
@@ -105,6 +106,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		RecordsRoutes: isLatest,
 		Outdated:      state.Outdated,
 	})
+	s.inboxes = inboxes.New(db, s.messages, state.Outdated)
 	s.schedules = schedules.New(db, s.messages, state.Outdated)
 	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, state.Outdated)

@@ -11,6 +11,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/claims"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/deadletters"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/inboxes"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/limits"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/order"
@@ -32,6 +33,7 @@ type Store struct {
 
 	db          *sqldb.DB
 	messages    *queue.Table
+	inboxes     *inboxes.Table
 	claims      *claims.Table
 	marks       *marks.Table
 	completer   completer.Completer
@@ -51,6 +53,7 @@ var _ interface {
 	driver.Grouper
 	driver.MarkKeeper
 	driver.AttemptLog
+	driver.SnoozeKeeper
 	driver.PauseKeeper
 	driver.Attacher
 	driver.ServiceLog
@@ -87,6 +90,16 @@ func (s *Store) Subscribe(_ context.Context, c driver.Consumer) (driver.Subscrip
 func (s *Store) Inbox(_ context.Context, r driver.Route, c driver.Consumer, o driver.Order) (driver.Inbox, error) {
 	s.db.ReserveSlot(c.Queue.Name)
 	return s.order.Inbox(r, c, o)
+}
+
+// KeepSnoozed implements [driver.SnoozeKeeper].
+func (s *Store) KeepSnoozed(ctx context.Context, scope string, q driver.Queue, batch []driver.Snoozed) error {
+	return s.inboxes.KeepSnoozed(ctx, scope, q, batch)
+}
+
+// SubscribeToSnoozed implements [driver.SnoozeKeeper].
+func (s *Store) SubscribeToSnoozed(scope string, c driver.Consumer) driver.PollSubscription {
+	return s.inboxes.SubscribeToSnoozed(scope, c)
 }
 
 // Outbox implements [driver.Outbox].

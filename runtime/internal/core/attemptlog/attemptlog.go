@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -25,6 +26,7 @@ type Log struct {
 	Logger       *slog.Logger
 
 	unsupported atomic.Bool // whether Store has answered that it cannot keep a log, as with old tables
+	moved       sync.Map    // has the deliveries that were passed to KeepAfterAck, until they are acked
 }
 
 // IsSupported reports whether the store keeps a log, as far as is known. If it does not, the other methods
@@ -80,11 +82,25 @@ func (l *Log) save(ctx context.Context, msg *driver.Message, history protocol.Hi
 	})
 }
 
+// RecordBefore records the history that the given delivery, which is still to come, starts from. If that fails, the
+// error has been reported, and the delivery is taken to follow a crash, which at first costs no attempt.
+func (l *Log) RecordBefore(ctx context.Context, next *driver.Message, history protocol.History) {
+	previous := *next
+	previous.Attempt--
+	_ = l.save(ctx, &previous, history, protocol.NotRunning)
+}
+
+// KeepAfterAck has [Log.ForgetAcked] pass over one delivery, whose message goes on in the inbox.
+func (l *Log) KeepAfterAck(msg *driver.Message) { l.moved.Store(msg, true) }
+
 // ForgetAcked deletes the records of the messages that settlements have acked. If that fails, it only logs a
 // warning, as the store deletes old records by itself in the end.
 func (l *Log) ForgetAcked(ctx context.Context, settlements []driver.Settlement) {
 	var ids []string
 	for _, s := range settlements {
+		if _, isMoved := l.moved.LoadAndDelete(s.Message); isMoved {
+			continue
+		}
 		if s.Action == driver.Ack && protocol.IsRedelivered(s.Message) {
 			ids = append(ids, s.Message.ID)
 		}

@@ -59,20 +59,17 @@ func (r *Recorder) Retry(ctx context.Context, next protocol.History) {
 }
 
 // Snooze records the history that the next delivery starts from, if the message is handed back after a run that
-// has spent no attempt. It writes nothing if the log says that already, as it does for most snoozes.
-func (r *Recorder) Snooze(ctx context.Context, present, next protocol.History) {
+// has spent no attempt. It writes nothing if that delivery will count as the first.
+func (r *Recorder) Snooze(ctx context.Context, next protocol.History) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.running = false
-
-	last := *r.Message
-	if last.FreeHandBack {
-		if next == present {
-			return
-		}
-		last.Attempt-- // The next delivery will have the number of this one.
+	switch {
+	case !r.Message.FreeHandBack:
+		_ = r.Log.save(ctx, r.Message, next, protocol.NotRunning)
+	case protocol.IsRedelivered(r.Message):
+		r.Log.RecordBefore(ctx, r.Message, next) // The next delivery will have the number of this one.
 	}
-	_ = r.Log.save(ctx, &last, next, protocol.NotRunning)
 }
 
 // End records that the run is over, so that the next delivery does not take it for a crash.

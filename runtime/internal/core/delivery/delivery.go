@@ -53,7 +53,7 @@ func (d *Delivery) facts() protocol.Delivery {
 		Message:       d.msg,
 		History:       d.history,
 		HasAttemptLog: d.processor.Attempts.IsSupported(),
-		HasInbox:      d.processor.Attempts.IsSupported(),
+		HasInbox:      d.processor.Snoozer != nil,
 	}
 }
 

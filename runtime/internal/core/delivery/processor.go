@@ -20,6 +20,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/attemptlog"
 	"github.com/qgen-go/qgen/runtime/internal/core/deadletter"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/core/inbox"
 	"github.com/qgen-go/qgen/runtime/internal/core/isolation"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
@@ -43,6 +44,7 @@ type Processor struct {
 	StoreReady   func(context.Context) error // returns an error while the store could not renew a claim
 	Handlers     *handler.Runner
 	Attempts     *attemptlog.Log
+	Snoozer      *inbox.Snoozer // nil for an ordered queue, and if the store has no inbox
 	DeadLetters  deadletter.Writer
 	OnDeadLetter func() // is called after a dead letter has been stored
 

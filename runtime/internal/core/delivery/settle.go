@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
@@ -13,6 +14,10 @@ import (
 // carryOut does what a decision demands before the broker may hear of it, and returns the settlement.
 // The decision's action must be one that ends a delivery.
 func (d *Delivery) carryOut(decision protocol.Decision) driver.Settlement {
+	if errors.Is(decision.Cause, protocol.ErrNoInbox) {
+		d.processor.Retrier.Reporter.Report(d.ctx, "let a message wait for free", protocol.ErrNoInbox)
+	}
+
 	switch decision.Action {
 	case protocol.AckDone:
 		d.log(slog.LevelDebug, "handled a message")
@@ -135,6 +140,9 @@ func (d *Delivery) end(outcome driver.Outcome, cause error, settlement driver.Se
 		d.result.Err = cause
 		d.result.Delay = settlement.Delay
 		d.onEnd(d.result)
+	}
+	if settlement.Action == driver.Ack {
+		settlement.Delay = 0 // That of a message in the inbox is only for the observer.
 	}
 	settlement.Message = d.msg
 	return settlement

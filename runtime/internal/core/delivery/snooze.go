@@ -5,10 +5,12 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
+	"github.com/qgen-go/qgen/runtime/internal/core/inbox"
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
-// snooze has a message whose handler has run delivered again, without spending an attempt.
+// snooze has a message whose handler has run delivered again, without spending an attempt. Unless its broker keeps
+// it for free, it waits in the inbox. If the inbox refuses it, it is handed back all the same.
 func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 	var outcome driver.Outcome
 	switch decision.Action {
@@ -24,6 +26,12 @@ func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 		d.log(slog.LevelDebug, "snoozed a message", "retry_in", decision.Delay)
 	}
 
-	d.recorder.Snooze(d.processor.Phases.Final, d.history, decision.Next)
+	p := d.processor
+	wait := inbox.Wait{Message: d.msg, Next: decision.Next, Delay: decision.Delay}
+	if !d.msg.FreeHandBack && p.Snoozer.Keep(wait) {
+		// The inbox has the message now. If the process dies before this ack, it waits in both places.
+		return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.Ack, Delay: decision.Delay})
+	}
+	d.recorder.Snooze(p.Phases.Final, decision.Next)
 	return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.HandBack, Delay: decision.Delay})
 }

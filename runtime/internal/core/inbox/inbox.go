@@ -1,5 +1,9 @@
-// Package inbox is the background service of an ordered queue. It moves arriving messages to the store's
+// Package inbox moves messages from their broker to the consumer's store, where they can wait for any time.
+//
+// A [Keeper] is the background service of an ordered queue. It moves each arriving message to the store's
 // [driver.Inbox], which hands them to the consumer in order, and it looks after keys that have stopped.
+//
+// A [Snoozer] serves any other queue. It moves only a message that has to wait, as after a snooze.
 package inbox
 
 import (

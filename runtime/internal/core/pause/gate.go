@@ -154,6 +154,13 @@ func (g *Gate) allowsLocked(p *Permit) bool {
 	}
 }
 
+// IsPaused reports whether the queue may do no ordinary work, as far as the gate knows.
+func (g *Gate) IsPaused() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.isHeldLocked() || g.pauses(g.breakerLocked())
+}
+
 // Permit returns a permit for ordinary work, which has already ended if the queue is paused.
 func (g *Gate) Permit() *Permit { return g.issue(nil) }
 

@@ -82,8 +82,8 @@ func (r Result) requestedWait() (Action, time.Duration) {
 }
 
 // ErrNoInbox is in the cause of a decision that spends an attempt on a snooze or a throttle.
-var ErrNoInbox = errors.New("this has spent an attempt, because the broker counts each delivery, and the store " +
-	"has no inbox to keep the message in; migrate the store's tables, or upgrade its adapter")
+var ErrNoInbox = errors.New("a snooze or a throttle spends an attempt, because the broker counts each delivery and " +
+	"the store has no inbox; migrate the store's tables, or upgrade its adapter to a driver.SnoozeKeeper")
 
 // CanWaitForFree reports whether a message can wait any number of times, and for any time in all, without
 // losing an attempt.

@@ -20,7 +20,7 @@ func newLanes(name, home string) lanes {
 // lanesOf returns the lanes of a queue whose messages take the given route.
 func (t *Tables) lanesOf(route driver.Route, name string) lanes {
 	if route.Relay {
-		return newLanes(name, queue.InboxPrefix+route.Scope+":"+name)
+		return newLanes(name, queue.InboxLane(route.Scope, name))
 	}
 	return newLanes(name, t.messages.Lane(route, name))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/inboxes"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
@@ -35,8 +36,15 @@ func (t *Table) Pauses(ctx context.Context, scope string) (driver.Pauses, error)
 	if t.unsupported != nil {
 		return driver.Pauses{}, t.unsupported
 	}
-	return t.read(ctx, "p.scope = ?", scope)
+	const dueInboxes = ` UNION ALL SELECT {now}, i.scope, i.queue, '` + inboxRow + `', ` + inboxes.NextDue + `,
+		NULL, NULL, '', '', '' FROM qgen_inboxes i WHERE i.scope = ?`
+	// A plan from the time when there were few messages might read all of them.
+	args := sqldb.Runner{Dialect: t.db.Dialect()}.WithFreshPlan(scope, scope)
+	return t.read(ctx, "p.scope = ?"+dueInboxes, args...)
 }
+
+// inboxRow is the cause of a row of [Table.read] that is no pause. Its start is when an inbox has a message due.
+const inboxRow = "inbox"
 
 // read returns the records that meet a condition, sorted by queue, scope and cause, and the time.
 func (t *Table) read(ctx context.Context, condition string, args ...any) (driver.Pauses, error) {
@@ -44,7 +52,7 @@ func (t *Table) read(ctx context.Context, condition string, args ...any) (driver
 	query := `SELECT {now}, COALESCE(p.scope, ''), COALESCE(p.queue, ''), COALESCE(p.cause, ''),
 		NULLIF(p.started_at, 0), NULLIF(p.ends_at, 0), NULLIF(p.probe_at, 0),
 		COALESCE(p.reason, ''), COALESCE(p.state, ''), COALESCE(p.version, '')
-		FROM (SELECT 1 AS n) AS one LEFT JOIN qgen_pauses p ON ` + condition + ` ORDER BY p.queue, p.scope, p.cause`
+		FROM (SELECT 1 AS n) AS one LEFT JOIN qgen_pauses p ON ` + condition + ` ORDER BY 3, 2, 4`
 
 	var found driver.Pauses
 	columns := func(p *driver.Pause) []any {
@@ -59,7 +67,13 @@ func (t *Table) read(ctx context.Context, condition string, args ...any) (driver
 		return driver.Pauses{}, err
 	}
 	for _, row := range rows {
-		if row.Cause != "" {
+		switch {
+		case row.Cause == inboxRow && !row.Since.IsZero():
+			if found.InboxDue == nil {
+				found.InboxDue = map[string]time.Time{}
+			}
+			found.InboxDue[row.Queue] = row.Since
+		case row.Cause != inboxRow && row.Cause != "":
 			found.Records = append(found.Records, row)
 		}
 	}

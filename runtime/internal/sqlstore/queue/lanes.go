@@ -19,6 +19,9 @@ const (
 	isNotice = `lane LIKE '` + OrderPrefix + `____________:sent'`
 )
 
+// InboxLane returns the lane of a queue's inbox. It is stored, so it must never change.
+func InboxLane(scope, queue string) string { return InboxPrefix + scope + ":" + queue }
+
 // InboxScope reports whether lane is that of an inbox, and if so returns its scope.
 func InboxScope(lane string) (scope string, isInbox bool) {
 	rest, isInbox := strings.CutPrefix(lane, InboxPrefix)

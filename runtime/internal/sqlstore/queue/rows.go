@@ -30,12 +30,22 @@ type Row struct {
 
 // InsertRows stores rows with exec, in their order. It wakes no consumer.
 func (t *Table) InsertRows(ctx context.Context, exec ExecFunc, rows []Row) error {
+	return t.insertRows(ctx, exec, "?", rows)
+}
+
+// InsertDelayedRows is like [Table.InsertRows], but counts the DueAt of each row from the present time.
+func (t *Table) InsertDelayedRows(ctx context.Context, exec ExecFunc, rows []Row) error {
+	return t.insertRows(ctx, exec, "{now} + ?", rows)
+}
+
+// insertRows takes the expression for the column due_at, whose argument is the DueAt of a row.
+func (t *Table) insertRows(ctx context.Context, exec ExecFunc, dueAt string, rows []Row) error {
 	const (
 		insert = `INSERT INTO {qualifier}qgen_messages
 			(id, lane, queue, retention_seconds, header, body, attempts, last_error, due_at, sent_at) VALUES `
-		values     = `(?, ?, ?, ?, ?, ?, ?, NULLIF(?, ''), ?, COALESCE(?, {now}))`
 		argsPerRow = 10
 	)
+	values := `(?, ?, ?, ?, ?, ?, ?, NULLIF(?, ''), ` + dueAt + `, COALESCE(?, {now}))`
 	sizeOf := func(row Row) int { return len(row.Message.Body) }
 	for part := range split.Within(rows, t.maxRows(argsPerRow), driver.MaxBatchBytes, sizeOf) {
 		args := make([]any, 0, len(part)*argsPerRow)
@@ -92,6 +102,11 @@ func (t *Table) SubscribeToLane(lane string, lease time.Duration) driver.Subscri
 	s := t.subscribe(lane, "", lease)
 	s.limit = t.config.Dialect.ShortLaneLimit
 	return s
+}
+
+// SubscribeToInbox returns a subscription to the due messages of a queue's inbox.
+func (t *Table) SubscribeToInbox(scope string, c driver.Consumer) driver.PollSubscription {
+	return t.subscribe(InboxLane(scope, c.Queue.Name), "", c.Lease)
 }
 
 // Seq returns the row of a message that a subscription has delivered.

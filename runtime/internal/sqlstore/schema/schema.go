@@ -38,6 +38,7 @@ type Dialect struct {
 const ReadLatestTables = `SELECT 1 FROM qgen_attempts, qgen_queues, qgen_services, qgen_dead_letter_headers,
 	qgen_dead_letter_tallies,
 	qgen_marks, qgen_order_counters, qgen_order_keys, qgen_order_cursors, qgen_cancellable, qgen_waits,
+	qgen_inboxes,
 	qgen_pauses, qgen_schedules WHERE 1 = 0`
 
 // Script returns the SQL that brings a database of any version up to date. The argument is the

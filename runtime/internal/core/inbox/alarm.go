@@ -1,0 +1,47 @@
+package inbox
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// alarmHorizon is the longest time for which a timer is set. The pauses are looked at about once a second, so
+	// one of those looks sets the timer for a message that is due later.
+	alarmHorizon = 2 * time.Second
+	// alarmMargin makes up for a store that rounds its times to the millisecond.
+	alarmMargin = 2 * time.Millisecond
+)
+
+// An alarm says when an inbox is worth reading. If it misses a message, the next look at the pauses finds that.
+type alarm struct {
+	// due has an element while the inbox may have a message due. Whoever takes it reads the inbox.
+	due chan struct{}
+	// overdue is how long the first message had been due at the last look that found one.
+	overdue atomic.Int64
+}
+
+func newAlarm() *alarm { return &alarm{due: make(chan struct{}, 1)} }
+
+// set notes that a message is due after the given time.
+func (a *alarm) set(after time.Duration) {
+	switch {
+	case after <= 0:
+		a.ring()
+	case after <= alarmHorizon:
+		time.AfterFunc(after+alarmMargin, a.ring)
+	}
+}
+
+// setFromLook is like set, for the first message of the inbox.
+func (a *alarm) setFromLook(after time.Duration) {
+	a.overdue.Store(int64(-after))
+	a.set(after)
+}
+
+func (a *alarm) ring() {
+	select {
+	case a.due <- struct{}{}:
+	default:
+	}
+}
