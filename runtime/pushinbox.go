@@ -66,11 +66,16 @@ func drainInboxes(queues []queueParts) (ranAny bool, _ error) {
 
 	var errs []error
 	left := maxDrained
-	for i, q := range due {
-		// Each queue gets an equal share of what those before it have left.
-		count, err := q.drainInbox(max(left/(len(due)-i), 1))
+	for len(due) > 0 && left > 0 {
+		// A queue gets an equal share of what is left. If it uses all of that, it gets another after the others.
+		q, share := due[0], max(left/len(due), 1)
+		due = due[1:]
+		count, err := q.drainInbox(share)
 		left -= count
 		errs = append(errs, err)
+		if count == share && err == nil && !q.gate.IsPaused() {
+			due = append(due, q)
+		}
 	}
 	return left < maxDrained, errors.Join(errs...)
 }

@@ -28,9 +28,12 @@ func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 
 	p := d.processor
 	wait := inbox.Wait{Message: d.msg, Next: decision.Next, Delay: decision.Delay}
-	if !d.msg.FreeHandBack && p.Snoozer.Keep(wait) {
-		// The inbox has the message now. If the process dies before this ack, it waits in both places.
-		return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.Ack, Delay: decision.Delay})
+	if !d.msg.FreeHandBack {
+		d.recorder.End(p.Phases.Final, true) // From here on, nothing may record that the handler is running.
+		if p.Snoozer.Keep(wait) {
+			// If the process dies before this ack, the message waits in both places.
+			return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.Ack, Delay: decision.Delay})
+		}
 	}
 	d.recorder.Snooze(p.Phases.Final, decision.Next)
 	return d.end(outcome, decision.Cause, driver.Settlement{Action: driver.HandBack, Delay: decision.Delay})

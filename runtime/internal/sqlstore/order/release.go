@@ -176,6 +176,9 @@ func (rel *release) move(r sqldb.Runner, seqs []int64) (moved int, _ error) {
 		if !ok {
 			continue
 		}
+		if m.isLeased || orderKeyOf(&m.Message) != "" {
+			m.dueAt = 0 // Only a message in no order keeps its delay, as after a snooze: no other must stay behind it.
+		}
 		m.Header = rel.to.HeaderFor(m.Header)
 		if m.isLeased && rel.to.Lane == rel.lanes.home {
 			// Its consumer must still be able to settle it.
@@ -201,7 +204,7 @@ func (rel *release) move(r sqldb.Runner, seqs []int64) (moved int, _ error) {
 func (rel *release) newRow(m storedMessage) queue.Row {
 	if queue.IsOutbox(rel.to.Lane) {
 		m.Attempt, m.LastError = 0, "" // In an outbox, these are about the tries of the relay.
-		return queue.Row{Lane: rel.to.Lane, DueAt: m.now, Message: m.Message}
+		return queue.Row{Lane: rel.to.Lane, DueAt: max(m.now, m.dueAt), Message: m.Message}
 	}
 	// The earliest time puts it before the messages that have been sent without order since.
 	return queue.Row{Lane: rel.to.Lane, DueAt: 0, Message: m.Message}
@@ -211,23 +214,25 @@ func (rel *release) newRow(m storedMessage) queue.Row {
 type storedMessage struct {
 	driver.Message
 	isLeased bool
+	dueAt    int64
 	now      int64 // when it was read
 }
 
 // lockMessages returns those of the messages that are still in the backlog, by their seq.
 func (rel *release) lockMessages(r sqldb.Runner, seqs []int64) (map[int64]storedMessage, error) {
 	l := rel.lanes
-	query := `SELECT ` + queue.Columns + `, CASE WHEN receipt IS NOT NULL AND due_at > {now} THEN 1 ELSE 0 END, {now}
+	query := `SELECT ` + queue.Columns + `, CASE WHEN receipt IS NOT NULL AND due_at > {now} THEN 1 ELSE 0 END, {now},
+		CASE WHEN lane = ? THEN due_at ELSE 0 END
 		FROM qgen_messages` + rel.dialect.ByPrimaryKey + ` WHERE seq IN ` + sqldb.Placeholders(len(seqs)) + `
 		AND (` + l.isHeld() + ` OR lane > ? AND lane < ?) ORDER BY seq` + rel.dialect.ForUpdate
-	args := append(sqldb.Args(seqs), l.home, l.keysStart(), l.notices())
+	args := slices.Concat([]any{l.home}, sqldb.Args(seqs), []any{l.home, l.keysStart(), l.notices()})
 
 	var m storedMessage
 	var seq, retentionSeconds int64
 	var header []byte
 	dest := []any{
 		&seq, &m.ID, &m.Queue.Name, &retentionSeconds, &m.Body, &m.Attempt, sqldb.ScanTime(&m.Timestamp),
-		&m.LastError, &header, &m.isLeased, &m.now,
+		&m.LastError, &header, &m.isLeased, &m.now, &m.dueAt,
 	}
 	stored := map[int64]storedMessage{}
 	err := r.Each(query, r.WithFreshPlan(args...), dest, func() {
