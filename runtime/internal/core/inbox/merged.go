@@ -58,26 +58,30 @@ func (m *merged) Fetch(ctx context.Context, limit int) ([]*driver.Message, error
 		if m.pending == nil {
 			m.pending = m.startFetch(ctx, limit)
 		}
-		select {
-		case r := <-m.pending.result:
-			m.pending.cancel()
-			m.pending = nil
-			if len(r.msgs) > 0 || r.err != nil {
-				return r.msgs, r.err
-			}
-		case <-m.snoozer.alarm.due:
-			if msgs, err := m.poll(ctx, limit); len(msgs) > 0 || err != nil {
-				return msgs, err
-			}
-		case <-ctx.Done():
+		if msgs, err := m.next(ctx, limit); len(msgs) > 0 || err != nil {
+			return msgs, err
 		}
-
 		if ctx.Err() != nil {
 			if held := m.endPending(); len(held) > 0 {
 				return held, nil
 			}
 			return nil, ctx.Err()
 		}
+	}
+}
+
+// next waits until the pending fetch has ended, the inbox is worth reading, or ctx ends. If both sources are ready,
+// select chooses one at random.
+func (m *merged) next(ctx context.Context, limit int) ([]*driver.Message, error) {
+	select {
+	case r := <-m.pending.result:
+		m.pending.cancel()
+		m.pending = nil
+		return r.msgs, r.err
+	case <-m.snoozer.alarm.due:
+		return m.poll(ctx, limit)
+	case <-ctx.Done():
+		return nil, nil
 	}
 }
 
