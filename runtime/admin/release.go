@@ -25,7 +25,7 @@ type Released struct {
 
 // Release hands the messages of the queues that match f to a consumer without order, as is needed before a rollback
 // to an older program, or once order_by is removed. The filter must name a queue. Stop the consumers that have
-// order_by first.
+// order_by first. It also moves the snoozed messages in the inbox of a queue without order, with their delays.
 //
 // Each message keeps its id, body and headers, and those of one order key are sent in their order. Gaps are skipped,
 // and dead letters stay open but block nothing. A call that has been interrupted loses nothing, and can be repeated.

@@ -76,6 +76,7 @@ type adapter struct {
 	eventMethods
 	pauseMethods
 	scheduleMethods
+	snoozeMethods
 }
 
 // maxBody gives the adapter something to refuse as a [driver.Checker].

@@ -16,10 +16,10 @@
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
 //   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, pauses,
-//     relay, schedules and tallies.
+//     relay, schedules, snooze_keeper and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, newest_wins and
+// group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, snooze, newest_wins and
 // newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with

@@ -54,6 +54,7 @@ var contracts = map[string]contract{
 	"Schedules":    scheduleFaults,
 	"Atomic":       atomicFaults,
 	"Inbox":        inboxFaults,
+	"Snoozes":      snoozeFaults,
 }
 
 // allFaults returns each fault by the name of its subtest.

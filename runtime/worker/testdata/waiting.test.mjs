@@ -141,3 +141,111 @@ test("a batch of 10 that waits five minutes for a slot makes few calls", { timeo
   t.diagnostic(`${waiting} calls to D1 while waiting, and ${(await control()).storeCalls - before} in all`);
   ok(waiting < 40, `${waiting} calls`);
 });
+
+for (const store of ["d1", "object"]) {
+  test(`${store}: snoozes and pauses lose no message, and spend no attempt`, { timeout }, async (t) => {
+    const { worker, sql, count, control, message, deliver, redeliver } = await open(t, store);
+    await control({ holdSends: true });
+    await sql("CREATE TABLE provider AS SELECT 'ok' AS answer");
+    const answer = (text) => sql(`UPDATE provider SET answer = '${text}'`);
+    const call = (order) => charge(order, "call");
+    const inbox = (queue) => sql(`SELECT id, attempts FROM qgen_messages WHERE lane = 'inbox::${queue}' ORDER BY id`);
+    const sentTo = async (binding) => (await control()).sent.filter((m) => m.binding === binding);
+    const hasRun = (order) => count(`charges WHERE order_id = ${order}`);
+    /** Makes each message of the inboxes due, and fires the cron trigger. */
+    const runInboxes = async () => {
+      await sql("UPDATE qgen_messages SET due_at = unixepoch() * 1000");
+      equal((await worker.scheduled()).outcome, "ok");
+    };
+    const pause = (queue) =>
+      sql(`INSERT INTO qgen_pauses VALUES ('', '${queue}', 'operator', 1, 0, 0, '', '', 'version')`);
+    const endPauses = () => sql("UPDATE qgen_pauses SET ends_at = 2");
+
+    await t.test("a snoozed message runs from the schedule, which relays what it sends", async () => {
+      await answer("snooze");
+      const snoozed = message(call(1));
+      deepEqual(await redeliver("once", [snoozed]), ["ack"]);
+      await runInboxes();
+      await answer("ok");
+      equal((await worker.scheduled()).outcome, "ok"); // It is not due.
+      deepEqual(await inbox("once"), [[snoozed.id, 0]]);
+      await runInboxes();
+      deepEqual([await hasRun(1), await count("qgen_messages"), (await sentTo("QUEUE_EMAILS")).length], [1, 0, 1]);
+    });
+
+    await t.test("without a cron trigger, a later batch runs what is overdue", async () => {
+      await answer("snooze");
+      await deliver("once", [call(2)]);
+      await answer("ok");
+      await sql("UPDATE qgen_messages SET due_at = 1");
+      await deliver("once", [charge(3)]);
+      deepEqual([await hasRun(2), await count("qgen_messages")], [1, 0]);
+    });
+
+    await t.test("a throttle puts off the queue's other messages", async () => {
+      await answer("throttle");
+      deepEqual([await deliver("once", [call(4)]), await deliver("once", [charge(5)])], [["ack"], ["ack"]]);
+      const [copy] = await sentTo("QUEUE_ONCE");
+      ok(copy.body === charge(5) && copy.delaySeconds > 3400, JSON.stringify(copy));
+      await answer("ok");
+      await runInboxes();
+      deepEqual([await hasRun(4), await hasRun(5)], [0, 0]);
+      await endPauses();
+      await runInboxes();
+      equal(await hasRun(4), 1);
+    });
+
+    await t.test("a pause moves to the inbox each message that a copy cannot stand for", async () => {
+      const failed = message(charge(6, "fail"));
+      deepEqual(await redeliver("payments", [failed]), [30]);
+      await pause("payments");
+      await pause("ticks");
+      const [fresh, dead, tick] = [message(charge(7)), message(charge(8), { attempts: 99 }), message("{}")];
+      deepEqual(await redeliver("payments", [failed, fresh]), ["ack", "ack"]);
+      deepEqual([await redeliver("payments-dlq", [dead]), await redeliver("ticks", [tick])], [["ack"], ["ack"]]);
+      await runInboxes();
+      deepEqual((await sentTo("QUEUE_PAYMENTS")).map((m) => m.body), [charge(7)]);
+      deepEqual(Object.fromEntries(await inbox("payments")), { [failed.id]: 1, [dead.id]: 0 });
+      deepEqual(await inbox("ticks"), [[tick.id, 0]]);
+
+      await endPauses();
+      await runInboxes();
+      deepEqual([await hasRun(8), await inbox("payments")], [1, [[failed.id, 2]]]);
+      await sql("DELETE FROM qgen_messages");
+    });
+
+    await t.test("a breaker takes its probe from the inbox, also without the queue's binding", async () => {
+      await answer("fail");
+      deepEqual([await deliver("guarded", [call(9)]), await deliver("guarded", [call(10)])], [[30], ["ack"]]);
+      const waiting = [message(call(11))];
+      ok((await redeliver("guarded", waiting))[0] > 0, "it is retried, as no copy can be sent");
+      deepEqual(await redeliver("guarded", waiting), ["ack"]);
+
+      const probe = async () => {
+        await sql("UPDATE qgen_pauses SET probe_at = 1 WHERE queue = 'guarded'");
+        await runInboxes();
+      };
+      await probe();
+      deepEqual((await inbox("guarded")).map(([, attempts]) => attempts), [0, 0]);
+      await answer("ok");
+      await probe();
+      deepEqual([await hasRun(10), await hasRun(11), await inbox("guarded")], [1, 1, []]);
+    });
+
+    equal(await count("qgen_dead_letters"), 0);
+  });
+}
+
+test("a cron trigger runs 100 messages of the inboxes, well within D1's 1,000 queries", { timeout }, async (t) => {
+  const { worker, sql, count, control } = await open(t, "d1");
+  await sql("INSERT INTO qgen_inboxes VALUES ('', 'emails', 'inbox::emails')");
+  await sql(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 101)
+    INSERT INTO qgen_messages (id, lane, queue, retention_seconds, sent_at, due_at, body)
+    SELECT i, 'inbox::emails', 'emails', 345600, 1, 1, CAST(json_object('order_id', i, 'amount', 1) AS BLOB) FROM n`);
+  const before = (await control()).storeCalls;
+  equal((await worker.scheduled()).outcome, "ok");
+  const calls = (await control()).storeCalls - before;
+  t.diagnostic(`${calls} calls to D1`);
+  deepEqual([await count("charges"), await count("qgen_messages")], [100, 1]);
+  ok(calls < 500, `${calls} calls`);
+});

@@ -44,6 +44,10 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 		if err := tx.GetContext(ctx, &msg.Amount, query, 100, "x"); err != nil {
 			return err
 		}
+	case "call":
+		if err := callProvider(ctx, tx); err != nil {
+			return err
+		}
 	case "returning":
 		const query = `WITH one AS (SELECT 1) INSERT INTO charges SELECT 0, 0, '' FROM one RETURNING amount`
 		return tx.GetContext(ctx, new(int), query)
@@ -98,11 +102,26 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 		err = NewEmailsProducer(tx).SendCharge(ctx, Charge{}, runtime.Header("tenant", "north"))
 	case "ordered":
 		err = NewStepsPublisher(tx).PublishCharge(ctx, Charge{})
+	case "call":
+		err = NewEmailsProducer(tx).SendCharge(ctx, Charge{OrderID: msg.OrderID})
 	case "", "read first":
 	default:
 		err = fmt.Errorf("unknown act %q", act)
 	}
 	return err
+}
+
+// callProvider returns the error that the test has named in the table provider.
+func callProvider(ctx context.Context, tx runtime.Tx) error {
+	var answer string
+	if err := tx.GetContext(ctx, &answer, `SELECT answer FROM provider`); err != nil {
+		return err
+	}
+	return map[string]error{
+		"snooze":   runtime.Snooze(time.Hour),
+		"throttle": runtime.Throttle(time.Hour, errors.New("status 429")),
+		"fail":     errors.New("planned failure"),
+	}[answer]
 }
 
 // sales returns n messages for the topic sales.

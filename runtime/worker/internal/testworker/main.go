@@ -50,6 +50,7 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 			NewEmailsConsumer(emails{}),
 			NewTicksConsumer(ticks{}),
 			NewOnceConsumer(payments{}),
+			NewGuardedConsumer(payments{}),
 			NewHourlyConsumer(payments{}),
 			NewSingleConsumer(payments{}),
 			NewProductsConsumer(products{db: db}),

@@ -395,6 +395,69 @@ func NewOnceConsumer(h OnceHandler) runtime.Consumer {
 	)
 }
 
+var queueGuarded = &wire.Queue{
+	Name:           "guarded",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// GuardedProducer sends to the queue guarded.
+type GuardedProducer struct {
+	sender runtime.Sender
+}
+
+// NewGuardedProducer returns a producer that sends through a broker, or in a transaction.
+func NewGuardedProducer(sender runtime.Sender) GuardedProducer {
+	return GuardedProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p GuardedProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueGuarded, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p GuardedProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueGuarded, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p GuardedProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueGuarded, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p GuardedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueGuarded, body, opts)
+}
+
+// GuardedHandler handles the messages of the queue guarded, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// After 2 failed attempts in a row, the queue pauses, and one message is tried every 1m until one
+// succeeds. A [runtime.Permanent] error does not count, so return one for a fault of the message
+// itself.
+type GuardedHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewGuardedConsumer returns the consumer of the queue guarded, for [runtime.Run].
+func NewGuardedConsumer(h GuardedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueGuarded,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			Breaker:         runtime.Breaker{Failures: 2, Pause: time.Minute},
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
 var queueHourly = &wire.Queue{
 	Name:           "hourly",
 	Retention:      96 * time.Hour,

@@ -32,6 +32,11 @@ queues:
   once:
     message: Charge
     consumer: {effect: transactional, max_retries: 0}
+  guarded:
+    message: Charge
+    consumer:
+      effect: transactional
+      breaker: {failures: 2, pause: 1m}
   hourly:
     message: Charge
     consumer: {effect: transactional, rate_limit: 1/h}
