@@ -157,7 +157,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		Queue:     name,
 		Breaker:   pause.Breaker(settings.Breaker),
 		Lease:     cfg.Lease,
-		Retention: a.retentionWhilePaused(c),
+		Retention: a.retentionWhilePaused(c, snoozer != nil),
 		Pushed:    a.pushed,
 		Phases:    a.phases,
 		Retrier:   retrier,
@@ -195,9 +195,10 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 }
 
 // retentionWhilePaused returns how long the broker keeps the messages of a paused queue, or zero for no limit.
-// A store deletes no message, and those of an ordered queue go on moving to its inbox.
-func (a *assembler) retentionWhilePaused(c Consumer) time.Duration {
-	if _, isStore := a.cfg.Broker.(driver.Store); isStore || c.queue.Order != nil {
+// A store deletes no message, and those of an ordered queue go on moving to its inbox. Pushed messages go on coming
+// too, and each gets a new retention or moves to the inbox, if there is one.
+func (a *assembler) retentionWhilePaused(c Consumer, hasInbox bool) time.Duration {
+	if _, isStore := a.cfg.Broker.(driver.Store); isStore || c.queue.Order != nil || a.pushed && hasInbox {
 		return 0
 	}
 	return c.queue.Retention

@@ -111,3 +111,19 @@ func TestAStaleMessageHasItsOwnOutcome(t *testing.T) {
 		"send products | - | parent - | link - | Unset",
 	})
 }
+
+func TestASnoozeIsNoErrorAndAThrottleIsOne(t *testing.T) {
+	s := newTracedService(t, sqliteFile(t))
+	ok(t, testspec.NewOnceProducer(s.cfg).SendOrder(t.Context(), testspec.Order{ID: 1}))
+	results := make(chan error, 3)
+	results <- runtime.Snooze(0)
+	results <- runtime.Throttle(0, nil)
+	results <- nil
+	handle := func(context.Context, runtime.Tx, testspec.Order, runtime.Delivery) error { return <-results }
+	equal(t, s.consumeUntil(4, testspec.NewOnceConsumer(testspec.Transactional(handle))), []string{
+		"process once | done | parent - | link send once | Unset",
+		"process once | snoozed | parent - | link send once | Unset",
+		"process once | throttled | parent - | link send once | Error",
+		"send once | - | parent - | link - | Unset",
+	})
+}

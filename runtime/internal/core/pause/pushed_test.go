@@ -79,11 +79,28 @@ func TestPushedMessagesWaitIfThePausesCannotBeRead(t *testing.T) {
 func TestMaintainAlertsOnceForAPauseThatNearsTheRetention(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.cfg.Broker = expiringBroker{w.store}
+		w.cfg.Store = storeWithoutInbox{w.store, w.store, w.store}
 		w.pause()
 		for _, want := range []int{0, 0, 1, 1} {
 			sleep(w.queue.Retention / 4)
 			ok(t, runtime.Maintain(t.Context(), w.cfg, w.consumer()))
 			equal(t, len(w.read(&w.alerts)), want)
 		}
+	})
+}
+
+type storeWithoutInbox struct {
+	driver.Store
+	driver.AttemptLog
+	driver.PauseKeeper
+}
+
+func TestNoPushedMessageExpiresIfTheStoreHasAnInbox(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.cfg.Broker = expiringBroker{w.store}
+		w.pause()
+		sleep(w.queue.Retention)
+		ok(t, runtime.Maintain(t.Context(), w.cfg, w.consumer()))
+		equal(t, len(w.read(&w.alerts)), 0)
 	})
 }
