@@ -10,7 +10,7 @@ import (
 )
 
 // snooze has a message whose handler has run delivered again, without spending an attempt. Unless its broker keeps
-// it for free, it waits in the inbox. If the inbox refuses it, it is handed back all the same.
+// it for free, it waits in the inbox. If there is none, or it refuses the message, that is handed back all the same.
 func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 	var outcome driver.Outcome
 	switch decision.Action {
@@ -28,7 +28,7 @@ func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 
 	p := d.processor
 	wait := inbox.Wait{Message: d.msg, Next: decision.Next, Delay: decision.Delay}
-	if !d.msg.FreeHandBack {
+	if !d.msg.FreeHandBack && p.Snoozer != nil {
 		d.recorder.End(p.Phases.Final, true) // From here on, nothing may record that the handler is running.
 		if p.Snoozer.Keep(wait) {
 			// If the process dies before this ack, the message waits in both places.

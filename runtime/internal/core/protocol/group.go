@@ -28,7 +28,7 @@ type GroupResult struct {
 func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	member := r.Member
 	wait, _ := requestedWait(member.Err)
-	waitsForFree := wait != "" && CanWaitForFree(d)
+	waitsForFree := wait != "" && canWaitForFree(d)
 	switch {
 	case member.Unfit:
 		// The handler has run a statement that needs a transaction of its own.

@@ -241,6 +241,10 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 		},
 
 		{"a probe", standard, probe, Result{Err: errFailed}, "retry for free for 4s as attempt 3", SignalFailure},
+		{
+			"a probe without an inbox", standard, noInbox(probe), Result{Err: errFailed},
+			"retry for free for 4s as attempt 3", SignalFailure,
+		},
 		{"a probe under hold", holding, probe, external(errFailed), inDoubt, SignalFailure},
 		{"a probe in an outage", standard, probe, Result{Err: Interrupted(errFailed)}, "retry in 4s as attempt 3", SignalNone},
 	}

@@ -48,17 +48,17 @@ func (p Policy) OnHandlerEnd(d Delivery, r Result) Decision {
 	case isPermanent(r.Err):
 		return deadLetter(ReasonPermanent, r.Err)
 
-	case wait == Snoozed && CanWaitForFree(d):
+	case wait == Snoozed && canWaitForFree(d):
 		return Decision{Action: Snoozed, Delay: delay, Next: d.History.afterSnooze()}
 
-	case wait == Throttled && CanWaitForFree(d):
+	case wait == Throttled && canWaitForFree(d):
 		return Decision{Action: Throttled, Cause: r.Err, Delay: delay, Next: d.History.afterSnooze()}
 
 	case wait != "":
 		// The broker would count each delivery, and delete the message in the end. A dead letter is safer.
 		return p.retryOrDeadLetter(d, RetryAfter(delay, fmt.Errorf("%w: %w", r.Err, ErrNoInbox)))
 
-	case d.FreeFailure && !isInterruption(r.Err) && CanWaitForFree(d):
+	case d.FreeFailure && !isInterruption(r.Err) && HandBackIsFree(d):
 		decision := p.retry(d, r.Err, d.History.afterSnooze())
 		decision.Action = RetryFree
 		return decision
@@ -85,9 +85,9 @@ func (r Result) requestedWait() (Action, time.Duration) {
 var ErrNoInbox = errors.New("a snooze or a throttle spends an attempt, because the broker counts each delivery and " +
 	"the store has no inbox; migrate the store's tables, or upgrade its adapter to a driver.SnoozeKeeper")
 
-// CanWaitForFree reports whether a message can wait any number of times, and for any time in all, without
+// canWaitForFree reports whether a message can wait any number of times, and for any time in all, without
 // losing an attempt.
-func CanWaitForFree(d Delivery) bool { return d.Message.FreeHandBack || d.HasInbox }
+func canWaitForFree(d Delivery) bool { return d.Message.FreeHandBack || d.HasInbox }
 
 // IsInDoubt reports whether an external handler's error leaves its effect in doubt under in_doubt: hold.
 // The claim then stays in the store, so that the handler never runs again without a person.
