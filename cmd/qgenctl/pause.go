@@ -78,7 +78,8 @@ func onlyScope(s *session) ([]string, error) {
 	case len(names.Scopes) == 0:
 		return []string{""}, nil
 	case len(names.Scopes) > 1:
-		return nil, cli.Usagef("name the consumer's Config.Scope with --scope; the database has %s", quoteAll(names.Scopes))
+		const advice = "name the consumer's Config.Scope with --scope; the database has %s"
+		return nil, cli.Usagef(advice, quoteAll(names.Scopes))
 	}
 	return names.Scopes, nil
 }

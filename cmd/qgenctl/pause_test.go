@@ -68,7 +68,8 @@ func TestARunningConsumerStopsAtAPauseAndGoesOnAtAResume(t *testing.T) {
 	cfg := runtime.Config{Broker: db, Store: db, Scope: "shop", Logger: slog.New(slog.NewTextHandler(log, nil))}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := runtime.Run(ctx, cfg, shop.NewPaymentsConsumer(handlers), shop.NewPayoutsConsumer(handlers)); err != nil {
+		err := runtime.Run(ctx, cfg, shop.NewPaymentsConsumer(handlers), shop.NewPayoutsConsumer(handlers))
+		if err != nil {
 			t.Error(err)
 		}
 	})

@@ -96,7 +96,8 @@ const (
 )
 
 // Pause stops the consumers of a queue in a scope from starting work, until [Client.Resume]. The queue is named as in
-// the spec. Pause reports whether the pause is new. One that is in force keeps its start, and its note unless o has one.
+// the spec. Pause reports whether the pause is new. One that is in force keeps its start, and its note unless o has
+// one.
 //
 // It does not wait for the consumers, which notice within 2 seconds and let their running handlers finish. For tables
 // of version 1, its error matches [errors.ErrUnsupported].
@@ -124,7 +125,7 @@ func (c *Client) checkPausable(scope, queue string) error {
 		return len(s) <= maxNameBytes && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 	}
 	if queue == "" || !isName(queue) || !isName(scope) {
-		return fmt.Errorf("admin: a pause needs a queue and a scope that are text of at most %d bytes, and got %q and %q",
+		return fmt.Errorf("admin: a pause needs a queue and a scope of at most %d bytes of text, and got %q and %q",
 			maxNameBytes, queue, scope)
 	}
 	if err := c.tables.Pauses.CheckPauses(); err != nil {

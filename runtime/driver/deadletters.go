@@ -50,7 +50,7 @@ type Origin struct {
 	Route Route
 	// External is true if the handler's effect is in another system, and false if it is transactional.
 	External bool
-	// Cause, if set, names the tally that counts the letter. It has at most 64 bytes, and only a [Tallier] is given one.
+	// Cause, if set, names the tally that counts the letter. Only a [Tallier] is given one, of at most 64 bytes.
 	Cause string
 }
 

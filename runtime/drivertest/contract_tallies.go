@@ -98,7 +98,9 @@ var tallyTests = testGroup{
 		f.equal("the tallies that are left", len(must(store.Tallies(f.ctx, ""))(f)), 0)
 
 		f.buryWithCause(letter, "c", "2")
-		f.noError(store.GroupAlerted(f.ctx, *must(store.TakeGroup(f.ctx, old, time.Hour))(f)))
+		group = must(store.TakeGroup(f.ctx, old, time.Hour))(f)
+		f.assert(group != nil, "a tally that was forgotten and has a new letter has given no group")
+		f.noError(store.GroupAlerted(f.ctx, *group))
 		f.buryWithCause(letter, "c", "3")
 		f.assert(must(store.TakeGroup(f.ctx, old, time.Hour))(f) == nil, "a tally was taken twice after one read")
 	},

@@ -80,9 +80,11 @@ func (w *groupWatch) advance(d time.Duration) {
 func TestAnOutageOf22MinutesMakesThreeGroups(t *testing.T) {
 	onEach(t, "sqlite postgres mysql", func(t *testing.T, kind string) {
 		w := newGroupWatch(t, kind)
-		w.fail("charge 1: status 503", "charge 2: status 503")
 		w.advance(9 * time.Second)
 		w.fail("charge 3: status 503")
+		w.elapsed = 0 // These letters have an earlier time, and commit later.
+		w.fail("charge 1: status 503", "charge 2: status 503")
+		w.advance(9 * time.Second)
 		w.advance(time.Second)
 		for minute := range 22 {
 			w.fail(fmt.Sprintf("charge %d: status 503", 400+minute))
@@ -93,6 +95,7 @@ func TestAnOutageOf22MinutesMakesThreeGroups(t *testing.T) {
 		}
 		w.advance(8 * time.Minute)
 		equal(t, w.calls, []string{"10s 3", "6m10s 1", "15m10s 15", "30m10s 7"})
+		equal(t, w.groups[0].Last.Sub(w.groups[0].First), 9*time.Second)
 		equal(t, w.groups[2].Last.Sub(w.groups[2].First), 14*time.Minute)
 
 		w.advance(15 * time.Minute)

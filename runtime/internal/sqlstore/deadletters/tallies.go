@@ -121,7 +121,8 @@ func (t *Table) leaseGroupAgain(ctx context.Context, y driver.Tally, lease time.
 // readGroup returns the group that a tally holds, or nil.
 func (t *Table) readGroup(ctx context.Context, y driver.Tally) (*driver.DeadLetterGroup, error) {
 	const query = `SELECT group_letters, group_first_at, group_last_at, group_example,
-			(SELECT COUNT(*) FROM qgen_dead_letters WHERE scope = ? AND queue = ? AND reason = ? AND open_as IS NOT NULL)
+			(SELECT COUNT(*) FROM qgen_dead_letters
+				WHERE scope = ? AND queue = ? AND reason = ? AND open_as IS NOT NULL)
 		FROM qgen_dead_letter_tallies` + whereTally + ` AND retry_at IS NOT NULL`
 	g := driver.DeadLetterGroup{Scope: y.Scope, Queue: y.Queue, Reason: y.Reason, Cause: y.Cause}
 	args := append([]any{y.Scope, y.Queue, string(y.Reason)}, tallyKey(y.Scope, y.Queue, y.Reason, y.Cause)...)
