@@ -17,6 +17,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 // A DB is the Store of a runtime.Config, and can be its Broker and a producer's sender too.
@@ -48,7 +49,7 @@ func WithQueueNames(rename func(queue string) string) Option { return sqlstore.W
 func Schema() string { return dialect().Script() }
 
 // Open connects to the database that dsn names, as user:password@tcp(host:3306)/name or as a
-// mysql:// URL. It opens up to 16 connections, and two more for leases.
+// mysql:// URL. It opens up to 16 connections, and three more for leases.
 func Open(ctx context.Context, dsn string, opts ...Option) (*DB, error) {
 	db, err := open(ctx, dsn, opts)
 	if err != nil {
@@ -70,7 +71,7 @@ func open(ctx context.Context, dsn string, opts []Option) (*DB, error) {
 	}
 
 	pool := newPool(connector, 16)
-	spare := newPool(connector, 2)
+	spare := newPool(connector, sqldb.SpareConnections)
 	db := &DB{close: func() error { return errors.Join(pool.Close(), spare.Close()) }}
 	db.store, err = newStore(ctx, pool, spare, opts)
 	if err != nil {

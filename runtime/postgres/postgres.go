@@ -19,6 +19,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/secret"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 // A DB is the Store of a runtime.Config, and can be its Broker and a producer's sender too.
@@ -91,8 +92,8 @@ func hasSeveralHosts(c *pgconn.Config) bool {
 	})
 }
 
-// New uses the application's own pool. It opens up to three more connections with the same settings:
-// two for renewing leases, which must not wait for a busy pool, and one that listens for sends.
+// New uses the application's own pool. It opens up to four more connections with the same settings:
+// three for renewing leases, which must not wait for a busy pool, and one that listens for sends.
 func New(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*DB, error) {
 	db := &DB{pgx: pool}
 	d, err := db.connect(ctx)
@@ -112,7 +113,7 @@ func (db *DB) connect(ctx context.Context) (*description, error) {
 	if err != nil {
 		return nil, err
 	}
-	spare, err := db.newSidePool(ctx, 2)
+	spare, err := db.newSidePool(ctx, sqldb.SpareConnections)
 	if err != nil {
 		return nil, err
 	}

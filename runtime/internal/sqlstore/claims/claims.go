@@ -138,7 +138,7 @@ func (t *Table) MarkDone(ctx context.Context, b driver.Bid) (bool, error) {
 // Renew implements [driver.Claims].
 func (t *Table) Renew(ctx context.Context, b driver.Bid) (bool, error) {
 	const query = `UPDATE qgen_processed_messages SET lease_until = {now} + ?` + whereHeld
-	return t.db.Change(ctx, sqldb.Urgent, query, sqldb.Millis(b.Lease), b.Scope, b.Key, b.Token)
+	return t.db.Change(ctx, sqldb.Renewal, query, sqldb.Millis(b.Lease), b.Scope, b.Key, b.Token)
 }
 
 // Release implements [driver.Claims].

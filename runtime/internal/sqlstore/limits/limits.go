@@ -73,7 +73,7 @@ func (t *Tables) KeepSlot(ctx context.Context, slot driver.Slot) (bool, error) {
 	if slot.Lease == 0 {
 		return t.db.Change(ctx, sqldb.Urgent, free, slot.Scope, slot.Queue, slot.Token)
 	}
-	return t.db.Change(ctx, sqldb.Urgent, renew, sqldb.Millis(slot.Lease), slot.Scope, slot.Queue, slot.Token)
+	return t.db.Change(ctx, sqldb.Renewal, renew, sqldb.Millis(slot.Lease), slot.Scope, slot.Queue, slot.Token)
 }
 
 // maxTurnAhead is how long before its time a turn can be taken. Taking a turn early keeps the round

@@ -29,7 +29,7 @@ type connections struct {
 // newConnections returns the connections of one pool, with no lease connection.
 func newConnections(pool *sql.DB, dialect Dialect, transactions int) *connections {
 	c := &connections{dialect: &dialect, main: pool, spare: pool, slots: newTxSlots(transactions)}
-	c.leases = &LeaseConn{lock: newMutex()}
+	c.leases = &LeaseConn{lock: newMutex(), queue: newMutex()}
 	return c
 }
 

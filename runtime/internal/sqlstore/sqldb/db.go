@@ -46,6 +46,9 @@ const (
 	Normal Priority = iota
 	// Urgent writes go ahead of handlers, because a lease would expire while they waited.
 	Urgent
+	// Renewal is for the lease of a claim or a slot. It is urgent, and on a server it does not wait behind
+	// other urgent writes either, because those can wait for a row that a stuck process has locked.
+	Renewal
 )
 
 // Dialect returns the dialect of the database. The caller must not change it.

@@ -23,7 +23,7 @@ type Server struct {
 
 	// PoolSize is the most connections that the main pool opens, or 0 if it has no limit.
 	PoolSize int
-	// Spare, if set, is a second pool that only urgent writes use.
+	// Spare, if set, is a second pool that only urgent writes use. Its size must be [SpareConnections].
 	Spare *sql.DB
 	// BehindPooler says that a pooler such as PgBouncer stands before the server.
 	BehindPooler bool
@@ -39,6 +39,10 @@ type Server struct {
 // freeConnections is how many connections of the main pool transactions leave for other statements.
 const freeConnections = 2
 
+// SpareConnections is the size of [Server.Spare]. One is the lease connection. While that is in use, one is for
+// urgent writes, and one is for renewals.
+const SpareConnections = 3
+
 // Open implements [Engine].
 func (s Server) Open(pool *sql.DB, dialect Dialect) *DB {
 	size := cmp.Or(s.PoolSize, math.MaxInt32)
@@ -50,12 +54,14 @@ func (s Server) Open(pool *sql.DB, dialect Dialect) *DB {
 		conns.pooler = new(poolerMonitor)
 	}
 	if s.Spare != nil || size > freeConnections {
-		conns.leases = &LeaseConn{pool: conns.spare, check: s.Check, disconnect: s.Disconnect, lock: newMutex()}
+		conns.leases.pool = conns.spare
+		conns.leases.check = s.Check
+		conns.leases.disconnect = s.Disconnect
 	}
 
 	return &DB{
 		conns:        conns,
-		writer:       &serverWriter{conns: conns, commitStatement: s.Commit},
+		writer:       &serverWriter{conns: conns, commitStatement: s.Commit, urgentOnSpare: newMutex()},
 		ownSteps:     plainSteps(s.BeginOwn...),
 		handlerSteps: plainSteps(s.BeginHandler),
 		cleanUp:      s.CleanUp,
@@ -65,36 +71,54 @@ func (s Server) Open(pool *sql.DB, dialect Dialect) *DB {
 type serverWriter struct {
 	conns           *connections
 	commitStatement func(*sql.Conn) string // see [Server.Commit]
+	urgentOnSpare   mutex                  // is held by the one write of priority Urgent that may use the spare pool
 }
 
 func (w *serverWriter) canReadAfterWrite() bool { return true }
 
 func (w *serverWriter) write(ctx context.Context, p Priority, fn func(Runner) error) error {
 	return w.conns.retry(ctx, p, func() error {
-		if p == Urgent {
-			return w.writeUrgently(ctx, fn)
+		if p == Normal {
+			return fn(w.conns.runner(ctx, w.conns.main))
 		}
-		return fn(w.conns.runner(ctx, w.conns.main))
+		return w.writeUrgently(ctx, p, fn)
 	})
 }
 
 // writeUrgently calls fn on a connection that no handler can take: the lease connection if it is
 // free, and otherwise a spare one. If the server has none to spare, it waits for the lease connection.
-func (w *serverWriter) writeUrgently(ctx context.Context, fn func(Runner) error) error {
+func (w *serverWriter) writeUrgently(ctx context.Context, p Priority, fn func(Runner) error) error {
 	conns := w.conns
 	onLeaseConn := func(ctx context.Context, conn *sql.Conn) error { return fn(conns.runner(ctx, conn)) }
 	if ran, err := conns.leases.runIfFree(ctx, onLeaseConn); ran {
 		return err
 	}
 	if conns.leases.connected.Load() && conns.slots.shrankRecently() {
-		return conns.leases.run(ctx, onLeaseConn)
+		if p == Urgent {
+			return conns.leases.runAfterRenewals(ctx, onLeaseConn)
+		}
+		// The server may have room again by now, so a renewal does not wait for a write that is stuck.
+		if ran, err := conns.leases.runUnlessStuck(ctx, onLeaseConn); ran || err != nil {
+			return err
+		}
 	}
 
-	err := fn(conns.runner(ctx, conns.spare))
+	err := w.writeOnSpare(ctx, p, fn)
 	if conns.dialect.Errors.CauseOf(err) == TooManyConnections && !conns.leases.connected.Load() {
 		return fn(conns.runner(ctx, conns.main))
 	}
 	return err
+}
+
+// writeOnSpare calls fn with the spare pool. Urgent writes take turns, so that they leave a connection for renewals.
+func (w *serverWriter) writeOnSpare(ctx context.Context, p Priority, fn func(Runner) error) error {
+	if p == Urgent && w.conns.spare != w.conns.main {
+		if err := w.urgentOnSpare.acquire(ctx); err != nil {
+			return err
+		}
+		defer w.urgentOnSpare.release()
+	}
+	return fn(w.conns.runner(ctx, w.conns.spare))
 }
 
 func (w *serverWriter) transact(ctx context.Context, tx *Tx, fn func(Runner) error) error {

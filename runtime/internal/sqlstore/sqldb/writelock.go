@@ -32,7 +32,7 @@ func (l *writeLock) acquire(ctx context.Context, p Priority) error {
 		if err := l.mutex.acquire(ctx); err != nil {
 			return err
 		}
-		if p == Urgent {
+		if p != Normal {
 			return nil
 		}
 		pause := l.pauseBeforeNormalWrite()
