@@ -25,13 +25,24 @@ var version2 string
 // all databases of a server share the names of locks. A name may have at most 64 characters.
 const lockName = "LEFT(CONCAT('qgen.', DATABASE()), 64)"
 
+// lockDue locks the messages that a fetch leases. It searches the index in a subquery, which takes no locks, and
+// locks each row by its primary key. A search that takes locks also locks the entry that ends it, on MariaDB. That
+// is often a message of another process, whose ack would then wait for as long as this process is stuck.
+const lockDue = "SELECT " + queue.Columns + ` FROM (
+		SELECT seq AS found_seq, lane AS found_lane, due_at AS found_due_at
+		FROM qgen_messages FORCE INDEX (qgen_messages_due) WHERE ` + queue.IsDue + `
+	) AS found
+	STRAIGHT_JOIN qgen_messages FORCE INDEX (PRIMARY) ON seq = found_seq AND lane = found_lane AND due_at = found_due_at
+	ORDER BY found_due_at, found_seq LIMIT {limit} FOR UPDATE SKIP LOCKED`
+
 func dialect() sqlstore.Dialect {
 	return sqlstore.Dialect{
 		SQL: sqldb.Dialect{
 			Driver: "mysql",
 			// UNIX_TIMESTAMP(NOW()) goes through the session's time zone, and is wrong for an hour each autumn.
-			Now:    "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
-			Upsert: "ON DUPLICATE KEY UPDATE",
+			Now:          "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+			Upsert:       "ON DUPLICATE KEY UPDATE",
+			DeleteByJoin: true,
 			// There is no IfNew, so the store looks for the error of a duplicate. INSERT IGNORE would hide
 			// other errors too, and the row count of ON DUPLICATE KEY depends on a setting in the DSN.
 			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient, Duplicate: isDuplicate},
@@ -47,8 +58,7 @@ func dialect() sqlstore.Dialect {
 		// Statements name their index. The server would scan a small table, and a scan waits for each row
 		// that another open transaction has written.
 		Queue: queue.Dialect{
-			Lease: queue.SelectThenUpdate("SELECT " + queue.Columns +
-				" FROM qgen_messages FORCE INDEX (qgen_messages_due)" + queue.WhereDue + " FOR UPDATE SKIP LOCKED"),
+			Lease:       queue.SelectThenUpdate(lockDue),
 			Update:      "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
 			Delete:      "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
 			DeleteBySeq: "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)",
@@ -59,7 +69,6 @@ func dialect() sqlstore.Dialect {
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",
-			DeleteByKey: "DELETE qgen_processed_messages FROM qgen_processed_messages FORCE INDEX (PRIMARY)",
 			InsertBatch: claims.LookUpThenInsert,
 			TryLockKey:  "FROM DUAL WHERE GET_LOCK(?, 0)",
 			UnlockKeys:  "DO RELEASE_ALL_LOCKS()",
@@ -72,10 +81,9 @@ func dialect() sqlstore.Dialect {
 			DeleteKeys:   "DELETE qgen_order_keys FROM qgen_order_keys FORCE INDEX (PRIMARY)",
 		},
 		Marks: marks.Dialect{
-			NewVersion:  "VALUES(version)", // MariaDB has no alias for the new row.
-			TableByKey:  "qgen_marks FORCE INDEX (PRIMARY)",
-			DeleteByKey: "DELETE qgen_marks FROM qgen_marks FORCE INDEX (PRIMARY)",
-			ForUpdate:   " FOR UPDATE",
+			NewVersion: "VALUES(version)", // MariaDB has no alias for the new row.
+			TableByKey: "qgen_marks FORCE INDEX (PRIMARY)",
+			ForUpdate:  " FOR UPDATE",
 		},
 	}
 }

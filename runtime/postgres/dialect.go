@@ -70,7 +70,6 @@ func dialect() sqlstore.Dialect {
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",
-			DeleteByKey: "DELETE FROM qgen_processed_messages",
 			InsertBatch: claims.InsertFromArrays,
 			TryLockKey:  "WHERE pg_try_advisory_xact_lock(hashtextextended(?, 0))",
 		},

@@ -49,7 +49,6 @@ func SQLite() Dialect {
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",
-			DeleteByKey: "DELETE FROM qgen_processed_messages",
 			InsertBatch: claims.InsertEach,
 		},
 		Order: order.Dialect{NewValue: "excluded.%s", HasReturning: true, DeleteKeys: "DELETE FROM qgen_order_keys"},

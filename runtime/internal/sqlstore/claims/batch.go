@@ -39,8 +39,8 @@ func (t *Table) MarkAllDoneIn(r sqldb.Runner, bids []driver.Bid, members []drive
 
 // DeleteAllIn deletes the claims on keys in a transaction. There must be at least one key.
 func (t *Table) DeleteAllIn(r sqldb.Runner, scope string, keys []string) error {
-	query := t.dialect.DeleteByKey + whereKeyIn + sqldb.Placeholders(len(keys))
-	args := append([]any{scope}, sqldb.Args(keys)...)
+	query := r.Dialect.DeleteListed("qgen_processed_messages", "idempotency_key", len(keys), "scope = ?")
+	args := append(sqldb.Args(keys), scope)
 	return r.Exec(query, r.WithFreshPlan(args...)...)
 }
 

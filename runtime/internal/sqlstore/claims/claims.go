@@ -18,8 +18,6 @@ import (
 type Dialect struct {
 	// TableByKey names the table in a SELECT of rows that are chosen by key, with any index hint.
 	TableByKey string
-	// DeleteByKey starts a DELETE of rows that are chosen by key.
-	DeleteByKey string
 	// InsertBatch is the way in which many keys are claimed at once: [InsertEach], [InsertFromArrays]
 	// or [LookUpThenInsert].
 	InsertBatch BatchInserter

@@ -37,9 +37,9 @@ func (t *Table) Sweep(ctx context.Context, scope, queue string, keep time.Durati
 	}
 
 	// The statement does not name the queue, or the database might search the index of ages for each key.
-	query := t.dialect.DeleteByKey + ` WHERE scope = ? AND ` + canBeSwept +
-		` AND idempotency_key IN ` + sqldb.Placeholders(len(keys))
-	args := slices.Concat([]any{scope, keepMillis, keepMillis}, keys)
+	const condition = `scope = ? AND ` + canBeSwept
+	query := t.db.Dialect().DeleteListed("qgen_processed_messages", "idempotency_key", len(keys), condition)
+	args := slices.Concat(keys, []any{scope, keepMillis, keepMillis})
 	err = t.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
 		return r.Exec(query, r.WithFreshPlan(args...)...)
 	})

@@ -78,8 +78,8 @@ func (g *Group) RaiseIn(r sqldb.Runner, bids []driver.Bid, members []driver.Memb
 	if len(unused) == 0 {
 		return nil
 	}
-	query := g.table.dialect.DeleteByKey + whereEntityIn + sqldb.Placeholders(len(unused))
-	return r.Exec(query, g.entityArgs(r, unused)...)
+	query := r.Dialect.DeleteListed("qgen_marks", "entity", len(unused), "scope = ? AND queue = ?")
+	return r.Exec(query, r.WithFreshPlan(append(sqldb.Args(unused), g.scope, g.queue)...)...)
 }
 
 // write upserts a version for each entity. The expression ifExists gives the value for a mark that exists.

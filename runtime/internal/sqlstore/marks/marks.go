@@ -20,8 +20,6 @@ type Dialect struct {
 	UpsertHasWhere bool
 	// TableByKey names the table in a SELECT of rows that are chosen by key, with any index hint.
 	TableByKey string
-	// DeleteByKey starts a DELETE of rows that are chosen by key.
-	DeleteByKey string
 	// ForUpdate ends a SELECT of rows that the transaction has locked, if that could otherwise read an old snapshot.
 	ForUpdate string
 }
@@ -31,7 +29,6 @@ var OnConflict = Dialect{
 	NewVersion:     "excluded.version",
 	UpsertHasWhere: true,
 	TableByKey:     "qgen_marks",
-	DeleteByKey:    "DELETE FROM qgen_marks",
 }
 
 // A Table is the table of marks. It is safe for concurrent use.

@@ -20,8 +20,10 @@ const leaseEnd = "{now} + ? + seq % 128 * ? / 512"
 const (
 	// SetLease is the SET clause that leases a message.
 	SetLease = " SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
+	// IsDue is the condition for a message that may be leased.
+	IsDue = "lane = ?{filter} AND due_at <= {now}"
 	// WhereDue chooses the messages to lease, with their order and a limit.
-	WhereDue = " WHERE lane = ?{filter} AND due_at <= {now} ORDER BY due_at, seq LIMIT {limit}"
+	WhereDue = " WHERE " + IsDue + " ORDER BY due_at, seq LIMIT {limit}"
 	// Columns are the columns of a leased message.
 	Columns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, ''), header"
 )
@@ -48,7 +50,7 @@ func (query UpdateReturning) lease(
 }
 
 // SelectThenUpdate is the [Leaser] for a database without RETURNING. It is a query for [Columns] that
-// holds [WhereDue] and locks its rows. A second statement then leases those rows.
+// chooses the rows that [WhereDue] would, and locks them. A second statement then leases those rows.
 type SelectThenUpdate string
 
 func (query SelectThenUpdate) lease(

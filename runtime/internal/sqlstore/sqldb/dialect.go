@@ -25,6 +25,10 @@ type Dialect struct {
 	// FreshPlan, if set, is a first argument that makes the driver plan a statement again. A table can
 	// grow a thousandfold in seconds, and a plan that was cached before then would scan it.
 	FreshPlan any
+	// DeleteByJoin makes [Dialect.DeleteListed] join the list to the table, in MySQL's syntax. For a DELETE with
+	// IN on the last column of a key, MySQL and MariaDB may scan a small table in spite of an index hint. The scan
+	// waits for each row that another transaction has written, and locks all rows until its own transaction ends.
+	DeleteByJoin bool
 
 	Errors Errors
 }
@@ -43,6 +47,17 @@ func (d *Dialect) MaxList() int {
 		return d.MaxArgs
 	}
 	return longList
+}
+
+// DeleteListed returns a DELETE of the rows in which the last column of the primary key has one of n values, which
+// are its first arguments. The condition must give the other columns of the key, and may hold further tests.
+func (d *Dialect) DeleteListed(table, column string, n int, condition string) string {
+	if !d.DeleteByJoin {
+		return "DELETE FROM " + table + " WHERE " + column + " IN " + Placeholders(n) + " AND " + condition
+	}
+	list := "SELECT CAST(? AS BINARY) AS listed" + strings.Repeat(" UNION ALL SELECT CAST(? AS BINARY)", n-1)
+	return "DELETE " + table + " FROM (" + list + ") AS list STRAIGHT_JOIN " + table + " FORCE INDEX (PRIMARY)" +
+		" ON " + column + " = listed WHERE " + condition
 }
 
 // Expand turns one of the store's statements into the database's own SQL.
