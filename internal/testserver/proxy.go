@@ -1,7 +1,9 @@
 package testserver
 
 import (
+	"maps"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -88,14 +90,24 @@ func (p *Proxy) Stall(d time.Duration) {
 }
 
 // Cut breaks the connections that are open. It first drops the server's replies for the given time, so that a commit
-// or an ack can take effect without the client learning of it, and then resets them. It returns at once.
-func (p *Proxy) Cut(after time.Duration) {
+// or an ack can take effect without the client learning of it, and then resets them. It returns at once, with a
+// channel that is closed when they have been reset.
+func (p *Proxy) Cut(after time.Duration) <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for l := range p.links {
+	links := slices.Collect(maps.Keys(p.links))
+	for _, l := range links {
 		l.dropsReplies.Store(true)
-		time.AfterFunc(after, l.reset)
 	}
+
+	done := make(chan struct{})
+	time.AfterFunc(after, func() {
+		for _, l := range links {
+			l.reset()
+		}
+		close(done)
+	})
+	return done
 }
 
 // Connections returns how many connections are open, and the largest number that has been open at once.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -52,12 +53,7 @@ func newServer(t testing.TB) *Server {
 	check(t, err)
 	check(t, os.Chmod(dir, 0o777))
 
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
-	port := fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
-	check(t, listener.Close())
-
-	s := &Server{t: t, dir: dir, port: port, crash: os.Kill}
+	s := &Server{t: t, dir: dir, port: reservePort(t), crash: os.Kill}
 	t.Cleanup(func() {
 		if s.admin != nil {
 			_ = s.admin.Close() // the server may be down
@@ -66,6 +62,32 @@ func newServer(t testing.TB) *Server {
 		check(t, os.RemoveAll(dir))
 	})
 	return s
+}
+
+// reservePort returns a TCP port that nothing takes while its server starts, or is down after a crash. The port is
+// below those that the kernel hands out. A UDP socket with the same number keeps the tests of other processes from it.
+func reservePort(t testing.TB) string {
+	t.Helper()
+	var config net.ListenConfig
+	var lastErr error
+	for range 100 {
+		port := fmt.Sprint(20_000 + rand.N(10_000))
+		reservation, err := config.ListenPacket(t.Context(), "udp", "127.0.0.1:"+port)
+		if err != nil {
+			lastErr = err
+			continue
+		}
+		t.Cleanup(func() { check(t, reservation.Close()) })
+
+		listener, err := config.Listen(t.Context(), "tcp", "127.0.0.1:"+port)
+		if err == nil {
+			check(t, listener.Close())
+			return port
+		}
+		lastErr = err
+	}
+	t.Fatal("found no free port:", lastErr)
+	return ""
 }
 
 // find returns the first of the programs that is installed, or skips the test.

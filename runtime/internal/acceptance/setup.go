@@ -26,6 +26,14 @@ type Setup struct {
 	NATS, Prefix string
 }
 
+// Driver returns the name by which database/sql knows the driver of a store on a server.
+func (s Setup) Driver() string {
+	if s.Store == "postgres" {
+		return "pgx"
+	}
+	return s.Store
+}
+
 // Open connects to the store and the broker. It returns a config with both, and the store's pool.
 func (s Setup) Open(ctx context.Context) (cfg runtime.Config, _ *sqlx.DB, closeAll func() error, err error) {
 	var db interface {

@@ -2,8 +2,8 @@
 // disconnected, on servers that crash. docs/chaos.md describes the method.
 //
 // The package's tests are the run: run_test.go sends the orders, faults_test.go injects the faults, evidence_test.go
-// collects what happened, and checker_test.go judges it. The processes are the program in the folder actor. This
-// file holds what the tests and that program share.
+// and timeline_test.go collect what happened, and checker_test.go judges it. The processes are the program in the
+// folder actor. This file holds what the tests and that program share.
 package chaos
 
 //go:generate go tool qgen generate queues.yaml --handlers none
@@ -28,14 +28,18 @@ type Role struct {
 	//	end KEY OUTCOME            a delivery is about to be acked
 	//	crash QUEUE ORDER          a handler is about to end its process
 	//	repair                     a JetStream consumer was recreated
-	//	starved NODE FROM TO       the process got no time to run
-	//	begin ORDER NODE FROM      a delivery on the queue payouts has begun
-	//	finish ORDER NODE FROM TO OUTCOME HANDLED
+	//	stall NODE FROM TO         the process got no time to run, or the database was slow to answer it
+	//	begin QUEUE ORDER NODE FROM
+	//	                           a delivery has begun, on the queue payouts or of a message that came before
+	//	finish QUEUE ORDER NODE FROM TO OUTCOME HANDLED
 	//	                           that delivery has ended
 	//
 	// FROM and TO are Unix times in nanoseconds. A kill can cut a write short. So each write starts with a newline,
 	// and a line counts only if it ends in " .".
 	Journal string
+	// ProbeDSN leads to the database by the same way as the DSN of Setup, for a user without a connection limit.
+	// It is empty for SQLite.
+	ProbeDSN string
 	// Log is the file to which consumers append their logs.
 	Log string
 	// Survivor is set for the consumer that is never killed. It does not consume the two fragile queues, whose
@@ -62,9 +66,11 @@ type Slice struct {
 const (
 	// Lease is the Config.Lease of each consumer.
 	Lease = time.Second
-	// Stall is the shortest pause of a process or of the database that counts as a fault. A process has about twenty
-	// leases to renew, one after another, so a few such pauses in a row can let one expire.
+	// Stall is the shortest delay of a process or of the database that counts as a disruption.
 	Stall = Lease / 10
+	// ProbeTrips is the number of round trips to the database that together may take as long as a [Stall]. A process
+	// renews up to 16 claims one after another, with up to two trips each, in the two thirds of a lease that are left.
+	ProbeTrips = 5
 	// ExitKiller is the exit status of a process that a message has killed.
 	ExitKiller = 86
 	// LargeBody is the size of an order that is meant to fill a slow link.

@@ -41,9 +41,12 @@ func check(t testing.TB, r *run) verdict {
 		len(v.lost), len(v.doubled), len(v.swapped), len(v.unearned),
 		v.repeats, v.inDoubt, v.disrupted, r.evidence.repairs)
 	for _, broken := range [][]string{v.lost, v.doubled, v.swapped, v.unearned} {
-		for _, line := range broken[:min(len(broken), 10)] {
+		for _, line := range broken[:min(len(broken), 4)] {
 			t.Error(line)
 		}
+	}
+	if len(v.brokenKeys) > 0 {
+		t.Logf("the consumers' log has this about %s:\n%s", v.brokenKeys[0], r.logOf(v.brokenKeys[0]))
 	}
 
 	// A fault leaves at most one unknown outcome for each worker of each process that it hits. Allow twice that,

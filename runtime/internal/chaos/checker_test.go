@@ -18,6 +18,7 @@ type verdict struct {
 	lost, doubled  []string
 	unearned       []string // keys with a dead letter that neither the message nor a fault explains
 	swapped        []string // order keys whose effects are out of order
+	brokenKeys     []string // the keys that are lost, doubled or unearned, as the consumers' log names them
 
 	// The promises allow these. They show that the faults had an effect.
 	repeats   int // keys whose provider was called again after an unknown outcome
@@ -80,7 +81,10 @@ func (e *evidence) judgeItem(v *verdict, it item) {
 	external := it.queue == "emails" || it.queue == "payouts"
 	doomed := chaos.Doomed(it.order) && it.queue != "emails"
 	broken := func(list *[]string, how string) {
-		*list = append(*list, fmt.Sprintf("%v %s: %+v", it, how, *f))
+		summary := *f
+		summary.deliveries = nil
+		*list = append(*list, fmt.Sprintf("%v %s: %+v%s", it, how, summary, e.timeline.explain(f.deliveries)))
+		v.brokenKeys = append(v.brokenKeys, fmt.Sprint(it.queue, ":", it.order))
 	}
 
 	switch {
@@ -106,19 +110,23 @@ func (e *evidence) judgeItem(v *verdict, it item) {
 	if earned == "in_doubt" && !doomed {
 		v.disrupted++
 	}
+	isUnearned := func(l letter) bool {
+		return l.reason != earned && (l.reason != "exhausted" || !e.faultsCanExhaust(f))
+	}
 	switch {
-	case slices.ContainsFunc(f.letters, func(l letter) bool { return l.reason != earned }):
+	case slices.ContainsFunc(f.letters, isUnearned):
 		broken(&v.unearned, "did not earn its dead letter")
 	case len(f.letters) > 0 && it.queue == "payouts" && !doomed:
 		v.inDoubt++
 	}
 }
 
-// earnedReason returns the only reason that a key's dead letters may have, or "" if it may have no dead letter.
+// earnedReason returns the reason that a key's dead letters may have while it has attempts left, or "" for none.
 func (e *evidence) earnedReason(it item, f *facts, doomed bool) string {
 	switch {
 	case it.queue == "payouts":
-		if doomed && f.calls > 0 || slices.ContainsFunc(f.holders, e.disruptions.hit) {
+		lostClaim := func(d delivery) bool { return d.mayHaveHeldClaim() && len(e.timeline.disruptionsOf(d)) > 0 }
+		if doomed && f.calls > 0 || slices.ContainsFunc(f.deliveries, lostClaim) {
 			return "in_doubt"
 		}
 	case doomed:
@@ -129,18 +137,39 @@ func (e *evidence) earnedReason(it item, f *facts, doomed bool) string {
 	return ""
 }
 
+// faultsCanExhaust reports whether faults have hit a key often enough to use up its five attempts. One attempt can be a
+// planned failure, and the first delivery is not recorded. Killers alone must not do that, as the runtime has to find
+// the message that is to blame.
+func (e *evidence) faultsCanExhaust(f *facts) bool {
+	var disrupted, notByKiller int
+	for _, d := range f.deliveries {
+		kinds := e.timeline.disruptionsOf(d)
+		if len(kinds) == 0 || !d.mayHaveHeldClaim() {
+			continue
+		}
+		disrupted++
+		if !slices.Contains(kinds, crash) {
+			notByKiller++
+		}
+	}
+	return disrupted >= 3 && notByKiller > 0
+}
+
 func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 	const (
-		fine     = "lost:[] doubled:[] unearned:[] swapped:[] repeats:0 inDoubt:0"
-		repeated = "lost:[] doubled:[] unearned:[] swapped:[] repeats:1 inDoubt:0"
-		held     = "lost:[] doubled:[] unearned:[] swapped:[] repeats:0 inDoubt:1"
+		fine     = "lost:[] doubled:[] unearned:[] swapped:[] brokenKeys:[] repeats:0 inDoubt:0"
+		repeated = "lost:[] doubled:[] unearned:[] swapped:[] brokenKeys:[] repeats:1 inDoubt:0"
+		held     = "lost:[] doubled:[] unearned:[] swapped:[] brokenKeys:[] repeats:0 inDoubt:1"
 		unearned = "did not earn"
 
 		email = "call emails 4 emails:4 0;"
 		// Node 2 handles a payout from the time 10 to 20.
-		begin  = "begin 9 2 10;"
-		payout = begin + "call payouts 9 payouts:9 0;finish 9 2 10 20 dead_letter true;"
+		begin  = "begin payouts 9 2 10;"
+		payout = begin + "call payouts 9 payouts:9 0;finish payouts 9 2 10 20 dead_letter true;"
+		// An order is delivered again three times on node 2, and none of these finishes.
+		thrice = "begin grouped 5 2 10;begin grouped 5 2 20;begin grouped 5 2 30;"
 	)
+	on := func(node int, kind eventKind, from, to int64) event { return event{span{node, from, to}, kind} }
 
 	good := item{"grouped", 5}
 	doomed := item{"charges", 0}
@@ -149,12 +178,12 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 	payouts := item{"payouts", 9}
 	doomedPayout := item{"payouts", 16949}
 	for name, tc := range map[string]struct {
-		item        item
-		rows        int
-		journal     string
-		letters     string
-		disruptions []span
-		want        string
+		item    item
+		rows    int
+		journal string
+		letters string
+		events  []event
+		want    string
 	}{
 		"one row":            {item: good, rows: 1, want: fine},
 		"two rows":           {item: good, rows: 2, want: "committed twice"},
@@ -171,7 +200,19 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 		},
 
 		"a good order's letter": {
-			item: good, letters: "exhausted", disruptions: []span{{0, 0, 99}}, want: unearned,
+			item: good, letters: "exhausted", events: []event{on(0, cut, 0, 99)}, want: unearned,
+		},
+		"a letter after two killers and a kill": {
+			item: good, journal: thrice, letters: "exhausted", want: fine,
+			events: []event{on(2, crash, 15, 15), on(2, crash, 25, 25), on(2, kill, 35, 35)},
+		},
+		"a letter after killers alone": {
+			item: good, journal: thrice, letters: "exhausted", want: unearned,
+			events: []event{on(2, crash, 15, 15), on(2, crash, 25, 25), on(2, crash, 35, 35), on(2, kill, 45, 45)},
+		},
+		"a letter after two kills": {
+			item: good, journal: thrice, letters: "exhausted", want: unearned,
+			events: []event{on(2, kill, 15, 15), on(2, kill, 25, 25)},
 		},
 		"a letter beside a row":    {item: good, rows: 1, letters: "exhausted", want: unearned},
 		"a repeated email's":       {item: emails, journal: email + email, letters: "exhausted", want: unearned},
@@ -185,27 +226,37 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 
 		"in doubt with no fault": {item: payouts, journal: payout, letters: "in_doubt", want: unearned},
 		"in doubt after a disruption of its node": {
-			item: payouts, journal: payout, letters: "in_doubt", disruptions: []span{{2, 15, 15}}, want: held,
+			item: payouts, journal: payout, letters: "in_doubt", events: []event{on(2, cut, 15, 15)}, want: held,
 		},
 		"in doubt after a disruption of the database": {
-			item: payouts, journal: payout, letters: "in_doubt", disruptions: []span{{everyNode, 5, 12}}, want: held,
+			item: payouts, journal: payout, letters: "in_doubt", want: held,
+			events: []event{on(everyNode, restart, 5, 12)},
 		},
 		"in doubt after disruptions that missed it": {
 			item: payouts, journal: payout, letters: "in_doubt",
-			disruptions: []span{{3, 10, 20}, {2, 1, 9}, {everyNode, 21, 30}}, want: unearned,
+			events: []event{on(3, pause, 10, 20), on(2, cut, 1, 9), on(everyNode, restart, 21, 30)}, want: unearned,
 		},
 		"in doubt after its process was starved": {
-			item: payouts, journal: payout + "starved 2 12 18;", letters: "in_doubt", want: held,
+			item: payouts, journal: payout + "stall 2 12 18;", letters: "in_doubt", want: held,
+		},
+		"in doubt under a limit, which the verdict shows": {
+			item: payouts, journal: payout, letters: "in_doubt", events: []event{on(everyNode, limit, 5, 30)},
+			want: "for 0s: connection limit",
+		},
+		"in doubt under a limit while another process is paused": {
+			item: payouts, journal: payout, letters: "in_doubt", want: held,
+			events: []event{on(everyNode, limit, 5, 30), on(3, pause, 12, 18)},
 		},
 		"in doubt after a kill before the call": {
-			item: payouts, journal: begin, letters: "in_doubt", disruptions: []span{{2, 15, 15}}, want: held,
+			item: payouts, journal: begin, letters: "in_doubt", events: []event{on(2, kill, 15, 15)}, want: held,
 		},
 		"in doubt after a disruption of a duplicate": {
-			item: payouts, journal: payout + "begin 9 3 12;finish 9 3 12 30 dead_letter false;", letters: "in_doubt",
-			disruptions: []span{{3, 15, 15}}, want: unearned,
+			item: payouts, journal: payout + "begin payouts 9 3 12;finish payouts 9 3 12 30 dead_letter false;",
+			letters: "in_doubt", events: []event{on(3, cut, 15, 15)}, want: unearned,
 		},
 		"a disrupted payout that is exhausted": {
-			item: payouts, journal: payout, letters: "exhausted", disruptions: []span{{2, 15, 15}}, want: unearned,
+			item: payouts, journal: payout, letters: "exhausted", want: unearned,
+			events: []event{on(2, cut, 15, 15)},
 		},
 		"a doomed payout": {
 			item: doomedPayout, journal: "call payouts 16949 payouts:16949 0;", letters: "in_doubt", want: fine,
@@ -214,7 +265,7 @@ func TestTheCheckerKnowsEachBrokenPromise(t *testing.T) {
 	} {
 		const torn = "call emails 4 em\n" // a line that a kill has cut short
 		e := newEvidence(strings.NewReader(strings.ReplaceAll(tc.journal, ";", " .\n") + torn))
-		e.disruptions.spans = tc.disruptions
+		e.timeline.events = tc.events
 		e.readJournal(t)
 		f := e.of(tc.item.queue, tc.item.order)
 		f.rows = tc.rows

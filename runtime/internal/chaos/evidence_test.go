@@ -10,9 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -24,7 +22,7 @@ import (
 type evidence struct {
 	items            map[item]*facts
 	accounts         map[account][]entry // of the ordered queues
-	disruptions      disruptions
+	timeline         timeline
 	ended            int   // the number of keys for which a delivery has ended in an ack
 	endedBelow       int64 // the first order for which allEnded does not hold yet
 	repairs, crashes int
@@ -51,57 +49,31 @@ type entry struct {
 
 // facts is the evidence about one key.
 type facts struct {
-	rows      int // in the tables of effects
-	calls     int // to the provider
-	letters   []letter
-	killer    bool   // whether the order was sent to kill its process
-	crashes   int    // how often it killed a process
-	wrongKey  bool   // whether the provider was called with another key
-	doneAt    int64  // the journal's size when a delivery first reported that the key is done
-	lastBegan int64  // the journal's size at the start of the last delivery that called the provider
-	ended     bool   // whether a delivery has ended in an ack
-	holders   []span // the deliveries of a payout that can have held its claim
+	rows       int // in the tables of effects
+	calls      int // to the provider
+	letters    []letter
+	killer     bool       // whether the order was sent to kill its process
+	crashes    int        // how often it killed a process
+	wrongKey   bool       // whether the provider was called with another key
+	doneAt     int64      // the journal's size when a delivery first reported that the key is done
+	lastBegan  int64      // the journal's size at the start of the last delivery that called the provider
+	ended      bool       // whether a delivery has ended in an ack
+	deliveries []delivery // each of a payout, and the redeliveries of any other message
 }
 
 type letter struct{ reason, lastError string }
 
-// A span is a period of time on one node, in Unix nanoseconds.
-type span struct {
-	node     int
-	from, to int64
+// A delivery is one that the journal has the times of. One that has not finished lasts for ever.
+type delivery struct {
+	span
+	outcome string
+	handled bool // whether its handler ran
 }
 
-// everyNode is the node of a disruption of the database itself.
-const everyNode = 0
-
-// disruptions holds the periods in which a fault can have kept a process from its claims. It is safe for concurrent
-// use.
-type disruptions struct {
-	mu    sync.Mutex
-	spans []span
-}
-
-func (s *disruptions) add(node int, from, to time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.spans = append(s.spans, span{node, from.UnixNano(), to.UnixNano()})
-}
-
-// during calls fault, and records the time that it takes as a disruption.
-func (s *disruptions) during(node int, fault func()) {
-	began := time.Now()
-	fault()
-	s.add(node, began, time.Now())
-}
-
-// hit reports whether a disruption overlapped a delivery.
-func (s *disruptions) hit(delivery span) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.spans, func(fault span) bool {
-		sameNode := fault.node == delivery.node || fault.node == everyNode
-		return sameNode && fault.from <= delivery.to && delivery.from <= fault.to
-	})
+// mayHaveHeldClaim is false for a delivery that was acked without running its handler, as that only saw the claim of
+// another.
+func (d delivery) mayHaveHeldClaim() bool {
+	return d.handled || d.outcome != "duplicate" && d.outcome != "dead_letter"
 }
 
 func newEvidence(journal io.Reader) *evidence {
@@ -142,9 +114,9 @@ func (e *evidence) readLine(t testing.TB, words []string) {
 		ok(t, err)
 		return n
 	}
-	// unfinished returns the span of a delivery that has begun, and has not ended.
-	unfinished := func(node, from string) span {
-		return span{int(number(node)), number(from), math.MaxInt64}
+	// unfinished returns a delivery that has begun, and has not ended.
+	unfinished := func(node, from string) delivery {
+		return delivery{span: span{int(number(node)), number(from), math.MaxInt64}}
 	}
 
 	switch words[0] {
@@ -168,19 +140,17 @@ func (e *evidence) readLine(t testing.TB, words []string) {
 		e.crashes++
 	case "repair":
 		e.repairs++
-	case "starved": // NODE FROM TO
-		e.disruptions.add(int(number(words[1])), time.Unix(0, number(words[2])), time.Unix(0, number(words[3])))
-	case "begin": // ORDER NODE FROM
-		f := e.of("payouts", number(words[1]))
-		f.holders = append(f.holders, unfinished(words[2], words[3]))
-	case "finish": // ORDER NODE FROM TO OUTCOME HANDLED
-		f := e.of("payouts", number(words[1]))
-		i := slices.Index(f.holders, unfinished(words[2], words[3]))
-		f.holders[i].to = number(words[4])
-		// A delivery that was acked without running its handler only saw another delivery's claim, and held none.
-		if words[6] == "false" && (words[5] == "duplicate" || words[5] == "dead_letter") {
-			f.holders = slices.Delete(f.holders, i, i+1)
-		}
+	case "stall": // NODE FROM TO
+		e.timeline.addEvent(event{span{int(number(words[1])), number(words[2]), number(words[3])}, stall})
+	case "begin": // QUEUE ORDER NODE FROM
+		f := e.of(words[1], number(words[2]))
+		f.deliveries = append(f.deliveries, unfinished(words[3], words[4]))
+	case "finish": // QUEUE ORDER NODE FROM TO OUTCOME HANDLED
+		f := e.of(words[1], number(words[2]))
+		d := &f.deliveries[slices.Index(f.deliveries, unfinished(words[3], words[4]))]
+		d.to = number(words[5])
+		d.outcome = words[6]
+		d.handled = words[7] == "true"
 	default:
 		t.Fatalf("the journal has an unknown line: %q", words)
 	}

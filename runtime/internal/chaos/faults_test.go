@@ -21,6 +21,9 @@ const (
 	slowTime    = 5 * chaos.Lease
 	largeOrders = 100
 	longStall   = chaos.Lease * 7 / 2
+
+	// noticeCut is how long the store may take to notice that its connection for leases is broken.
+	noticeCut = 100 * time.Millisecond
 )
 
 // A fault is injected while one slice of the orders is being sent. Each of its functions may be nil.
@@ -51,7 +54,7 @@ func (r *run) schedule() []fault {
 	add(1+r.plan.kills/10, fault{name: "pauses", inject: r.pause})
 	add(1+r.plan.kills/25, fault{name: "shutdowns", inject: func(*node) {
 		n := r.killableConsumer()
-		n.replace(n.shutDown)
+		r.timeline.during(shutdown, n.role.Node, func() { n.replace(n.shutDown) })
 	}})
 	rare := 1 + r.plan.kills/200
 	if !r.plan.naive {
@@ -99,20 +102,37 @@ func (r *run) anyone(producer *node) *node {
 
 // kill kills a node's process, and starts the next.
 func (r *run) kill(n *node) {
-	n.replace(func(p *process) { r.disruptions.during(n.role.Node, p.kill) })
+	n.replace(func(p *process) { r.timeline.during(kill, n.role.Node, p.kill) })
 }
 
-// pause stops a process for longer than a lease. It records no disruption, because a consumer writes to the journal
-// that it was starved. If the consumer is killed before it can, the kill is the disruption.
-func (r *run) pause(producer *node) { r.anyone(producer).working().pause(chaos.Lease * 3 / 2) }
+// pause stops a process for longer than a lease.
+func (r *run) pause(producer *node) {
+	n := r.anyone(producer)
+	p := n.working()
+	began := time.Now()
+	r.shortFaults.Add(1)
+	p.pause(chaos.Lease*3/2, func() {
+		r.timeline.add(pause, n.role.Node, began, time.Now())
+		r.shortFaults.Done()
+	})
+}
 
 // cut breaks a node's connections to a server. See [testserver.Proxy.Cut].
 func (r *run) cut(n *node, name serverName, after time.Duration) {
 	began := time.Now()
-	n.proxies[name].Cut(after)
-	if name == database {
-		r.disruptions.add(n.role.Node, began, time.Now().Add(after))
+	reset := n.proxies[name].Cut(after)
+	r.shortFaults.Go(func() {
+		<-reset
+		r.timeline.add(name.kindOf(cut), n.role.Node, began, time.Now().Add(noticeCut))
+	})
+}
+
+// kindOf returns how the timeline records a fault of the server.
+func (name serverName) kindOf(fault eventKind) eventKind {
+	if name == nats {
+		return natsFault
 	}
+	return fault
 }
 
 // killer makes one order of a slice a message that kills its process. It picks the first order for the queue, so that
@@ -135,16 +155,11 @@ func (r *run) awaitLongFaults(*chaos.Slice) { r.longFaults.Wait() }
 
 // restart crashes a server, and starts it again.
 func (r *run) restart(name serverName) fault {
-	restart := func() {
-		r.servers[name].Crash()
-		r.servers[name].Start()
-	}
 	return fault{name: "restarts", prepare: r.awaitLongFaults, inject: func(*node) {
-		if name == database {
-			r.disruptions.during(everyNode, restart)
-		} else {
-			restart()
-		}
+		r.timeline.during(name.kindOf(restart), everyNode, func() {
+			r.servers[name].Crash()
+			r.servers[name].Start()
+		})
 	}}
 }
 
@@ -154,14 +169,14 @@ func (r *run) failover() fault {
 	prepare := func(slice *chaos.Slice) {
 		r.awaitLongFaults(slice)
 		if retired != nil {
-			r.disruptions.during(everyNode, retired.Crash)
+			r.timeline.during(restart, everyNode, retired.Crash)
 		}
 		replica = r.servers[database].Replica()
 	}
 	return fault{name: "failovers", prepare: prepare, inject: func(*node) {
 		retired = r.servers[database]
 		r.servers[database] = replica
-		r.disruptions.during(everyNode, func() {
+		r.timeline.during(failover, everyNode, func() {
 			retired.FailOver(replica)
 			for _, n := range slices.Concat(r.consumers, r.producers) {
 				n.proxies[database].SwitchTo(replica)
@@ -173,9 +188,6 @@ func (r *run) failover() fault {
 
 // limit makes the database refuse most connections for a while. It begins with a cut, because a limit does not affect
 // open connections.
-//
-// The whole limit counts as a disruption, because a process whose connection for leases has been cut may get no
-// other to renew a claim with. Package faults tests that a limit without a cut puts no effect in doubt.
 func (r *run) limit() fault {
 	return fault{name: "limits", prepare: r.awaitLongFaults, inject: func(*node) {
 		server := r.servers[database]
@@ -187,7 +199,7 @@ func (r *run) limit() fault {
 		r.longFaults.Go(func() {
 			time.Sleep(limitTime)
 			server.LimitConnections(0)
-			r.disruptions.add(everyNode, began, time.Now())
+			r.timeline.add(limit, everyNode, began, time.Now())
 		})
 	}}
 }
@@ -204,9 +216,7 @@ func (r *run) slowLink(name serverName) fault {
 		}
 	}
 	return fault{name: "slow-links", prepare: prepare, inject: func(*node) {
-		if name == database {
-			r.disruptions.add(everyNode, time.Now(), time.Now().Add(slowTime))
-		}
+		began := time.Now()
 		stalled := r.consumers[r.random.IntN(len(r.consumers))]
 		stallAt := time.Duration(r.random.Int64N(int64(slowTime - longStall)))
 		setSpeed(slowSpeed)
@@ -215,6 +225,7 @@ func (r *run) slowLink(name serverName) fault {
 			stalled.proxies[name].Stall(longStall)
 			time.Sleep(slowTime - stallAt)
 			setSpeed(0)
+			r.timeline.add(name.kindOf(slowLink), everyNode, began, time.Now())
 		})
 	}}
 }

@@ -24,11 +24,11 @@ const restartDelay = chaos.Lease * 5 / 4
 
 // A node runs one process at a time in a fixed role. When its process is killed, it starts another.
 type node struct {
-	t           testing.TB
-	program     string
-	role        chaos.Role
-	proxies     map[serverName]*testserver.Proxy
-	disruptions *disruptions
+	t        testing.TB
+	program  string
+	role     chaos.Role
+	proxies  map[serverName]*testserver.Proxy
+	timeline *timeline
 
 	mu      sync.Mutex
 	current *process
@@ -103,7 +103,7 @@ func (n *node) follow(p *process, out io.Reader) {
 	err := p.cmd.Wait()
 	switch {
 	case p.cmd.ProcessState.ExitCode() == chaos.ExitKiller:
-		n.disruptions.add(n.role.Node, time.Now(), time.Now())
+		n.timeline.add(crash, n.role.Node, time.Now(), time.Now())
 		p.crashed.Store(true)
 		time.AfterFunc(restartDelay, func() {
 			n.mu.Lock()
@@ -162,9 +162,13 @@ func (p *process) kill() {
 	}
 }
 
-func (p *process) pause(d time.Duration) {
+// pause stops a process for a while. It returns at once, and calls resumed when the process goes on.
+func (p *process) pause(d time.Duration, resumed func()) {
 	_ = p.cmd.Process.Signal(syscall.SIGSTOP)
-	time.AfterFunc(d, func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }) // it may have been killed meanwhile
+	time.AfterFunc(d, func() {
+		_ = p.cmd.Process.Signal(syscall.SIGCONT) // it may have been killed meanwhile
+		resumed()
+	})
 }
 
 // ask sends a command to a consumer, and returns its answer, or "" if it hangs or has died.

@@ -4,6 +4,7 @@ package chaos_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,20 @@ func (r *run) figures(v verdict, took time.Duration) []figure {
 		{name: "Connections", value: float64(connections)},
 		{name: "Minutes", value: took.Minutes(), digits: 1, adds: true},
 	}
+}
+
+// logOf returns the first lines of the consumers' log that name a key.
+func (r *run) logOf(key string) string {
+	log, err := os.ReadFile(r.logFile)
+	ok(r.t, err)
+	var lines []string
+	for line := range strings.Lines(string(log)) {
+		if slices.Contains(strings.Fields(line), "key="+key) && len(lines) < 15 {
+			// The prefix keeps CI from dropping the line as a log of a test that has passed.
+			lines = append(lines, "log: "+line)
+		}
+	}
+	return strings.Join(lines, "")
 }
 
 // growth divides the median of the last third of the samples by the median of the first third.

@@ -59,7 +59,9 @@ type run struct {
 
 	sent        int64          // the orders below this have been given to a producer
 	longFaults  sync.WaitGroup // the faults that last for seconds, while others are injected
-	disruptions *disruptions
+	shortFaults sync.WaitGroup // the cuts and pauses that have not ended
+	timeline    *timeline
+	logFile     string // of the consumers
 	evidence    *evidence
 
 	injected         map[string]int // how many faults of each name have been injected
@@ -95,10 +97,11 @@ func newRun(t testing.TB, program string, p plan) *run {
 	ok(t, err)
 	t.Cleanup(func() { _ = journal.Close() })
 	r.evidence = newEvidence(journal)
-	r.disruptions = &r.evidence.disruptions
+	r.timeline = &r.evidence.timeline
+	r.logFile = filepath.Join(dir, "log")
 
 	role.Journal = journal.Name()
-	role.Log = filepath.Join(dir, "log")
+	role.Log = r.logFile
 	role.Naive = p.naive
 	role.Careless = p.careless
 	for number := 1; number <= 5; number++ {
@@ -141,8 +144,7 @@ func (r *run) createTables(setup acceptance.Setup) {
 
 // connect points the run's own statements at the current primary.
 func (r *run) connect() {
-	driver := map[string]string{"postgres": "pgx", "mysql": "mysql"}[r.plan.store]
-	db, err := sqlx.Open(driver, r.servers[database].DSN)
+	db, err := sqlx.Open(acceptance.Setup{Store: r.plan.store}.Driver(), r.servers[database].DSN)
 	ok(r.t, err)
 	r.t.Cleanup(func() { _ = db.Close() })
 	r.db.Store(db)
@@ -151,16 +153,17 @@ func (r *run) connect() {
 // newNode starts a process that reaches each server through a proxy of its own.
 func (r *run) newNode(program string, role chaos.Role) *node {
 	n := &node{
-		t:           r.t,
-		program:     program,
-		role:        role,
-		disruptions: r.disruptions,
-		proxies:     map[serverName]*testserver.Proxy{},
+		t:        r.t,
+		program:  program,
+		role:     role,
+		timeline: r.timeline,
+		proxies:  map[serverName]*testserver.Proxy{},
 	}
 	for name, server := range r.servers {
 		n.proxies[name] = server.Proxy()
 		if name == database {
 			n.role.Setup.DSN = n.proxies[name].AppDSN
+			n.role.ProbeDSN = n.proxies[name].DSN
 		} else {
 			n.role.Setup.NATS = n.proxies[name].DSN
 		}
@@ -209,6 +212,7 @@ func (r *run) sendWithFaults() {
 
 	var sending [2]sync.WaitGroup
 	defer r.longFaults.Wait()
+	defer r.shortFaults.Wait()
 	defer sending[0].Wait()
 	defer sending[1].Wait()
 
@@ -255,7 +259,7 @@ func (r *run) probe(ctx context.Context) {
 		// An error can be ignored, because the fault that causes it records its own disruption.
 		_, _ = r.db.Load().ExecContext(ctx, `UPDATE probe SET n = n + 1`)
 		if time.Since(began) > interval+chaos.Stall {
-			r.disruptions.add(everyNode, began, time.Now())
+			r.timeline.add(stall, everyNode, began, time.Now())
 		}
 	}
 }

@@ -36,17 +36,22 @@ func (a *actor) consume(ctx context.Context) error {
 		a.cfg.Store = store
 	}
 
+	// Handlers still run during a shutdown, so the probe outlasts it.
+	probeCtx, stopProbe := context.WithCancel(ctx)
+	defer stopProbe()
+	var probing sync.WaitGroup
+	probing.Go(func() { a.probe(probeCtx, j) })
+
 	ctx, stop := context.WithCancel(ctx)
 	go func() {
 		defer stop()
 		a.readCommands(func(command string) { log.Fatal("unknown command ", command) })
 	}()
-	var watching sync.WaitGroup
-	watching.Go(func() { j.watchClock(ctx) })
 
 	consumers := a.consumers(j)
 	retry(func() error { return runtime.Run(ctx, a.cfg, consumers...) }) // Run fails only if it cannot start.
-	watching.Wait()
+	stopProbe()
+	probing.Wait()
 	return errors.Join(file.Close(), logFile.Close())
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
 // A journal writes the lines of [chaos.Role.Journal]. It does not buffer them, so they survive a kill of the process.
@@ -37,24 +36,11 @@ func (j journal) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// watchClock records each period in which the process did not get to run, as after SIGSTOP or on a busy machine.
-func (j journal) watchClock(ctx context.Context) {
-	const interval = 50 * time.Millisecond
-	for last := time.Now(); ctx.Err() == nil; {
-		time.Sleep(interval)
-		now := time.Now()
-		if now.Sub(last) > interval+chaos.Stall {
-			j.write("starved", j.node, last.UnixNano(), now.UnixNano())
-		}
-		last = now
-	}
-}
-
 func (journal) Send(ctx context.Context, _ driver.Queue, _ []driver.Outgoing) (context.Context, func(error)) {
 	return ctx, func(error) {}
 }
 
-// Deliver records how each delivery ends, and for a payout also when it begins.
+// Deliver records how each delivery ends, and for a payout or a redelivery also when it begins.
 func (j journal) Deliver(
 	ctx context.Context, queue driver.Queue, msg *driver.Message,
 ) (context.Context, func(driver.Result)) {
@@ -64,18 +50,18 @@ func (j journal) Deliver(
 	}
 
 	var order struct{ ID int64 }
-	payout := queue.Name == "payouts"
+	timed := queue.Name == "payouts" || msg.Attempt > 1
 	began := time.Now().UnixNano()
-	if payout {
+	if timed {
 		if err := json.Unmarshal(msg.Body, &order); err != nil {
 			log.Fatal(err)
 		}
-		j.write("begin", order.ID, j.node, began)
+		j.write("begin", queue.Name, order.ID, j.node, began)
 	}
 
 	return context.WithValue(ctx, beganKey{}, info.Size()), func(r driver.Result) {
-		if payout {
-			j.write("finish", order.ID, j.node, began, time.Now().UnixNano(), r.Outcome, r.Handled)
+		if timed {
+			j.write("finish", queue.Name, order.ID, j.node, began, time.Now().UnixNano(), r.Outcome, r.Handled)
 		}
 		if r.Outcome != driver.OutcomeRetry && r.Outcome != driver.OutcomeHandedBack {
 			j.write("end", r.Key, r.Outcome)
