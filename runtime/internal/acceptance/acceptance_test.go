@@ -1,7 +1,10 @@
 package acceptance
 
 import (
+	"bufio"
 	"encoding/json"
+	"flag"
+	"io"
 	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
@@ -17,10 +20,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/storetest"
 )
 
-const (
-	sends  = 20_000 // messages, including duplicates
-	orders = 18_000 // different keys
-)
+var sends = flag.Int("payments", 5000, "how many payments are sent, a multiple of 200; the full run has 20000")
 
 var ok = storetest.OK
 
@@ -59,7 +59,7 @@ func inStreams(t *testing.T, setup Setup, queues ...string) (n int) {
 }
 
 // workload returns the messages to send. Every ninth order is there twice, close enough for the copies to race.
-func workload() (msgs []payments.ChargeRequested) {
+func workload(orders int) (msgs []payments.ChargeRequested) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for id := range int64(orders) {
 		msg := payments.ChargeRequested{OrderID: id, Amount: id + 1}
@@ -79,6 +79,11 @@ func workload() (msgs []payments.ChargeRequested) {
 
 // run sends the workload to the given number of consumer processes, and expects one charge for each order.
 func run(t *testing.T, setup Setup, processes int) {
+	if *sends <= 0 || *sends%200 != 0 {
+		t.Fatalf("-payments is %d, and must be a positive multiple of 200", *sends)
+	}
+	orders := *sends * 9 / 10 // the others are duplicates
+
 	ctx := t.Context()
 	cfg, db, closeAll, err := setup.Open(ctx)
 	ok(t, err)
@@ -96,7 +101,7 @@ func run(t *testing.T, setup Setup, processes int) {
 		stops = append(stops, start(t, worker, setup))
 	}
 
-	msgs := workload()
+	msgs := workload(orders)
 	ok(t, payments.NewPaymentsProducer(cfg.Broker).SendChargeRequestedBatch(ctx, msgs))
 	storetest.Eventually(t, "the queue is empty", func() bool {
 		inDatabase := count("COUNT(*) FROM (SELECT 1 FROM qgen_messages LIMIT 1) AS some_left")
@@ -109,8 +114,8 @@ func run(t *testing.T, setup Setup, processes int) {
 	}
 
 	t.Logf("%d sends, %d planned failures", len(msgs), failures)
-	if len(msgs) != sends || failures < orders/20 {
-		t.Errorf("want %d sends and at least %d failures", sends, orders/20)
+	if len(msgs) != *sends || failures < orders/20 {
+		t.Errorf("want %d sends and at least %d failures", *sends, orders/20)
 	}
 	for query, want := range map[string]int{
 		"COUNT(*) FROM charges": orders,
@@ -125,29 +130,37 @@ func run(t *testing.T, setup Setup, processes int) {
 	}
 }
 
-// start starts a consumer process. The function stop ends it, and returns how many attempts it failed on purpose.
+// start starts a consumer process, and waits until it has connected. The function stop ends it, and returns how many
+// attempts it failed on purpose.
 func start(t *testing.T, worker string, setup Setup) (stop func() int) {
 	arg, err := json.Marshal(setup)
 	ok(t, err)
 
-	var stdout, stderr strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), worker, string(arg))
-	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
 	stdin, err := cmd.StdinPipe()
 	ok(t, err)
+	pipe, err := cmd.StdoutPipe()
+	ok(t, err)
 	ok(t, cmd.Start())
+	stdout := bufio.NewReader(pipe)
+	if _, err := stdout.ReadString('\n'); err != nil {
+		t.Fatalf("a worker did not start: %v: %s", cmd.Wait(), &stderr)
+	}
 
 	return func() int {
 		ok(t, stdin.Close())
-		err := cmd.Wait()
+		failures, err := io.ReadAll(stdout)
+		ok(t, err)
+		err = cmd.Wait()
 		for line := range strings.Lines(stderr.String()) {
 			if !strings.Contains(line, "planned failure") {
 				t.Errorf("the worker logged: %s", line)
 			}
 		}
 		ok(t, err)
-		n, err := strconv.Atoi(strings.TrimSpace(stdout.String()))
+		n, err := strconv.Atoi(strings.TrimSpace(string(failures)))
 		ok(t, err)
 		return n
 	}

@@ -1,6 +1,5 @@
-// Package acceptance tests qgen from end to end, with generated code and real consumer processes: 20,000 payments on
-// a queue, and the events of 2,000 orders on a topic. Other test packages use its [Setup] to open a store and a broker
-// by name.
+// Package acceptance tests qgen from end to end, with generated code and real consumer processes: payments on a queue,
+// and the events of orders on a topic. Other test packages use its [Setup] to open a store and a broker by name.
 package acceptance
 
 import (

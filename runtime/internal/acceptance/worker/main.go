@@ -1,5 +1,5 @@
-// Worker is one consumer process of the acceptance run. It consumes until its standard input
-// closes, and then prints how many attempts it failed.
+// Worker is one consumer process of the acceptance run. It prints "ready", consumes until its
+// standard input closes, and then prints how many attempts it failed.
 package main
 
 import (
@@ -57,6 +57,7 @@ func run() error {
 		return err
 	}
 
+	fmt.Println("ready")
 	cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
 	var h handler
 	err = runtime.Run(ctx, cfg, payments.NewPaymentsConsumer(&h))
