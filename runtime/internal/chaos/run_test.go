@@ -193,7 +193,7 @@ func (r *run) execute() verdict {
 
 	for _, n := range r.consumers {
 		if r.t.Failed() {
-			n.close().kill()
+			r.timeline.during(kill, n.role.Node, n.close().kill)
 		} else {
 			n.shutDown(n.close())
 		}

@@ -6,6 +6,8 @@ import (
 	"log"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/qgen-go/qgen/runtime/internal/chaos"
 )
 
@@ -15,6 +17,8 @@ import (
 func (a *actor) probe(ctx context.Context, j journal) {
 	ping := func() {}
 	if a.role.ProbeDSN != "" {
+		// The driver would report each cut on standard error. SetLogger fails only for nil.
+		_ = mysql.SetLogger(&mysql.NopLogger{})
 		db, err := sql.Open(a.role.Setup.Driver(), a.role.ProbeDSN)
 		if err != nil {
 			log.Fatal(err)
