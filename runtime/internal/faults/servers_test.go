@@ -101,15 +101,17 @@ func TestALostConnectionCostsNoAttempt(t *testing.T) {
 
 // runWithTooFewConnections runs four replicas of a service on dsn. Their transactions want more connections than
 // there are, while external effects under hold need their leases renewed. It calls limit before they start to consume.
-func runWithTooFewConnections(t *testing.T, kind, dsn string, limit func()) {
+//
+// The test reads the tables through unlimitedDSN. A full pooler would let its query wait for two minutes.
+func runWithTooFewConnections(t *testing.T, kind, dsn, unlimitedDSN string, limit func()) {
 	const orders, payouts = 400, 12
 	var replicas []*service
 	for range 4 {
 		replicas = append(replicas, newService(t, kind, dsn))
 	}
-	first := replicas[0]
-	first.send("orders", numbered("order", orders)...)
-	first.send("payouts", numbered("payout", payouts)...)
+	observer := newService(t, kind, unlimitedDSN)
+	observer.send("orders", numbered("order", orders)...)
+	observer.send("payouts", numbered("payout", payouts)...)
 	limit()
 
 	hold := noRetries()
@@ -134,25 +136,25 @@ func runWithTooFewConnections(t *testing.T, kind, dsn string, limit func()) {
 		stops = append(stops, stop)
 	}
 
-	first.awaitCount("qgen_messages", 0)
+	observer.awaitCount("qgen_messages", 0)
 	for _, stop := range stops {
 		stop()
 	}
-	first.awaitCount("effects", orders+payouts)
-	first.wantNoDeadLetters()
+	observer.awaitCount("effects", orders+payouts)
+	observer.wantNoDeadLetters()
 }
 
 func TestReplicasShareTooFewConnections(t *testing.T) {
 	onEach(t, "postgres mysql", func(t *testing.T, kind string) {
 		server := startServer(t, kind)
-		runWithTooFewConnections(t, kind, server.AppDSN, func() { server.LimitConnections(16) })
+		runWithTooFewConnections(t, kind, server.AppDSN, server.DSN, func() { server.LimitConnections(16) })
 	})
 }
 
-// behindPooler starts PgBouncer with the given settings, and returns the DSN of an empty database behind it. The
+// behindPooler starts PgBouncer with the given settings, and returns the DSN that reaches a database through it. The
 // query is added to the DSN.
-func behindPooler(t *testing.T, query string, settings ...string) string {
-	direct, err := url.Parse(testserver.PostgresDatabase(t))
+func behindPooler(t *testing.T, directDSN, query string, settings ...string) string {
+	direct, err := url.Parse(directDSN)
 	ok(t, err)
 	return testserver.StartPgBouncer(t, settings...).DSN + direct.Path + "?sslmode=disable" + query
 }
@@ -164,14 +166,15 @@ func TestReplicasShareAFullPooler(t *testing.T) {
 		"few-servers":  {"default_pool_size = 4"},
 	}
 	onEach(t, "few-clients few-sessions few-servers", func(t *testing.T, kind string) {
-		dsn := behindPooler(t, "&default_query_exec_mode=exec", settings[kind]...)
-		runWithTooFewConnections(t, "postgres", dsn, func() {})
+		direct := testserver.PostgresDatabase(t)
+		dsn := behindPooler(t, direct, "&default_query_exec_mode=exec", settings[kind]...)
+		runWithTooFewConnections(t, "postgres", dsn, direct, func() {})
 	})
 }
 
 func TestAPoolerWithoutPreparedStatementsIsNamed(t *testing.T) {
 	t.Parallel()
-	dsn := behindPooler(t, "", "default_pool_size = 1")
+	dsn := behindPooler(t, testserver.PostgresDatabase(t), "", "default_pool_size = 1")
 
 	// The second Open at the latest finds the prepared statements of the first in the pooler's only session.
 	var err error
