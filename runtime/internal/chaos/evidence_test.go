@@ -90,6 +90,22 @@ func (e *evidence) of(queue string, order int64) *facts {
 	return e.items[it]
 }
 
+// ofKey is like of, for a key as the runtime writes it.
+func (e *evidence) ofKey(t testing.TB, key string) *facts {
+	queue, id, _ := strings.Cut(key, ":")
+	order, err := strconv.ParseInt(id, 10, 64)
+	ok(t, err)
+	return e.of(queue, order)
+}
+
+// end notes that a message of a key has left its queue.
+func (e *evidence) end(f *facts) {
+	if !f.ended {
+		f.ended = true
+		e.ended++
+	}
+}
+
 // readJournal reads what has been added since the last call.
 func (e *evidence) readJournal(t testing.TB) {
 	for {
@@ -126,15 +142,11 @@ func (e *evidence) readLine(t testing.TB, words []string) {
 		f.lastBegan = max(f.lastBegan, number(words[4]))
 		f.wrongKey = f.wrongKey || words[3] != words[1]+":"+words[2]
 	case "end": // KEY OUTCOME
-		queue, order, _ := strings.Cut(words[1], ":")
-		f := e.of(queue, number(order))
+		f := e.ofKey(t, words[1])
 		if words[2] != "dead_letter" && f.doneAt == 0 {
 			f.doneAt = e.offset
 		}
-		if !f.ended {
-			f.ended = true
-			e.ended++
-		}
+		e.end(f)
 	case "crash": // QUEUE ORDER
 		e.of(words[1], number(words[2])).crashes++
 		e.crashes++
@@ -198,17 +210,26 @@ func (e *evidence) addEntry(a account, committed entry) {
 	}
 }
 
-// allEnded reports whether a delivery has ended in an ack for each order below sent, for its entry in each
-// subscriber, and for each email that their handlers have sent.
-func (e *evidence) allEnded(sent int64) bool {
+// allEnded reports whether no order below sent has an open key.
+func (e *evidence) allEnded(sent int64) bool { return len(e.open(sent)) == 0 }
+
+// open returns the keys of the first order below sent for which no delivery has ended in an ack. The keys of an order
+// are its own, that of its entry in each subscriber, and that of an email which its handler has sent.
+func (e *evidence) open(sent int64) (keys []item) {
 	for ; e.endedBelow < sent; e.endedBelow++ {
 		order := e.endedBelow
-		f := e.of(chaos.QueueOf(order), order)
-		awaitsEmail := f.doneAt > 0 && chaos.SendsEmail(order) && !e.of("emails", order).ended
-		awaitsEntry := func(queue string) bool { return !e.of(queue, order).ended }
-		if !f.ended || awaitsEmail || slices.ContainsFunc(chaos.SubscribersOf(order), awaitsEntry) {
-			return false
+		queues := append(chaos.SubscribersOf(order), chaos.QueueOf(order))
+		if chaos.SendsEmail(order) && e.of(chaos.QueueOf(order), order).doneAt > 0 {
+			queues = append(queues, "emails")
+		}
+		for _, queue := range queues {
+			if !e.of(queue, order).ended {
+				keys = append(keys, item{queue, order})
+			}
+		}
+		if len(keys) > 0 {
+			return keys
 		}
 	}
-	return true
+	return nil
 }

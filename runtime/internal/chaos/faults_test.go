@@ -84,7 +84,7 @@ func (r *run) schedule() []fault {
 	for i := len(faults) - 1; i >= 0; i-- {
 		if faults[i].name == "failovers" {
 			faults = slices.Insert(faults, i+1, fault{inject: func(*node) {
-				r.await("work goes on at the new primary", func() bool { return r.evidence.allEnded(r.sent) })
+				r.await("work goes on at the new primary", r.allEnded)
 			}})
 		}
 	}

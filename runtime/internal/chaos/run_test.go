@@ -188,7 +188,7 @@ func (r *run) execute() verdict {
 	})
 	if r.plan.jetStream {
 		// JetStream's own count of messages is unreliable after a crash, so rely on the journal.
-		r.await("each key has ended", func() bool { return r.evidence.allEnded(r.sent) })
+		r.await("each key has ended", r.allEnded)
 	}
 
 	for _, n := range r.consumers {
@@ -274,10 +274,22 @@ func (r *run) await(what string, holds func() bool) {
 			return
 		}
 		if time.Now().After(deadline) {
-			r.t.Error("gave up waiting until", what)
+			r.t.Errorf("gave up waiting until %s; the first keys without an ack are %v", what, r.evidence.open(r.sent))
 		}
 		<-tick
 	}
+}
+
+// allEnded reports whether each key that has been sent is finished.
+func (r *run) allEnded() bool {
+	// An ordered queue removes a message as it stores its dead letter. If the process dies just then, no further
+	// delivery comes that could write to the journal. After an error, the next call reads the table again.
+	var keys []string
+	_ = r.db.Load().Select(&keys, `SELECT idempotency_key FROM qgen_dead_letters WHERE queue LIKE 'ledger%'`)
+	for _, key := range keys {
+		r.evidence.end(r.evidence.ofKey(r.t, key))
+	}
+	return r.evidence.allEnded(r.sent)
 }
 
 // measure takes a sample of the first consumer's heap and goroutines.
