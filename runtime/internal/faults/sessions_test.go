@@ -76,7 +76,8 @@ func TestWhatAHandlerLeavesInAPostgresSessionIsGone(t *testing.T) {
 			db, err = postgres.Open(t.Context(), testserver.Postgres(t)+zone)
 			dirty = append([]string{"SELECT enter_tenant()"}, visible...)
 		case "pooler":
-			dsn := behindPooler(t, testserver.PostgresDatabase(t), zone+"&default_query_exec_mode=exec", "default_pool_size = 3")
+			direct := testserver.PostgresDatabase(t)
+			dsn := behindPooler(t, direct, zone+"&default_query_exec_mode=exec", "default_pool_size = 3")
 			db, err = postgres.Open(t.Context(), dsn)
 			dirty = append([]string{"SELECT enter_tenant()"}, visible...)
 		case "hooks":
