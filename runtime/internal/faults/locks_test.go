@@ -3,7 +3,6 @@ package faults_test
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,12 +48,8 @@ func TestARenewalDoesNotWaitBehindAcksThatWaitForALock(t *testing.T) {
 		stuck.MustExec("UPDATE qgen_messages SET attempts = 2")
 
 		// Two of the acks get a connection, and the others wait for one.
-		var ended atomic.Int32
 		for _, m := range msgs {
-			acks.Go(func() {
-				_ = sub.Settle(ctx, ackOf(m))
-				ended.Add(1)
-			})
+			acks.Go(func() { _ = sub.Settle(ctx, ackOf(m)) })
 		}
 		waiting := "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'DELETE%'"
 		if kind == "postgres" {
@@ -64,10 +59,12 @@ func TestARenewalDoesNotWaitBehindAcksThatWaitForALock(t *testing.T) {
 		}
 		eventually(t, func() string { return "the acks do not wait" }, func() bool { return s.count(waiting) >= 2 })
 
-		held, err := s.db.Renew(ctx, bid)
+		// The renewal must not get through only because an ack gives up, after 45 seconds.
+		renewCtx, cancel := context.WithTimeout(ctx, 40*time.Second)
+		defer cancel()
+		held, err := s.db.Renew(renewCtx, bid)
 		ok(t, err)
 		equal(t, held, true)
-		equal(t, ended.Load(), int32(0))
 	})
 }
 
