@@ -52,7 +52,7 @@ export function start(dir, options, loader) {
  * @param {string[]} [options.before] Statements to run before Go first opens the store.
  */
 export async function testWorker(store, { bindings, consumers, loader, unbound, before } = {}) {
-  const all = ["emails", "payments", "ticks", "once", "hourly", "invoices", "parcels", "ledger"];
+  const all = ["emails", "payments", "ticks", "once", "hourly", "invoices", "parcels", "ledger", "yearly"];
   const queues = all.filter((name) => name !== unbound);
   const options = {
     bindings: { STORE: store, WATCH: true, ...bindings },

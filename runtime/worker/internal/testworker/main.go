@@ -15,6 +15,7 @@ func main() { worker.Serve(setup) }
 
 // setup reads the variables that a test can set: STORE chooses the store, SERIAL runs one handler at a time,
 // GROUPS sets OnDeadLetterGroup, MIDDLEWARE adds middleware, and ORDERED adds the consumer of a queue with order_by.
+// SCHEDULED adds that of a queue with a schedule, and if it is "rival", each tick is sent by a rival first.
 func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	db, err := openStore(ctx, env)
 	if err != nil {
@@ -61,6 +62,12 @@ func setup(ctx context.Context, env worker.Env) (worker.App, error) {
 	}
 	if env.Var("ORDERED") != "" {
 		app.Consumers = append(app.Consumers, NewLedgerConsumer(payments{}))
+	}
+	if mode := env.Var("SCHEDULED"); mode != "" {
+		app.Consumers = append(app.Consumers, NewYearlyConsumer(yearly{}))
+		if mode == "rival" {
+			app.Config.Observer = rival{cfg: cfg}
+		}
 	}
 	return app, nil
 }

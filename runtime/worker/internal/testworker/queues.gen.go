@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/cron"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -84,6 +85,28 @@ var messageProduct = &wire.Message[Product]{
 	Name:   "Product",
 	Fields: (*Product).fields,
 	Key:    []wire.Path{{"update"}},
+}
+
+// YearEnd is a message.
+//
+// Its key is made of At.
+type YearEnd struct {
+	At time.Time `json:"at"`
+}
+
+// Validate returns an error if m breaks a rule of the spec.
+func (m YearEnd) Validate() error {
+	return wire.Validate(m, (*YearEnd).fields)
+}
+
+func (m *YearEnd) fields(c *wire.Codec) {
+	wire.Required(c, "at", &m.At, wire.Timestamp())
+}
+
+var messageYearEnd = &wire.Message[YearEnd]{
+	Name:   "YearEnd",
+	Fields: (*YearEnd).fields,
+	Key:    []wire.Path{{"at"}},
 }
 
 var topicSales = &wire.Topic{
@@ -637,6 +660,72 @@ func NewProductsConsumer(h ProductsHandler) runtime.Consumer {
 			MaxBatchTimeout: 5 * time.Second,
 		},
 		runtime.Transactional(messageProduct, h.HandleProduct),
+	)
+}
+
+var queueYearly = &wire.Queue{
+	Name:           "yearly",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// YearlyProducer sends to the queue yearly.
+//
+// The queue's consumer sends the ticks of its schedule, so a producer is needed only for an extra
+// run. A message with the same At as a tick is a duplicate of it.
+type YearlyProducer struct {
+	sender runtime.Sender
+}
+
+// NewYearlyProducer returns a producer that sends through a broker, or in a transaction.
+func NewYearlyProducer(sender runtime.Sender) YearlyProducer {
+	return YearlyProducer{sender}
+}
+
+// SendYearEnd checks msg and sends it.
+func (p YearlyProducer) SendYearEnd(ctx context.Context, msg YearEnd, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueYearly, messageYearEnd, msg, opts)
+}
+
+// SendYearEndBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p YearlyProducer) SendYearEndBatch(ctx context.Context, msgs []YearEnd, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueYearly, messageYearEnd, msgs, opts)
+}
+
+// YearEndKey checks msg and returns its idempotency key on this queue.
+func (p YearlyProducer) YearEndKey(msg YearEnd) (string, error) {
+	return messageYearEnd.KeyOf(queueYearly, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p YearlyProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueYearly, body, opts)
+}
+
+// YearlyHandler handles the messages of the queue yearly, several at once.
+//
+// A message is sent at 03:00 on the 1st of July, Asia/Tokyo time. Its At is the time of that
+// tick, however late it is handled. After downtime, only the last missed tick is sent.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type YearlyHandler interface {
+	HandleYearEnd(ctx context.Context, tx runtime.Tx, msg YearEnd, d runtime.Delivery) error
+}
+
+// NewYearlyConsumer returns the consumer of the queue yearly, for [runtime.Run]. It also sends
+// the ticks of the queue's schedule, each once however many processes run it.
+func NewYearlyConsumer(h YearlyHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueYearly,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			Schedule:        cron.Schedule{Cron: "0 3 1 7 *", TimeZone: "Asia/Tokyo", Field: "at"},
+		},
+		runtime.Transactional(messageYearEnd, h.HandleYearEnd),
 	)
 }
 

@@ -16,6 +16,7 @@ messages:
       product: int64
       version: int64
       act: {type: string, optional: true, doc: What the handler does beside its work.}
+  YearEnd: {key: [at], fields: {at: timestamp}}
 topics:
   sales: {message: Charge}
   steps: {message: Charge}
@@ -48,6 +49,10 @@ queues:
     consumer:
       effect: transactional
       newest_wins: {by: [product], version: version}
+  yearly:
+    message: YearEnd
+    schedule: {cron: '0 3 1 7 *', time_zone: Asia/Tokyo, field: at}
+    consumer: {effect: transactional}
   invoices:
     topic: sales
     consumer: {effect: transactional}
