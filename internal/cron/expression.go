@@ -51,7 +51,8 @@ func parseExpression(expression string) (*Schedule, error) {
 	s := new(Schedule)
 	sets := []*set{&s.minutes, &s.hours, &s.monthDays, &s.months, &s.weekdays}
 	for i, f := range []field{minuteField, hourField, monthDayField, monthField, weekdayField} {
-		if *sets[i], err = f.parse(texts[i]); err != nil {
+		*sets[i], err = f.parse(texts[i])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +161,7 @@ func (f field) parseItem(item string) (set, error) {
 
 	values, ok := f.callLibrary(item)
 	if !ok {
-		return 0, errors.New("and a step must be at least 1 and fit in its range; it does not carry over to the next field")
+		return 0, errors.New("and a step must be at least 1 and less than the number of values in its range")
 	}
 	return values, nil
 }

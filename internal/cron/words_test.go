@@ -3,6 +3,7 @@ package cron
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,6 +45,22 @@ func TestWords(t *testing.T) {
 	}
 	if got := mustParse(t, "0 3 * * *", "Europe/Oslo").Words(); got != "at 03:00 every day, Europe/Oslo time" {
 		t.Errorf("with a zone: got %q", got)
+	}
+}
+
+func TestTheExamplesInTheDocs(t *testing.T) {
+	page, err := os.ReadFile("../../docs/schedules.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows := regexp.MustCompile("(?m)^\\| `([^`]+)` \\| ((?:at|every) .*) \\|$").FindAllStringSubmatch(string(page), -1)
+	if len(rows) == 0 {
+		t.Fatal("the page has no examples")
+	}
+	for _, row := range rows {
+		if got := mustParse(t, row[1], "").Words(); got != row[2]+", UTC" {
+			t.Errorf("%s: got %q, and the page says %q", row[1], got, row[2])
+		}
 	}
 }
 
