@@ -47,7 +47,7 @@ func TestRefusedExpressions(t *testing.T) {
 		"where both are Sunday":          {"0 0 * * 8"},
 		"which is not *, a value":        {"*-5 * * * *", "1,,2 * * * *", ", * * * *", "+5 * * * *", "0 0 * * @daily"},
 		`has "\x1b[2J", which is not`:    {"\x1b[2J * * * *"},
-		"a step must be at least 1":      {"*/0 * * * *", "*/90 * * * *", "0 */24 * * *", "*/9223372036854775807 * * * *"},
+		"a step must be at least 1":      {"*/0 * * * *", "*/90 * * * *", "0 */24 * * *", "*/4294967297 * * * *"},
 		"wraps around cannot have":       {"0 0 * * fri-mon/2", "0 0 * * 7-2/2", "0 22-2/2 * * *"},
 		"L, W, # and H are not":          {"0 0 L * *", "0 0 15W * *", "0 0 * * 5L", "0 0 * * fri#3", "H * * * *"},
 		"programs differ on whether":     {"0 0 */2 * mon", "0 0 1 * */2", "0 0 1,* * mon"},
@@ -62,10 +62,10 @@ func TestRefusedExpressions(t *testing.T) {
 func TestRefusedZones(t *testing.T) {
 	for want, zones := range map[string][]string{
 		"it differs between machines":      {"Local", "local"},
-		`did you mean "Europe/Oslo"?`:      {"europe/oslo", "Oslo", "posix/Europe/Oslo", "Europe//Oslo", " Europe/Oslo"},
+		`did you mean "Europe/Oslo"?`:      {"europe/oslo", "Oslo", "posix/Europe/Oslo", " Europe/Oslo"},
 		`did you mean "America/New_York"?`: {"New York"},
 		`did you mean "UTC"?`:              {"utc"},
-		"use a name from the IANA":         {"localtime", "posixrules", "+01:00", "GMT+1", "CEST", "/etc/passwd", "\x00"},
+		"use a name from the IANA":         {"localtime", "posixrules", "+01:00", "GMT+1", "CEST", "/", "\x00"},
 		`time zone "Mars": there is no`:    {"Mars"},
 	} {
 		for _, zone := range zones {

@@ -161,7 +161,7 @@ func (f field) parseItem(item string) (set, error) {
 
 	values, ok := f.callLibrary(item)
 	if !ok {
-		return 0, errors.New("and a step must be at least 1 and less than the number of values in its range")
+		return 0, errors.New("and a step must be at least 1, and fit in its range")
 	}
 	return values, nil
 }

@@ -112,7 +112,8 @@ func TestATickHasTheKeyOfAMessageThatIsSentByHand(t *testing.T) {
 	s := newService(t)
 	s.maintainAt("2024-06-01T12:00:00Z")
 	tick := s.maintainAt("2024-06-02T12:00:00Z")[0]
-	byHand, err := message.Encode(&queue, reconcile{time.Date(2024, time.June, 2, 2, 30, 0, 0, time.FixedZone("", 7200))})
+	inOslo := time.Date(2024, time.June, 2, 2, 30, 0, 0, time.FixedZone("", 2*60*60))
+	byHand, err := message.Encode(&queue, reconcile{inOslo})
 	storetest.OK(t, err)
 
 	runs := 0
