@@ -36,7 +36,9 @@ func (q queueParts) processPushed(msgs []*driver.Message, settle func(driver.Set
 	})
 
 	if len(forInbox) > 0 {
-		for _, s := range q.snoozer.KeepHandedBack(forInbox) {
+		settlements := q.snoozer.KeepHandedBack(forInbox)
+		q.consumer.Attempts.ForgetAcked(q.consumer.Phases.Final, settlements)
+		for _, s := range settlements {
 			settle(s)
 		}
 	}

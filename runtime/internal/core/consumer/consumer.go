@@ -15,6 +15,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
 	"github.com/qgen-go/qgen/runtime/internal/core/pause"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
 )
@@ -48,7 +49,7 @@ func (c *Consumer) Run(sub driver.Subscription) {
 	}
 	tracker.Start()
 	defer tracker.Close()
-	dispatcher := c.newDispatcher(tracker.Settle)
+	dispatcher := c.newDispatcher(func(s driver.Settlement) { tracker.Settle(c.keepIfPaused(s)) })
 	defer dispatcher.wait()
 
 	c.waitForStore(c.Phases.Stop)
@@ -74,6 +75,17 @@ func (c *Consumer) consume(permit *pause.Permit, tracker *inflight.Tracker, disp
 		c.waitForStore(ctx) // The fetch may have waited for hours.
 		dispatcher.dispatch(permit, batch)
 	}
+}
+
+// keepIfPaused returns the settlement to make in place of s. A broker that cannot keep a message's id can hand back
+// only a new message at no cost. So a paused queue moves any other to the inbox, and acks it.
+func (c *Consumer) keepIfPaused(s driver.Settlement) driver.Settlement {
+	p := c.Processor
+	mayMove := s.Action == driver.HandBack && p.Route.NoIDs && p.Snoozer != nil
+	if !mayMove || !protocol.WaitsInInboxWhilePaused(s.Message, p.Queue) || !c.Gate.IsPaused() {
+		return s
+	}
+	return p.Snoozer.KeepHandedBack([]driver.Settlement{s})[0]
 }
 
 // waitForStore returns when StoreReady returns nil, and reports false if ctx ends first.

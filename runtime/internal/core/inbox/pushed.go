@@ -62,7 +62,7 @@ func holdWithin(ctx context.Context, hold time.Duration) time.Duration {
 }
 
 // KeepHandedBack moves messages that were to be handed back to the inbox, and returns their acks. If that fails,
-// it returns the settlements as they are.
+// it returns the settlements as they are. The caller must pass the result to [attemptlog.Log.ForgetAcked], once.
 func (s *Snoozer) KeepHandedBack(handBacks []driver.Settlement) []driver.Settlement {
 	var waits []Wait
 	var acks []driver.Settlement
@@ -77,6 +77,5 @@ func (s *Snoozer) KeepHandedBack(handBacks []driver.Settlement) []driver.Settlem
 	if len(waits) == 0 || !s.Keep(waits...) {
 		return handBacks
 	}
-	s.config.Attempts.ForgetAcked(s.config.Phases.Final, acks)
 	return acks
 }

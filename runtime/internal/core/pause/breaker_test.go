@@ -1,6 +1,7 @@
 package pause_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -323,6 +324,56 @@ func TestABreakerThatIsRemovedLeavesNoPause(t *testing.T) {
 		w.wantPaused(driver.PausedByBreaker)
 		sleep(probePause + time.Minute)
 		w.wantPaused()
+	})
+}
+
+// A countingBroker is like Cloudflare, where a hand-back loses the failures of a message, or counts as a delivery.
+type countingBroker struct {
+	driver.Broker
+	driver.Subscription
+	handBacks atomic.Int32
+}
+
+func (*countingBroker) Anonymous() {}
+
+func (b *countingBroker) Subscribe(ctx context.Context, c driver.Consumer) (_ driver.Subscription, err error) {
+	b.Subscription, err = b.Broker.Subscribe(ctx, c)
+	return b, err
+}
+
+func (b *countingBroker) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
+	msgs, err := b.Subscription.Fetch(ctx, limit)
+	for _, msg := range msgs {
+		msg.FreeHandBack = false
+	}
+	return msgs, err
+}
+
+func (b *countingBroker) Settle(ctx context.Context, settlements []driver.Settlement) error {
+	for _, s := range settlements {
+		if s.Action == driver.HandBack {
+			b.handBacks.Add(1)
+		}
+	}
+	return b.Subscription.Settle(ctx, settlements)
+}
+
+func TestAMessageThatProbesPassOverKeepsItsFailures(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		broker := &countingBroker{Broker: w.store}
+		w.cfg.Broker = broker
+		w.open("a", "b")
+		sleep(2 * time.Second) // The retry of a is now the first that the broker has.
+		w.send("c")
+		w.answer(always(nil))
+		sleep(probePause + 2*time.Second)
+
+		attempts := map[string]int{}
+		for _, c := range w.takeCalls() {
+			attempts[c.id] = c.attempt
+		}
+		equal(t, attempts, map[string]int{"a": 2, "b": 1, "c": 1})
+		equal(t, broker.handBacks.Load(), int32(0))
 	})
 }
 

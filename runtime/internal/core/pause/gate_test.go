@@ -1,6 +1,7 @@
 package pause_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -91,6 +92,43 @@ func TestAPauseHandsBackADuplicateThatWaitsForItsKey(t *testing.T) {
 		equal(t, w.leased(), 1)
 		sleep(20 * time.Second)
 		equal(t, w.takeIDs(), "a")
+	})
+}
+
+// A prefetchingBroker leases whole batches, and returns their messages one by one.
+type prefetchingBroker struct {
+	driver.Broker
+	driver.Subscription
+	buffer []*driver.Message
+}
+
+func (b *prefetchingBroker) Subscribe(ctx context.Context, c driver.Consumer) (_ driver.Subscription, err error) {
+	b.Subscription, err = b.Broker.Subscribe(ctx, c)
+	return b, err
+}
+
+func (b *prefetchingBroker) Fetch(ctx context.Context, limit int) (msgs []*driver.Message, err error) {
+	if len(b.buffer) == 0 {
+		b.buffer, err = b.Subscription.Fetch(ctx, limit)
+	}
+	n := len(b.buffer)
+	if ctx.Err() == nil {
+		n = min(n, 1)
+	}
+	msgs, b.buffer = b.buffer[:n], b.buffer[n:]
+	return msgs, err
+}
+
+func TestAPauseHandsBackWhatTheSubscriptionHasPrefetched(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.cfg.Broker = &prefetchingBroker{Broker: w.store}
+		w.answer(after(5*time.Second, nil))
+		w.send("a", "b", "c")
+		w.run()
+		equal(t, w.leased(), 3)
+		w.pause()
+		sleep(1100 * time.Millisecond)
+		equal(t, w.leased(), 1)
 	})
 }
 

@@ -37,8 +37,8 @@ func OnCannotWait(expected time.Duration, stopping bool) Decision {
 // HandBackIsFree reports whether a message can be handed back without losing an attempt.
 func HandBackIsFree(d Delivery) bool { return d.Message.FreeHandBack || d.HasAttemptLog }
 
-// WaitsInInboxWhilePaused reports whether a message that a platform has pushed to a paused queue must move to the
-// inbox, in place of being handed back.
+// WaitsInInboxWhilePaused reports whether a message of a paused queue must move to the inbox, in place of being
+// handed back. It is for a platform that pushes messages, and for a broker that cannot keep their ids.
 //
 // One hand-back is safe for a new message: its broker either sends a copy that is new again, or counts the delivery.
 // In the second case the message comes again as a redelivery, and more of those could end with its deletion.
