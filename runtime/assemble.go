@@ -188,7 +188,6 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 			Scope:    cfg.Scope,
 			Queue:    name,
 			Keep:     settings.KeepClaims,
-			Inbox:    ordered,
 			Reporter: reporter,
 		},
 	}

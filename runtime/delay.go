@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -78,5 +79,9 @@ func (c Config) checkHoldsDelays(q driver.Queue) error {
 		return fmt.Errorf("the store, a %T, does not implement driver.DelayKeeper and driver.AtomicOutbox; %s",
 			c.Store, upgradeStore)
 	}
-	return c.route().Check(q)
+	if c.route().Check(q) != nil {
+		return errors.New("the queue has the key $id, and this broker would give each relayed copy a new id; " +
+			"key it by its fields")
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/batches"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
+	"github.com/qgen-go/qgen/runtime/internal/noheaders"
 	"github.com/qgen-go/qgen/runtime/wire"
 )
 
@@ -102,7 +103,7 @@ func (r sendRequest) check(to destination, options sendOptions) error {
 		return fmt.Errorf("the queue %s has order_by, and a delay would hold back its later messages; "+
 			"send delayed messages to another queue", r.orderedQueue)
 	case len(*options.headers) > 0 && !to.keepsHeaders:
-		return errors.New("this broker or store does not keep headers; put the value in the message")
+		return noheaders.ErrHeader
 	case to.atomic != nil:
 		return nil
 	case to.isOutbox && !to.inTransaction && r.needsStore():

@@ -2,10 +2,10 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/noheaders"
 )
 
 // A source is where the consumer of one queue gets its messages.
@@ -36,8 +36,7 @@ func subscribe(ctx context.Context, cfg Config, c Consumer) (s source, err error
 		return s, fmt.Errorf("the queue has order_by, and the store, a %T, does not implement driver.Orderer; "+
 			"upgrade its adapter, or use one of qgen's SQL stores", cfg.Store)
 	case route.DropsHeaders:
-		return s, errors.New("the queue has order_by, and this broker has no headers to carry the order; " +
-			"use newest_wins in its place")
+		return s, noheaders.ErrOrder
 	}
 
 	if broker, isStoreToo := cfg.Broker.(driver.Orderer); route.Relay && isStoreToo {

@@ -59,7 +59,7 @@ type Policy struct {
 // retention than the Free plan has.
 func WorkerPolicy(c driver.Consumer, hasAttemptLog bool) Policy {
 	specified := cmp.Or(c.Queue.Retention, DefaultRetention)
-	certain := min(specified, FreeRetention)
+	certain := CertainRetention(c.Queue)
 	return Policy{
 		Consumer:      c,
 		Retention:     certain,

@@ -32,11 +32,12 @@ var errSilent = fmt.Errorf("the API sent nothing for %v: %w", silenceTimeout, co
 
 // An apiClient makes requests to the queues of one account in Cloudflare's HTTP API.
 type apiClient struct {
-	http     *http.Client
-	baseURL  string
-	account  string        // the account's id, escaped for a path
-	token    func() string // a function, so that printing a Broker cannot show the token
-	queueIDs sync.Map      // from a queue's name at Cloudflare to its id
+	http       *http.Client
+	baseURL    string
+	account    string        // the account's id, escaped for a path
+	token      func() string // a function, so that printing a Broker cannot show the token
+	queueIDs   sync.Map      // from a queue's name at Cloudflare to its id
+	retentions sync.Map      // from that name to the retention that the API has last reported, or 0
 }
 
 type request struct {

@@ -39,7 +39,7 @@ func (c *apiClient) listQueues(ctx context.Context) (map[string]queueInfo, error
 		before := len(all)
 		for _, q := range queues {
 			all[q.Name] = q
-			c.queueIDs.Store(q.Name, q.ID)
+			c.remember(q.Name, q)
 		}
 		// A page that adds no queue also ends the list, in case the reply does not count the pages.
 		isLastPage := got.Info.TotalPages > 0 && page >= got.Info.TotalPages
@@ -60,8 +60,20 @@ func (c *apiClient) createQueue(
 	if err != nil {
 		return q, got.status == http.StatusBadRequest, err
 	}
-	c.queueIDs.Store(name, q.ID)
+	c.remember(name, q)
 	return q, false, nil
+}
+
+func (c *apiClient) remember(name string, q queueInfo) {
+	c.retentions.Store(name, seconds(q.Settings.RetentionSeconds))
+	c.queueIDs.Store(name, q.ID)
+}
+
+// knownRetention returns the retention of a queue when it was last listed, or 0 if that is not known.
+func (c *apiClient) knownRetention(name string) time.Duration {
+	retention, _ := c.retentions.Load(name)
+	known, _ := retention.(time.Duration)
+	return known
 }
 
 // post makes a request whose path is below the queue that has the given name at Cloudflare.

@@ -1,10 +1,12 @@
 package cloudflare
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/qgen-go/qgen/internal/cflimits"
@@ -40,9 +42,35 @@ func checkBodies(batch []driver.Outgoing) error {
 	return nil
 }
 
+// DelayLimit implements [driver.DelayLimiter]. It is half of the queue's retention, and at most 24 hours.
+func (b *Broker) DelayLimit(_ context.Context, q driver.Queue) time.Duration {
+	return cflimits.DelayLimit(cmp.Or(b.api.knownRetention(b.rename(q.Name)), cflimits.CertainRetention(q)))
+}
+
+// checkDelays returns an error if the queue would delete a message before it is due.
+func (b *Broker) checkDelays(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
+	check := func() error {
+		return cflimits.CheckDelays(cmp.Or(b.api.knownRetention(b.rename(q.Name)), q.Retention), batch)
+	}
+	if check() == nil {
+		return nil
+	}
+	// Only fresh settings may refuse a message, as the retention may have been raised.
+	if _, err := b.api.listQueues(ctx); err != nil {
+		return err
+	}
+	if err := check(); err != nil {
+		return fmt.Errorf("cloudflare: %w", err)
+	}
+	return nil
+}
+
 // Send implements [driver.Sender].
 func (b *Broker) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	if err := b.Check(q, batch); err != nil {
+		return err
+	}
+	if err := b.checkDelays(ctx, q, batch); err != nil {
 		return err
 	}
 	for part := range cflimits.Split(batch) {

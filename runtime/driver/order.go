@@ -53,9 +53,6 @@ type Inbox interface {
 	// NewGaps returns some of the gaps that have lasted longer than age. It must return each gap only once,
 	// among all processes.
 	NewGaps(ctx context.Context, age time.Duration) ([]Gap, error)
-
-	// LongestWait returns the age of the oldest message in the inbox, or zero if it has none.
-	LongestWait(ctx context.Context) (time.Duration, error)
 }
 
 // A Gap is a message that has not arrived, while later ones with its order key have.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/noheaders"
 )
 
 // Outbox is the part of a [Store] that lets messages be sent inside the store's transactions. If the broker is
@@ -47,11 +49,10 @@ func (r Route) CheckHeaders(batch []Outgoing) error {
 	}
 	for _, m := range batch {
 		if m.OrderKey != "" {
-			return errors.New("the queue has order_by, and this broker has no headers to carry the order; " +
-				"use newest_wins in its place")
+			return noheaders.ErrOrder
 		}
 		if m.NeedsHeader {
-			return errors.New("this broker does not keep headers; put the value in the message")
+			return noheaders.ErrHeader
 		}
 	}
 	return nil

@@ -34,13 +34,12 @@ func (a *adapter) Inbox(c ctx, r driver.Route, consumer driver.Consumer, o drive
 // A brokenInbox is a correct inbox, in which a fault can replace each of these fields.
 type brokenInbox struct {
 	driver.Inbox
-	arrivals    func() driver.Subscription
-	settle      func(ctx, []driver.Settlement) error
-	admit       func(ctx, messages) error
-	bury        func(ctx, *driver.Message, driver.DeadLetter, driver.Origin) (bool, error)
-	repair      func(ctx) error
-	newGaps     func(ctx, time.Duration) ([]driver.Gap, error)
-	longestWait func(ctx) (time.Duration, error)
+	arrivals func() driver.Subscription
+	settle   func(ctx, []driver.Settlement) error
+	admit    func(ctx, messages) error
+	bury     func(ctx, *driver.Message, driver.DeadLetter, driver.Origin) (bool, error)
+	repair   func(ctx) error
+	newGaps  func(ctx, time.Duration) ([]driver.Gap, error)
 }
 
 // breakInbox returns a fault that changes each inbox of an adapter.
@@ -52,14 +51,13 @@ func breakInbox(change func(*adapter, *brokenInbox)) func(*adapter) {
 				return nil, err
 			}
 			in := &brokenInbox{
-				Inbox:       inner,
-				arrivals:    inner.Arrivals,
-				settle:      inner.Settle,
-				admit:       inner.Admit,
-				bury:        inner.Bury,
-				repair:      inner.Repair,
-				newGaps:     inner.NewGaps,
-				longestWait: inner.LongestWait,
+				Inbox:    inner,
+				arrivals: inner.Arrivals,
+				settle:   inner.Settle,
+				admit:    inner.Admit,
+				bury:     inner.Bury,
+				repair:   inner.Repair,
+				newGaps:  inner.NewGaps,
 			}
 			change(a, in)
 			return in, nil
@@ -71,7 +69,6 @@ func (in *brokenInbox) Arrivals() driver.Subscription               { return in.
 func (in *brokenInbox) Settle(c ctx, all []driver.Settlement) error { return in.settle(c, all) }
 func (in *brokenInbox) Admit(c ctx, msgs messages) error            { return in.admit(c, msgs) }
 func (in *brokenInbox) Repair(c ctx) error                          { return in.repair(c) }
-func (in *brokenInbox) LongestWait(c ctx) (time.Duration, error)    { return in.longestWait(c) }
 
 func (in *brokenInbox) Bury(c ctx, msg *driver.Message, d driver.DeadLetter, from driver.Origin) (bool, error) {
 	return in.bury(c, msg, d, from)

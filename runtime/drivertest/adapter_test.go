@@ -73,6 +73,7 @@ type adapter struct {
 	stranded      func(_ ctx, _ driver.Route, age time.Duration) (int, error)
 	queuesToAlert func(_ ctx, scope string, _ driver.Reason) ([]string, error)
 
+	delayMethods
 	eventMethods
 	pauseMethods
 	scheduleMethods

@@ -70,11 +70,7 @@ var inboxTests = testGroup{
 }
 
 func onlyTheFirstIsDue(in *inboxFixture) {
-	longestWait := func() time.Duration { return must(in.LongestWait(in.ctx))(in.fixture) }
-	in.equal("the longest wait in an empty inbox", longestWait(), time.Duration(0))
-
 	in.put("a1", "a2", "A1", "A2") // Order keys differ in case.
-	sent := time.Now()
 	first := in.due("a1", "A1")
 	in.settle(in, first["A1"], driver.Retry, time.Hour)
 
@@ -90,10 +86,7 @@ func onlyTheFirstIsDue(in *inboxFixture) {
 	second := in.only("a2")
 	in.equal("the attempt of a message that has waited", second.Attempt, 1)
 
-	time.Sleep(headStart) // makes the wait long enough to measure
-	atLeast := time.Since(sent) - 10*time.Millisecond
-	got := longestWait()
-	in.assert(got >= atLeast && got < 10*time.Minute, "the longest wait: got %v, want about %v", got, atLeast)
+	in.wantSweepToKeepANewClaim("in an inbox")
 }
 
 // eachWayKeepsTheOrder sends to one key in each way that the store has. A send that rolls back must leave no gap.

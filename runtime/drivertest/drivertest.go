@@ -15,8 +15,8 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, grouper, headers, inbox, marks, pauses,
-//     relay, schedules, snooze_keeper and tallies.
+//   - For the optional interfaces: atomic, attacher, attempt_log, delays, grouper, headers, inbox, marks,
+//     pauses, relay, schedules, snooze_keeper and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
 // group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, snooze, newest_wins and
@@ -106,6 +106,7 @@ func allTests() testGroup {
 	add("tallies", tallyTests)
 	add("slots", slotTests)
 	add("outbox", outboxTests, useOutbox)
+	add("delays", delayTests)
 	add("attacher", attacherTests)
 	add("attempt_log", attemptLogTests)
 	add("grouper", grouperTests)

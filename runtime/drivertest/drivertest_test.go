@@ -42,6 +42,7 @@ var contracts = map[string]contract{
 	"DeadLetters":  deadLetterFaults,
 	"Tallier":      tallyFaults,
 	"Limits":       limitFaults,
+	"Delays":       delayFaults,
 	"Outbox":       outboxFaults,
 	"Grouper":      grouperFaults,
 	"MarkKeeper":   markFaults,

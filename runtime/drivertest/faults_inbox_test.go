@@ -98,10 +98,6 @@ var inboxFaults = contract{
 			withTrigger(`AFTER UPDATE OF gap_reported ON qgen_order_cursors
 				BEGIN UPDATE qgen_order_cursors SET gap_reported = 0; END`)},
 	},
-	"LongestWait returns the age of the oldest message in the inbox, or zero if it has none.": {
-		{"knows of no wait", "inbox/only the first", "the longest wait:", fixedWait(0)},
-		{"has a wait when it is empty", "inbox/only the first", "in an empty inbox", fixedWait(time.Minute)},
-	},
 }
 
 // forgetFirst makes an order key forget that a message is its first.
@@ -146,11 +142,5 @@ func editOrder(edit func(*driver.Order)) func(*adapter) {
 func gapAge(age time.Duration) func(*adapter) {
 	return breakInbox(func(_ *adapter, in *brokenInbox) {
 		in.newGaps = func(c ctx, _ time.Duration) ([]driver.Gap, error) { return in.Inbox.NewGaps(c, age) }
-	})
-}
-
-func fixedWait(d time.Duration) func(*adapter) {
-	return breakInbox(func(_ *adapter, in *brokenInbox) {
-		in.longestWait = func(ctx) (time.Duration, error) { return d, nil }
 	})
 }

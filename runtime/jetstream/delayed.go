@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // A delayed message waits in the stream, on a subject of its own. When it is due, the server copies it to the
@@ -30,18 +32,41 @@ const (
 // delayedPrefix returns the start of the subjects on which delayed messages wait.
 func (s *stream) delayedPrefix() string { return s.subject + ".later." }
 
-// schedule changes the subject and headers of msg so that the server delivers it after delay.
-func (s *stream) schedule(msg *nats.Msg, delay, retention time.Duration) error {
+// DelayLimit implements [driver.DelayLimiter]. It creates the queue's stream if that is missing.
+func (b *Broker) DelayLimit(ctx context.Context, q driver.Queue) time.Duration {
+	s := b.cachedStream(q.Name)
+	if s == nil {
+		var err error
+		if s, err = b.openStream(ctx, q); err != nil {
+			return 0 // The message waits in the outbox, and the relay reports the error if it lasts.
+		}
+	}
+	return s.delayLimit(q.Retention)
+}
+
+// delayLimit returns the longest delay for which s can hold a message of a queue with the given retention.
+func (s *stream) delayLimit(retention time.Duration) time.Duration {
 	// The shorter of the queue's retention and the stream's max age applies. Zero means no limit.
 	if retention <= 0 {
 		retention = s.config.MaxAge
 	}
 	retention = atMost(retention, s.config.MaxAge)
-	wouldExpire := retention > 0 && delay+time.Second >= retention
-	if !s.canDelay || wouldExpire {
+	switch {
+	case !s.canDelay:
+		return 0
+	case retention <= 0:
+		return driver.MaxDelay
+	}
+	// A delay is rounded up to a whole second, and must then end before the message expires.
+	return max(retention-time.Second-1, 0)
+}
+
+// schedule changes the subject and headers of msg so that the server delivers it after delay.
+func (s *stream) schedule(msg *nats.Msg, delay, retention time.Duration) error {
+	if delay > s.delayLimit(retention) {
 		return rejected("the stream %s cannot hold a message for runtime.Delay(%v): that takes a stream made on "+
-			"NATS 2.12 or later, and a delay shorter than the retention; send it in a transaction, and it waits in "+
-			"the outbox", s.name, delay)
+			"NATS 2.12 or later, and a delay shorter than the retention; send it in a transaction or through a "+
+			"runtime.Config that has a Store, and it waits in the outbox", s.name, delay)
 	}
 
 	due := time.Now().Add(delay + time.Second - 1).UTC() // This rounds up, as the header holds whole seconds.

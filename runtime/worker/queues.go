@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"syscall/js"
+	"time"
 	"unicode/utf8"
 
 	"github.com/qgen-go/qgen/internal/cflimits"
@@ -45,10 +46,19 @@ func (Queues) Check(q driver.Queue, batch []driver.Outgoing) error {
 	return nil
 }
 
+// DelayLimit implements [driver.DelayLimiter]. A Worker cannot see its plan, so the limit is half of the retention
+// that the queue has on the Free plan.
+func (Queues) DelayLimit(_ context.Context, q driver.Queue) time.Duration {
+	return cflimits.DelayLimit(cflimits.CertainRetention(q))
+}
+
 // Send implements [driver.Sender].
 func (qs Queues) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	if err := qs.Check(q, batch); err != nil {
 		return err
+	}
+	if err := cflimits.CheckDelays(q.Retention, batch); err != nil {
+		return fmt.Errorf("worker: %w", err)
 	}
 	for part := range cflimits.Split(batch) {
 		requests := make([]any, len(part))

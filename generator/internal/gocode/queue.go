@@ -18,7 +18,13 @@ func writeQueue(f *jen.File, q *spec.Queue) {
 		items = append(items, keyed("KeyedByID", jen.True()))
 	}
 	if q.Cancellable {
-		items = append(items, keyed("Cancellable", jen.True()))
+		var messages []jen.Code
+		for _, r := range q.Routes {
+			messages = append(messages, jen.Id(gonames.Message(r.Message).Var))
+		}
+		items = append(items,
+			keyed("Cancellable", jen.True()),
+			keyed("Messages", jen.Index().Add(wireName("KeyReader")).Values(messages...)))
 	}
 	items = append(items, tagItems(q.Discriminator, q.Routes)...)
 	if len(q.OrderBy) > 0 {

@@ -28,18 +28,21 @@ func Check(q *spec.Queue, body []byte, id string) (message string, identity wire
 	}
 
 	m := q.Routes[i].Message
-	decoder := wire.Message[record]{
+	_, identity, err = wireMessage(m).Decode(parsed, id)
+	if err == nil && queue.Order != nil {
+		_, err = queue.OrderKey(body)
+	}
+	return m.Name, identity, err
+}
+
+func wireMessage(m *spec.Message) *wire.Message[record] {
+	return &wire.Message[record]{
 		Name:      m.Name,
 		Fields:    bindFields(m.Fields),
 		Key:       wirePaths(m.Key),
 		KeyFormat: m.KeyFormat,
 		MustMatch: wirePaths(m.MustMatch),
 	}
-	_, identity, err = decoder.Decode(parsed, id)
-	if err == nil && queue.Order != nil {
-		_, err = queue.OrderKey(body)
-	}
-	return m.Name, identity, err
 }
 
 // WireQueue returns the queue as generated code describes it to the runtime.
@@ -51,6 +54,12 @@ func WireQueue(q *spec.Queue) *wire.Queue {
 		KeyedByID:      q.KeyedByID(),
 		Discriminator:  q.Discriminator,
 		Tags:           wireTags(q.Routes),
+	}
+	if q.Cancellable {
+		queue.Cancellable = true
+		for _, r := range q.Routes {
+			queue.Messages = append(queue.Messages, wireMessage(r.Message))
+		}
 	}
 	if len(q.OrderBy) > 0 {
 		queue.Order = &wire.Order{By: wireScalars(q.OrderBy)}

@@ -12,6 +12,7 @@
 //	attempts     how the deliveries of a message ended      qgen_attempts
 //	limits       max_concurrency and rate_limit             qgen_slots, qgen_turns
 //	pauses       which queues are paused, and why           qgen_pauses
+//	waits        which claims a waiting message may need    qgen_waits
 //	services     which services consume each queue          qgen_services
 //	schedules    how far each schedule has come             qgen_schedules
 //	deadletters  dead letters, alerts and redrives          qgen_dead_letters, qgen_dead_letter_headers, _tallies

@@ -23,6 +23,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/waits"
 )
 
 // A Dialect is the SQL of one database. Each part of the store is given only its own piece.
@@ -108,6 +109,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 	})
 	s.inboxes = inboxes.New(db, s.messages, state.Outdated)
 	s.schedules = schedules.New(db, s.messages, state.Outdated)
+	s.waits = waits.New(db, s.messages, s.pauses, isLatest)
 	s.services = services.New(db, s.messages, isLatest)
 	s.deadLetters = deadletters.New(db, s.messages, state.Outdated)
 	s.order = order.New(db, order.Config{

@@ -20,6 +20,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schedules"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/services"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/waits"
 )
 
 // A Store implements the interfaces of package driver by passing each call to the part whose job it is.
@@ -40,6 +41,7 @@ type Store struct {
 	attempts    *attempts.Table
 	limits      *limits.Tables
 	pauses      *pauses.Table
+	waits       *waits.Table
 	services    *services.Table
 	deadLetters *deadletters.Table
 	order       *order.Tables
@@ -104,12 +106,12 @@ func (s *Store) SubscribeToSnoozed(scope string, c driver.Consumer) driver.PollS
 
 // Outbox implements [driver.Outbox].
 func (s *Store) Outbox(_ context.Context, scope string, lease time.Duration) (driver.Subscription, error) {
-	return s.messages.Outbox(scope, lease), nil
+	return s.waits.RecordingRelays(s.messages.Outbox(scope, lease)), nil
 }
 
 // OutboxFor implements [driver.SharedOutbox].
 func (s *Store) OutboxFor(_ context.Context, r driver.Route, lease time.Duration) (driver.Subscription, error) {
-	return s.messages.OutboxFor(r, lease), nil
+	return s.waits.RecordingRelays(s.messages.OutboxFor(r, lease)), nil
 }
 
 // Stranded implements [driver.SharedOutbox].
@@ -139,7 +141,7 @@ func (s *Store) Release(ctx context.Context, b driver.Bid) error {
 
 // Sweep implements [driver.Claims].
 func (s *Store) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
-	return s.claims.Sweep(ctx, scope, queue, keep)
+	return s.claims.Sweep(ctx, scope, queue, keep, s.waits.Guard(scope, queue, keep))
 }
 
 // Complete implements [driver.Claims].

@@ -48,7 +48,7 @@ func TestGoDocShowsWhatUsersCall(t *testing.T) {
 func TestAPartImportsOnlyThePartsAboveIt(t *testing.T) {
 	// This is the order of the list in the package's doc.
 	parts := []string{
-		"sqldb", "schema", "queue", "inboxes", "claims", "marks", "attempts", "limits", "pauses", "services",
+		"sqldb", "schema", "queue", "inboxes", "claims", "marks", "attempts", "limits", "pauses", "waits", "services",
 		"schedules", "deadletters", "order", "handlertx", "completer",
 	}
 	for i, part := range parts {

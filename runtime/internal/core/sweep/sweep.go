@@ -1,4 +1,5 @@
-// Package sweep is the background service that enforces keep_claims, by deleting old claims.
+// Package sweep is the background service that enforces keep_claims, by deleting old claims. The store keeps those
+// that a waiting duplicate may need, as [driver.Claims] says.
 package sweep
 
 import (
@@ -23,7 +24,6 @@ type Sweeper struct {
 	Store        driver.Claims
 	Scope, Queue string
 	Keep         time.Duration // how long a claim stays once it is done; if it is zero, the sweeper does nothing
-	Inbox        driver.Inbox  // that of an ordered queue, or nil
 	Reporter     *report.Reporter
 }
 
@@ -39,20 +39,8 @@ func (s Sweeper) Run(ctx context.Context) {
 
 // sweepRound sweeps in steps until one finds nothing.
 func (s Sweeper) sweepRound(ctx context.Context) error {
-	keep := func() time.Duration { return s.Keep }
-	if s.Inbox != nil {
-		// A duplicate may wait behind a blocked key for any time. So count Keep back from the send of the
-		// oldest message that waits.
-		start := time.Now()
-		longestWait, err := s.Inbox.LongestWait(ctx)
-		if err != nil {
-			return err
-		}
-		keep = func() time.Duration { return s.Keep + longestWait + time.Since(start) }
-	}
-
 	for {
-		deleted, err := s.Store.Sweep(ctx, s.Scope, s.Queue, keep())
+		deleted, err := s.Store.Sweep(ctx, s.Scope, s.Queue, s.Keep)
 		if deleted == 0 || err != nil || !wait.Sleep(ctx, stepPause) {
 			return err
 		}

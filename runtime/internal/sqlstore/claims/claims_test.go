@@ -1,8 +1,10 @@
 package claims_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -111,7 +113,7 @@ func TestTheSweepKeepsRecentAndRunningClaims(t *testing.T) {
 	_, recentErr := table.MarkDone(ctx, bid("recent"))
 	ok(t, errors.Join(oldErr, runningErr, recentErr))
 
-	swept, err := table.Sweep(ctx, "", "q", time.Hour)
+	swept, err := table.Sweep(ctx, "", "q", time.Hour, noWaits{})
 	ok(t, err)
 	equal(t, swept, 1)
 	equal(t, db.Strings(selectKeys+" ORDER BY 1"), []string{"recent", "running"})
@@ -134,3 +136,9 @@ func TestImportLeavesExistingClaims(t *testing.T) {
 	ok(t, err)
 	equal(t, existing.State, driver.Running)
 }
+
+// noWaits is a guard that keeps no claim.
+type noWaits struct{}
+
+func (noWaits) Columns() (string, []any, []any)       { return "1", nil, []any{new(int)} }
+func (noWaits) Cutoff(context.Context) (int64, error) { return math.MaxInt64, nil }

@@ -17,9 +17,18 @@ const canBeSwept = `state = 'done' AND updated_at < {now} - ? AND NOT EXISTS (
 
 type sweptQueue struct{ scope, queue string }
 
+// A Guard keeps one step of a sweep from deleting the claims that waiting messages may need.
+type Guard interface {
+	// Columns returns further columns for the query that finds old claims, with their arguments and destinations. A
+	// database computes them once, and only if the query has a row. So they cost an idle queue nothing.
+	Columns() (columns string, args, dest []any)
+	// Cutoff is called once the columns have been read. Only claims that were done before its result are deleted.
+	Cutoff(ctx context.Context) (millis int64, err error)
+}
+
 // Sweep implements [driver.Claims]. Each call continues where the last one ended, and deletes by key.
 // So its cost grows neither with the claims that are left nor with those that must be kept.
-func (t *Table) Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error) {
+func (t *Table) Sweep(ctx context.Context, scope, queue string, keep time.Duration, guard Guard) (int, error) {
 	swept := sweptQueue{scope: scope, queue: queue}
 	keepMillis := sqldb.Millis(keep)
 	var from int64
@@ -27,10 +36,10 @@ func (t *Table) Sweep(ctx context.Context, scope, queue string, keep time.Durati
 		from = last.(int64)
 	}
 
-	keys, upTo, err := t.keysToSweep(ctx, swept, keepMillis, from)
+	keys, upTo, err := t.keysToSweep(ctx, swept, keepMillis, from, guard)
 	if err == nil && len(keys) == 0 && from > 0 {
 		// Start over, as a claim that had to be kept before may be free to go now.
-		keys, upTo, err = t.keysToSweep(ctx, swept, keepMillis, 0)
+		keys, upTo, err = t.keysToSweep(ctx, swept, keepMillis, 0, guard)
 	}
 	if err != nil || len(keys) == 0 {
 		return 0, err
@@ -53,15 +62,35 @@ func (t *Table) Sweep(ctx context.Context, scope, queue string, keep time.Durati
 // keysToSweep returns the keys of the oldest claims that can be swept, among those whose updated_at is
 // at least from. It also returns the updated_at of the last of them.
 func (t *Table) keysToSweep(
-	ctx context.Context, q sweptQueue, keepMillis, from int64,
+	ctx context.Context, q sweptQueue, keepMillis, from int64, guard Guard,
 ) (keys []any, upTo int64, _ error) {
-	const query = `SELECT idempotency_key, updated_at FROM qgen_processed_messages
+	type claim struct {
+		key    string
+		doneAt int64
+	}
+	columns, guardArgs, guardDest := guard.Columns()
+	query := `SELECT idempotency_key, updated_at, ` + columns + ` FROM qgen_processed_messages
 		WHERE queue = ? AND scope = ? AND updated_at >= ? AND ` + canBeSwept + ` ORDER BY updated_at LIMIT ?`
+	args := append(guardArgs, q.queue, q.scope, from, keepMillis, keepMillis, sqldb.ShortList)
+	var old []claim
 	err := t.db.Read(ctx, func(r sqldb.Runner) error {
-		var key string
-		keys = nil
-		args := r.WithFreshPlan(q.queue, q.scope, from, keepMillis, keepMillis, sqldb.ShortList)
-		return r.Each(query, args, []any{&key, &upTo}, func() { keys = append(keys, key) })
+		var c claim
+		old = nil
+		dest := append([]any{&c.key, &c.doneAt}, guardDest...)
+		return r.Each(query, r.WithFreshPlan(args...), dest, func() { old = append(old, c) })
 	})
-	return keys, upTo, err
+	if err != nil || len(old) == 0 {
+		return nil, 0, err
+	}
+
+	cutoff, err := guard.Cutoff(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, c := range old {
+		if c.doneAt < cutoff {
+			keys, upTo = append(keys, c.key), c.doneAt
+		}
+	}
+	return keys, upTo, nil
 }

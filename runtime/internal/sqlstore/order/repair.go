@@ -3,8 +3,6 @@ package order
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"time"
 
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
@@ -54,15 +52,4 @@ func (t *Tables) advanceKeys(ctx context.Context, l lanes, ids []string) error {
 		}
 		return k.advanceAndAnnounce()
 	})
-}
-
-// LongestWait implements [driver.Inbox].
-func (in *inbox) LongestWait(ctx context.Context) (time.Duration, error) {
-	const query = `SELECT {now} - MIN(sent_at) FROM qgen_messages WHERE lane = ? OR (lane > ? AND lane < ?)`
-	var millis sql.NullInt64
-	err := in.db.Read(ctx, func(r sqldb.Runner) error {
-		_, err := r.First(query, r.WithFreshPlan(in.lanes.home, in.lanes.prefix, in.lanes.end()), &millis)
-		return err
-	})
-	return sqldb.FromMillis(max(millis.Int64, 0)), err
 }

@@ -160,8 +160,8 @@ func (t *Table) checkTimes(ctx context.Context, tx Tx, lane string, batch []driv
 // clock. That decides when a message is due, and whether its time has passed or is too far ahead. It is for
 // queuetest, which reads such an outbox with [Table.ListOutbox]. It returns a function that undoes it.
 func (t *Table) SetOutboxClock(scope string, now func() time.Time) (unset func()) {
-	t.clocks.Store(outboxPrefix+scope, now)
-	return func() { t.clocks.Delete(outboxPrefix + scope) }
+	t.clocks.Store(OutboxPrefix+scope, now)
+	return func() { t.clocks.Delete(OutboxPrefix + scope) }
 }
 
 // givenTime returns the time on the clock that [Table.SetOutboxClock] has given to a lane, if it has one.

@@ -11,13 +11,13 @@ import (
 
 // Outbox returns a subscription to all messages in the outbox of a scope.
 func (t *Table) Outbox(scope string, lease time.Duration) driver.Subscription {
-	return t.subscribe(outboxPrefix+scope, "", lease)
+	return t.subscribe(OutboxPrefix+scope, "", lease)
 }
 
 // OutboxFor returns a subscription to the messages in the outbox of the route's scope that are for
 // the route's broker, or that name no broker.
 func (t *Table) OutboxFor(route driver.Route, lease time.Duration) driver.Subscription {
-	return t.subscribe(outboxPrefix+route.Scope, " AND "+isForBroker(route.Broker), lease)
+	return t.subscribe(OutboxPrefix+route.Scope, " AND "+isForBroker(route.Broker), lease)
 }
 
 // Stranded implements [driver.SharedOutbox].
@@ -26,7 +26,7 @@ func (t *Table) Stranded(ctx context.Context, route driver.Route, age time.Durat
 		isForBroker(route.Broker)
 	var count int
 	err := t.db.Read(ctx, func(r sqldb.Runner) error {
-		_, err := r.First(query, r.WithFreshPlan(outboxPrefix+route.Scope, sqldb.Millis(age)), &count)
+		_, err := r.First(query, r.WithFreshPlan(OutboxPrefix+route.Scope, sqldb.Millis(age)), &count)
 		return err
 	})
 	return count, err
@@ -58,7 +58,7 @@ func (t *Table) ListOutbox(ctx context.Context, scope string) ([]OutboxMessage, 
 			&receipt,
 		}
 		messages = nil
-		return r.Each(query, []any{outboxPrefix + scope}, dest, func() {
+		return r.Each(query, []any{OutboxPrefix + scope}, dest, func() {
 			var sent sentWith
 			m.Outgoing.Header, sent = decodeHeader(header)
 			m.Outgoing.Delay = sqldb.FromMillis(delayMillis)

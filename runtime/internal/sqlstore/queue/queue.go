@@ -90,24 +90,24 @@ func New(db *sqldb.DB, config Config) *Table {
 	return t
 }
 
-// outboxPrefix starts the lane of each scope's outbox. No queue's name has a colon.
-const outboxPrefix = "outbox:"
+// OutboxPrefix starts the lane of each scope's outbox. No queue's name has a colon.
+const OutboxPrefix = "outbox:"
 
 // Lane returns the lane of a message that is sent to a queue by the given route.
 func (t *Table) Lane(route driver.Route, queue string) string {
 	if route.Relay {
-		return outboxPrefix + route.Scope
+		return OutboxPrefix + route.Scope
 	}
 	return t.config.Rename(queue)
 }
 
 // OutboxScope reports whether lane is that of an outbox, and if so returns its scope.
 func OutboxScope(lane string) (scope string, isOutbox bool) {
-	return strings.CutPrefix(lane, outboxPrefix)
+	return strings.CutPrefix(lane, OutboxPrefix)
 }
 
 // IsOutbox reports whether lane is that of an outbox.
-func IsOutbox(lane string) bool { return strings.HasPrefix(lane, outboxPrefix) }
+func IsOutbox(lane string) bool { return strings.HasPrefix(lane, OutboxPrefix) }
 
 // Notify wakes this process's idle consumers of the given lanes. Call it after a transaction that has
 // sent messages has committed.
