@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -20,12 +19,12 @@ import (
 type sendCommand struct {
 	session *session
 
-	queue  *queueFlags
-	topic  string
-	to     *destination
-	delay  age
-	skip   uint
-	dryRun bool
+	queue   *queueFlags
+	topic   string
+	to      *destination
+	options *sendOptions
+	skip    uint
+	dryRun  bool
 
 	target target                  // set by run
 	routes map[string]*destination // by the name of each queue of the target; set by send
@@ -45,7 +44,7 @@ func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 	c.queue = defineQueueFlags(flags)
 	flags.StringVar(&c.topic, "topic", "", "publish to the topic with this `NAME`, in place of a queue")
 	c.to = defineDestination(flags)
-	flags.Var(&c.delay, "delay", "keep the messages from their consumer for this long, at most 24h")
+	c.options = defineSendOptions(flags)
 	flags.UintVar(&c.skip, "skip", 0, "leave out the first `N` messages, which an interrupted run has sent")
 	flags.BoolVar(&c.dryRun, "dry-run", false, "check the messages, and send nothing")
 	return s.databaseCommand(flags, c.run)
@@ -53,8 +52,8 @@ func defineSend(flags *pflag.FlagSet, s *session) func([]string) error {
 
 func (c *sendCommand) run(args []string) error {
 	term := c.session.term
-	if time.Duration(c.delay) > driver.MaxDelay {
-		return cli.Usagef("--delay is %v, and the limit is 24h", c.delay)
+	if err := c.options.readFlags(c.session.ctx); err != nil {
+		return err
 	}
 	if err := c.to.readFlags(); err != nil {
 		return err
@@ -139,8 +138,10 @@ func (c *sendCommand) loadTopic() (target, error) {
 // checkFlagsFor returns an error if the flags ask for something that q cannot have.
 func (c *sendCommand) checkFlagsFor(q *wire.Queue) error {
 	switch {
-	case q.Order != nil && c.delay > 0:
-		return cli.Usagef("the queue %s has order_by, and --delay would hold back its later messages", q.Name)
+	case q.Order != nil && c.options.isDelayed():
+		return cli.Usagef("the queue %s has order_by, and --delay or --at would hold back its later messages", q.Name)
+	case len(c.options.header) > 0 && c.to.broker == "cloudflare":
+		return cli.Usagef("Cloudflare has no headers; put the value in the message")
 	case q.Order != nil && c.to.broker == "cloudflare":
 		return cli.Usagef("the queue %s has order_by, and Cloudflare has no headers to carry the order", q.Name)
 	}
@@ -187,6 +188,10 @@ func (c *sendCommand) connect() error {
 		if err := to.resolve(c.session, q); err != nil {
 			return err
 		}
+		if len(c.options.header) > 0 && to.relay && to.broker == "" {
+			return cli.Usagef("another broker carries the queue %s, and not each keeps headers; name it with --broker",
+				q.Name)
+		}
 		c.routes[q.Name] = to
 	}
 	return nil
@@ -223,7 +228,7 @@ func (c *sendCommand) batchesOf(bodies [][]byte) ([]driver.Batch, error) {
 			return nil, err
 		}
 		for _, q := range receivers {
-			msg, err := c.newOutgoing(q, body)
+			msg, err := c.options.newOutgoing(q, body, c.routes[q.Name].header)
 			if err != nil {
 				return nil, err
 			}
@@ -237,12 +242,4 @@ func (c *sendCommand) batchesOf(bodies [][]byte) ([]driver.Batch, error) {
 	}
 	slices.SortFunc(batches, func(a, b driver.Batch) int { return cmp.Compare(a.Queue.Name, b.Queue.Name) })
 	return batches, nil
-}
-
-func (c *sendCommand) newOutgoing(q *wire.Queue, body []byte) (msg driver.Outgoing, err error) {
-	msg = driver.Outgoing{Body: body, Delay: time.Duration(c.delay), Header: c.routes[q.Name].header}
-	if q.Order != nil {
-		msg.OrderKey, err = q.OrderKey(body)
-	}
-	return msg, err
 }

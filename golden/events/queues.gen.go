@@ -538,6 +538,7 @@ var queueReminders = &wire.Queue{
 	Retention:      96 * time.Hour,
 	MaxMessageSize: 127000,
 	Cancellable:    true,
+	Messages:       []wire.KeyReader{messageReviewReminder},
 }
 
 // RemindersProducer sends to the queue reminders.

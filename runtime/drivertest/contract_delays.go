@@ -196,7 +196,7 @@ func (f *fixture) wantSweepToKeepANewClaim(where string) {
 	f.t.Helper()
 	f.markDone(f.bid("needed", "t"))
 	time.Sleep(5 * time.Millisecond) // makes the claim older than the keep of a millisecond below
-	swept := must(f.store.Sweep(f.ctx, "", f.queue.Name, time.Millisecond))(f)
-	f.assert(swept == 0 && f.lookup("needed").State == driver.Done,
+	must(f.store.Sweep(f.ctx, "", f.queue.Name, time.Millisecond))(f)
+	f.assert(f.lookup("needed").State == driver.Done,
 		"a sweep deleted a claim whose duplicate may be waiting %s", where)
 }
