@@ -101,8 +101,11 @@ func (p Program[E]) dispatch(args []string, env *E, stdout, stderr io.Writer) er
 	if err := flags.Parse(line.args); err != nil {
 		return Usagef("%s: %v", command.Name, err)
 	}
-	nameLength := len(strings.Fields(command.Name))
-	return run(line.words[nameLength:])
+	words := line.words
+	if line.args != nil {
+		words = flags.Args() // The first pass may have taken the value of a flag for a word.
+	}
+	return run(words[min(len(strings.Fields(command.Name)), len(words)):])
 }
 
 // A commandLine is a program's arguments, before it is known which command they name.
@@ -120,7 +123,7 @@ func (p Program[E]) parse(args []string) (commandLine, error) {
 	version := all.Bool("version", false, "")
 	for _, c := range p.Commands {
 		flags, _ := c.define(new(E))
-		all.AddFlagSet(flags)
+		addFlags(all, flags)
 	}
 	if err := all.Parse(args); err != nil {
 		return commandLine{}, Usagef("%v", err)
@@ -137,6 +140,27 @@ func (p Program[E]) parse(args []string) (commandLine, error) {
 	}
 	return line, nil
 }
+
+// addFlags adds the flags of a command to those of all commands. If a flag takes a value in one command and none in
+// another, its value becomes optional, and may be any text.
+func addFlags(all, flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		known := all.Lookup(flag.Name)
+		switch {
+		case known == nil:
+			all.AddFlag(flag)
+		case known.NoOptDefVal != flag.NoOptDefVal:
+			known.Value, known.NoOptDefVal = anyText{}, "true"
+		}
+	})
+}
+
+// anyText is a [pflag.Value] that accepts every value, and keeps none.
+type anyText struct{}
+
+func (anyText) String() string   { return "" }
+func (anyText) Type() string     { return "string" }
+func (anyText) Set(string) error { return nil }
 
 // find returns the first command whose name words start with.
 func (p Program[E]) find(words []string) (Command[E], bool) {
