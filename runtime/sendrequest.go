@@ -144,7 +144,8 @@ func (r sendRequest) delay(to destination, d due) error {
 			if !q.Cancellable {
 				continue
 			}
-			if m.CancelKey, err = r.readKey(q, m.Body); err != nil {
+			m.CancelKey, err = r.readKey(q, m.Body)
+			if err != nil {
 				return fmt.Errorf("a delayed message needs its key, because the queue is cancellable: %w", err)
 			}
 		}

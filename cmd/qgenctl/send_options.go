@@ -48,7 +48,8 @@ func (i instant) String() string {
 
 // Set implements pflag.Value.
 func (i *instant) Set(text string) (err error) {
-	if i.Time, err = time.Parse(time.RFC3339, text); err != nil {
+	i.Time, err = time.Parse(time.RFC3339, text)
+	if err != nil {
 		return errors.New("want a time with its zone, such as 2030-01-31T09:00:00Z or 2030-01-31T10:00:00+01:00")
 	}
 	return nil

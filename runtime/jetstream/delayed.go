@@ -37,7 +37,8 @@ func (b *Broker) DelayLimit(ctx context.Context, q driver.Queue) time.Duration {
 	s := b.cachedStream(q.Name)
 	if s == nil {
 		var err error
-		if s, err = b.openStream(ctx, q); err != nil {
+		s, err = b.openStream(ctx, q)
+		if err != nil {
 			return 0 // The message waits in the outbox, and the relay reports the error if it lasts.
 		}
 	}

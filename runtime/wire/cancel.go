@@ -31,7 +31,8 @@ func (m *Message[T]) CancelKey(q *Queue, v T) (string, error) {
 		return "", err
 	}
 	for _, path := range m.Key {
-		if m.pick(c, encoding, &v, path); c.err != nil {
+		m.pick(c, encoding, &v, path)
+		if c.err != nil {
 			return "", &Error{Path: path.describe(), Problem: strings.TrimPrefix(c.err.Problem, "the body ")}
 		}
 	}
