@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/core/alerts"
 )
 
 // Config says where messages and claims are, and how this process works on them.
@@ -118,7 +119,7 @@ func (c Config) withDefaults() Config {
 	c.Workers = cmp.Or(c.Workers, 8)
 	c.Lease = cmp.Or(c.Lease, time.Minute)
 	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 20*time.Second)
-	c.DeadLetterGroupInterval = cmp.Or(c.DeadLetterGroupInterval, 15*time.Minute)
+	c.DeadLetterGroupInterval = cmp.Or(c.DeadLetterGroupInterval, alerts.DefaultInterval)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,9 +18,8 @@ import (
 // A broker holds messages in memory, on a clock that only the test moves. Each time on that clock is
 // a duration since start.
 type broker struct {
-	start time.Time
-
 	mu      sync.Mutex
+	start   time.Time // a whole millisecond, as the times in the store are
 	now     time.Duration
 	waiting []*message       // the messages that wait for their time, sorted by due
 	sent    []driver.Message // every message that was ever sent, for Sent
@@ -30,7 +30,9 @@ type broker struct {
 }
 
 func newBroker() *broker {
-	return &broker{start: time.Now().UTC(), orders: map[string]driver.Order{}, heldKeys: map[orderKey]*heldKey{}}
+	b := &broker{orders: map[string]driver.Order{}, heldKeys: map[orderKey]*heldKey{}}
+	b.setStart(time.Now())
+	return b
 }
 
 // A message is a message that waits in the broker.
@@ -54,10 +56,20 @@ func (b *broker) Subscribe(context.Context, driver.Consumer) (driver.Subscriptio
 // KeepsHeaders implements [driver.HeaderKeeper].
 func (*broker) KeepsHeaders() {}
 
+// KeepsLongDelays implements [driver.DelayKeeper].
+func (*broker) KeepsLongDelays() {}
+
 // Send implements [driver.Sender].
 func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
+	delayOf := func(out driver.Outgoing) time.Duration { return max(out.Delay, out.At.Sub(b.start.Add(b.now))) }
+	for _, out := range batch {
+		if delayOf(out) > driver.MaxLongDelay {
+			return fmt.Errorf("the time %s is more than 366 days ahead, which is the limit", out.At.Format(time.RFC3339))
+		}
+	}
 
 	for _, out := range batch {
 		delivery := driver.Message{
@@ -70,7 +82,7 @@ func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing
 			FreeHandBack: true,
 		}
 		b.sent = append(b.sent, delivery)
-		b.enqueue(&message{delivery: delivery}, out.Delay)
+		b.enqueue(&message{delivery: delivery}, delayOf(out))
 	}
 	return nil
 }
@@ -150,20 +162,37 @@ func (b *broker) queueNames() []string {
 	return names
 }
 
-// takeNext removes the first message that wanted accepts, and moves the clock to the time when it is due.
-// It returns nil if no such message is due by the deadline.
-func (b *broker) takeNext(deadline time.Duration, wanted func(*message) bool) *message {
+// peek returns the next message for one of the given queues, and when it can be delivered: once it is due, and its
+// queue is open. If there is no such message, the time is never.
+func (b *broker) peek(opensAt map[string]time.Duration) (next *message, at time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	i := slices.IndexFunc(b.waiting, wanted)
-	if i < 0 || b.waiting[i].due > deadline {
-		return nil
+	at = never
+	for _, m := range b.waiting {
+		if m.due >= at {
+			break
+		}
+		if opens, ok := opensAt[m.delivery.Queue.Name]; ok && max(m.due, opens) < at {
+			next, at = m, max(m.due, opens)
+		}
 	}
-	m := b.waiting[i]
+	return next, at
+}
+
+// take removes a message that waits, and moves the clock to the given time.
+func (b *broker) take(m *message, at time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	i := slices.Index(b.waiting, m)
 	b.waiting = slices.Delete(b.waiting, i, i+1)
-	b.now = max(b.now, m.due)
-	return m
+	b.now = max(b.now, at)
+}
+
+func (b *broker) waitingCount() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting)
 }
 
 // settle ends a delivery. Unless the settlement is an ack, the message waits in the broker again. The argument
@@ -190,18 +219,4 @@ func (b *broker) settle(s driver.Settlement, isDead bool) {
 	if !isDead || b.orders[m.delivery.Queue.Name].ContinueAfterDeadLetter {
 		b.advance(m)
 	}
-}
-
-// clock returns the current time.
-func (b *broker) clock() time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.now
-}
-
-// advanceTo moves the clock to the given time, unless it is already past it.
-func (b *broker) advanceTo(t time.Duration) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.now = max(b.now, t)
 }

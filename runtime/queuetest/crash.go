@@ -32,7 +32,7 @@ var faults = []fault{afterClaim, afterEffect, beforeAck, lostAck, twoAtOnce, ove
 // Each subtest calls setup, which must make new queues and fakes, send a message, and return a function
 // that counts the effects, such as rows or what a fake provider has charged. After each fault the count
 // must be what it is without a fault. It may be lower only if the fault has left a dead letter, as it does
-// under in_doubt: hold. If the fault used up a message's last attempt, the message is redriven.
+// under in_doubt: hold. After setup no schedule sends a tick, so send one as an ordinary message.
 //
 // A fake provider must honour idempotency keys as the real one does, and count each call that has no key.
 func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int)) {
@@ -41,6 +41,7 @@ func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int
 	passed := t.Run("no fault", func(t *testing.T) {
 		t.Helper()
 		q, effects := setup(t)
+		q.underCrash = true
 		want = measureBaseline(t, q, effects)
 	})
 	if !passed {
@@ -51,7 +52,7 @@ func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int
 		t.Run(string(f), func(t *testing.T) {
 			t.Helper()
 			q, effects := setup(t)
-			q.fault = f
+			q.underCrash, q.fault = true, f
 			checkAgainstBaseline(t, q, effects, want)
 		})
 	}
@@ -110,10 +111,8 @@ func checkAgainstBaseline(t *testing.T, q *Queues, effects func() int, want base
 func (q *Queues) deliverWithFault(m *message) Results {
 	q.t.Helper()
 	switch {
-	case q.fault == "":
+	case q.fault == "" || m.faulted:
 		return q.deliver(m)
-	case m.faulted:
-		return q.deliverAfterFault(m)
 	case q.fault == twoAtOnce:
 		m.faulted = true
 		return q.deliver(m, q.duplicateOf(m))
@@ -122,31 +121,15 @@ func (q *Queues) deliverWithFault(m *message) Results {
 	duplicate := q.duplicateOf(m)
 	var duplicateResults Results
 	p := &process{
-		Store:       q.config.Store,
-		fault:       q.fault,
-		whilePaused: func() { duplicateResults = q.deliver(duplicate) },
+		clockedStore: q.store,
+		fault:        q.fault,
+		whilePaused:  func() { duplicateResults = q.deliver(duplicate) },
 	}
 	results := q.deliverTo(p, m)
 
 	// If this delivery ended before the point of the fault, the next one gets the fault.
 	m.faulted = p.injected.Load()
 	return append(duplicateResults, results...)
-}
-
-// deliverAfterFault delivers a message that has had its fault. If the fault used up its last attempt, the
-// message gets new attempts, as it would from an operator's redrive.
-func (q *Queues) deliverAfterFault(m *message) Results {
-	q.t.Helper()
-	results := q.deliver(m)
-	r := results[0]
-	faultUsedLastAttempt := r.Reason == runtime.ReasonExhausted && !r.Handled && r.Key != ""
-	if !faultUsedLastAttempt {
-		return results
-	}
-
-	q.deadLetters = q.deadLetters[:len(q.deadLetters)-1]
-	m.delivery.Attempt = 1
-	return q.deliver(m)
 }
 
 // duplicateOf returns a message with the same key as m, as if it had been sent a second later.

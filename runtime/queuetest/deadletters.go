@@ -12,6 +12,10 @@ import (
 // redriven or discarded since.
 func (q *Queues) DeadLetters() []runtime.DeadLetter { return slices.Clone(q.deadLetters) }
 
+// DeadLetterGroups returns what [runtime.Config.OnDeadLetterGroup] would have got so far, at its default interval.
+// The first group with a cause comes 10 seconds after its first letter.
+func (q *Queues) DeadLetterGroups() []runtime.DeadLetterGroup { return slices.Clone(q.groups) }
+
 // Redrive sends the message of an open dead letter again, with its id, its headers and all its attempts. If the
 // letter blocks an order key, the message gets its old place. An effect that is in doubt counts as not happened.
 func (q *Queues) Redrive(letter runtime.DeadLetter) {

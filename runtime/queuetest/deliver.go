@@ -2,7 +2,6 @@ package queuetest
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -16,7 +15,8 @@ func (q *Queues) Deliver() Results {
 	return q.Advance(0)
 }
 
-// Advance moves the clock forward by d, and delivers each message and each retry when it is due.
+// Advance moves the clock forward by d, and delivers each message, each retry and each tick of a schedule when it
+// is due.
 func (q *Queues) Advance(d time.Duration) Results {
 	q.t.Helper()
 	end := q.broker.clock() + d
@@ -25,10 +25,11 @@ func (q *Queues) Advance(d time.Duration) Results {
 	return results
 }
 
-// Drain moves the clock forward and delivers messages, until none is left on a queue that has a consumer.
+// Drain moves the clock forward and delivers messages, until none is left on a queue that has a consumer. It waits
+// out a throttle and a breaker, but leaves a queue that [Queues.Pause] has paused. It does not wait for a tick.
 func (q *Queues) Drain() Results {
 	q.t.Helper()
-	return q.deliverUntil(math.MaxInt64)
+	return q.deliverUntil(never)
 }
 
 // Redeliver delivers the last message again, as a broker does if the message's ack was lost. On a queue with
@@ -47,7 +48,8 @@ func (q *Queues) Redeliver() Results {
 	return q.deliver(&again)
 }
 
-// maxDeliveries ends a test whose handler keeps sending messages to its own queue.
+// maxDeliveries ends a test whose messages never run out. It does not count one delivery of each message that waits
+// at the start.
 const maxDeliveries = 10_000
 
 // deliverUntil delivers each message that is due by the time end, on a queue that has a consumer.
@@ -56,33 +58,50 @@ func (q *Queues) deliverUntil(end time.Duration) Results {
 	if len(q.consumers) == 0 {
 		q.t.Fatal("queuetest: there is no consumer to deliver to; call Consume first")
 	}
+	q.clockIsInUse = true
 	q.catchUp()
+	q.maintain()
 
 	var results Results
-	for {
-		m := q.broker.takeNext(end, q.hasConsumer)
-		if m == nil {
+	limit := maxDeliveries + q.broker.waitingCount()
+	for deliveries := 0; deliveries <= limit; {
+		m, due := q.broker.peek(q.opensAt())
+		maintenance := q.nextMaintenance()
+		switch {
+		case min(due, maintenance) > end || due == never && end == never:
 			return results
-		}
-		if q.broker.admit(m) {
-			results = append(results, q.deliverWithFault(m)...)
-		}
-		if len(results) > maxDeliveries {
-			q.t.Fatalf("queuetest: the queues are not empty after %d deliveries; "+
-				"for a handler that keeps sending, use Advance with a shorter time", maxDeliveries)
+		case maintenance <= due:
+			q.broker.advanceTo(maintenance)
+			q.maintain()
+		default:
+			q.broker.take(m, due)
+			q.endCancellable(m)
+			if q.broker.admit(m) {
+				results = append(results, q.deliverWithFault(m)...)
+				deliveries++
+			}
 		}
 	}
+	q.t.Fatalf("queuetest: the queues are not empty after %d deliveries; for a handler that keeps sending, snoozing "+
+		"or failing behind a breaker, or for a schedule with many ticks, use Advance with a shorter time", limit)
+	return nil
 }
 
-func (q *Queues) hasConsumer(m *message) bool {
-	_, ok := q.consumers[m.delivery.Queue.Name]
-	return ok
+// opensAt returns, for each queue that has a consumer, the time from which it takes messages.
+func (q *Queues) opensAt() map[string]time.Duration {
+	q.t.Helper()
+	pausedUntil := q.pausedUntil()
+	opensAt := map[string]time.Duration{}
+	for name := range q.consumers {
+		opensAt[name] = pausedUntil[name]
+	}
+	return opensAt
 }
 
 // deliver delivers messages of one queue at the same time, to a process that has no fault.
 func (q *Queues) deliver(msgs ...*message) Results {
 	q.t.Helper()
-	return q.deliverTo(&process{Store: q.config.Store}, msgs...)
+	return q.deliverTo(&process{clockedStore: q.store}, msgs...)
 }
 
 // deliverTo delivers messages of one queue at the same time to p, and returns once they are settled.
@@ -126,20 +145,5 @@ func (q *Queues) checkNoWriteOutsideTx(results Results) {
 				"Such a write is not undone when the attempt fails, so it would be doubled. The error was: %v",
 				r.Key, r.Err)
 		}
-	}
-}
-
-// relay moves the messages that have been sent through the store, or redriven, from its outbox to the broker. Their
-// delays then start on the test's clock.
-func (q *Queues) relay() {
-	q.t.Helper()
-	ctx := q.t.Context()
-	outbox, err := q.tables.OutboxMessages(ctx, q.config.Scope)
-	check(q.t, err)
-	for _, m := range outbox {
-		if !q.broker.redrive(messageID{queue: m.Queue.Name, id: m.Outgoing.ID}) {
-			check(q.t, q.broker.Send(ctx, m.Queue, []driver.Outgoing{m.Outgoing}))
-		}
-		check(q.t, q.tables.DeleteMessage(ctx, m.Seq))
 	}
 }

@@ -48,6 +48,15 @@ func (q *Queues) checkExists(queue string) {
 	q.t.Fatalf("queuetest: there is no queue %q; the test's code has these: %s", queue, strings.Join(known, ", "))
 }
 
+// checkConsumed ends the test if the queue has no consumer.
+func (q *Queues) checkConsumed(queue string) {
+	q.t.Helper()
+	if _, ok := q.consumers[queue]; !ok {
+		q.checkExists(queue)
+		q.t.Fatalf("queuetest: the queue %q has no consumer; call Consume first", queue)
+	}
+}
+
 // testDir is the folder of the package under test, in which go test starts the program. The test
 // may change its working directory later. If testDir is empty, go list runs in the working directory.
 var testDir, _ = os.Getwd()

@@ -17,7 +17,7 @@ import (
 // A real crash would end the test too. So a crashed process keeps running, but none of its calls reach the
 // store, and they return whatever lets the runtime finish the delivery at once.
 type process struct {
-	driver.Store
+	*clockedStore
 	fault       fault  // empty for a process that runs normally
 	whilePaused func() // for the fault overtaken, delivers the duplicate
 
@@ -64,11 +64,11 @@ func (p *process) Lookup(ctx context.Context, scope, key string) (driver.Claim, 
 	if p.crashed.Load() {
 		return driver.Claim{State: driver.Done}, nil
 	}
-	return p.Store.Lookup(ctx, scope, key)
+	return p.clockedStore.Lookup(ctx, scope, key)
 }
 
 func (p *process) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
-	won, err := p.Store.Acquire(ctx, b)
+	won, err := p.clockedStore.Acquire(ctx, b)
 	if !won {
 		return false, err
 	}
@@ -80,7 +80,7 @@ func (p *process) Release(ctx context.Context, b driver.Bid) error {
 	if p.crashed.Load() {
 		return nil
 	}
-	return p.Store.Release(ctx, b)
+	return p.clockedStore.Release(ctx, b)
 }
 
 // Complete is where most faults happen. The function work is a transactional handler, or what an external
@@ -95,7 +95,7 @@ func (p *process) Complete(
 		return true, nil
 	}
 
-	won, err := p.Store.Complete(ctx, b, r, p.withCrashPoints(work))
+	won, err := p.clockedStore.Complete(ctx, b, r, p.withCrashPoints(work))
 	if won && p.crashesAt(beforeAck) && work != nil {
 		// The error keeps a handler from going on after its Commit. The mark keeps the runtime from
 		// trying that Commit again, as it would after an unknown outcome.
@@ -142,14 +142,32 @@ func (p *process) withCrashPoints(work func(driver.Tx) error) func(driver.Tx) er
 	}
 }
 
-// CheckMarks implements [driver.MarkKeeper], as each store that [On] accepts does.
-func (p *process) CheckMarks() error { return p.Store.(driver.MarkKeeper).CheckMarks() }
+func (p *process) RecordAttempts(ctx context.Context, scope, queue, messageID string, a driver.Attempts) error {
+	if p.crashed.Load() {
+		return nil
+	}
+	return p.clockedStore.RecordAttempts(ctx, scope, queue, messageID, a)
+}
+
+func (p *process) ForgetAttempts(ctx context.Context, scope, queue string, messageIDs []string) error {
+	if p.crashed.Load() || p.fault == lostAck {
+		return nil
+	}
+	return p.clockedStore.ForgetAttempts(ctx, scope, queue, messageIDs)
+}
+
+func (p *process) SwapPause(ctx context.Context, pause driver.Pause, replaces string) (bool, error) {
+	if p.crashed.Load() {
+		return true, nil
+	}
+	return p.clockedStore.SwapPause(ctx, pause, replaces)
+}
 
 func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Origin) error {
 	if p.crashed.Load() {
 		return nil
 	}
-	err := p.Store.Bury(ctx, d, from)
+	err := p.clockedStore.Bury(ctx, d, from)
 	if err == nil {
 		p.deadIDs.Store(d.MessageID, true)
 	}
@@ -159,14 +177,4 @@ func (p *process) Bury(ctx context.Context, d driver.DeadLetter, from driver.Ori
 func (p *process) hasStoredDeadLetter(m *driver.Message) bool {
 	_, stored := p.deadIDs.Load(m.ID)
 	return stored
-}
-
-// The methods below switch max_concurrency and rate_limit off. A delivery would otherwise wait on the real
-// clock, or for the slot of a process that is paused.
-
-func (*process) TakeSlot(context.Context, driver.Slot) (bool, error) { return true, nil }
-func (*process) KeepSlot(context.Context, driver.Slot) (bool, error) { return true, nil }
-
-func (*process) TakeTurn(context.Context, string, string, time.Duration) (time.Duration, bool, error) {
-	return 0, true, nil
 }

@@ -9,7 +9,8 @@
 // handler's transaction are in a real database. [Crash] tests a handler with a crash at each point
 // of a delivery.
 //
-// Topics, headers and order_by work as they do in production.
+// Topics, headers and order_by work as they do in production. So do delays, cancel, schedules, snoozes, throttles,
+// breakers and pauses, on the test's clock.
 //
 // A handler's timeout runs on the real clock. The settings rate_limit, max_concurrency and keep_claims
 // have no effect.
@@ -22,7 +23,9 @@ import (
 	"encoding/json"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jmoiron/sqlx"
@@ -35,20 +38,30 @@ import (
 )
 
 // Queues is a broker and a store for one test, and the sender of its producers and publishers. Its methods end
-// the test if they fail. Only Send and SendAll may be called from other goroutines.
+// the test if they fail. Only Send, SendAll, Cancel and Now may be called from other goroutines.
 type Queues struct {
 	// DB is the database of each handler's transaction. Create the application's tables in it.
 	DB *sqlx.DB
 
-	t             testing.TB
-	config        runtime.Config
-	tables        *sqlstore.Tables
-	admin         *admin.Client
-	broker        *broker
-	consumers     map[string]runtime.Consumer // by the name of the queue
+	t         testing.TB
+	config    runtime.Config
+	store     *clockedStore
+	tables    *sqlstore.Tables
+	admin     *admin.Client
+	broker    *broker
+	consumers map[string]runtime.Consumer // by the name of the queue
+
+	clockIsInUse  bool             // whether the store may hold a time from the test's clock
+	cancellable   map[string]int64 // the row in the outbox of each message that can be cancelled, by the message's id
 	lastDelivered *message
-	deadLetters   []runtime.DeadLetter
+	underCrash    bool  // whether Crash has taken over from its setup function
 	fault         fault // what Crash injects once for each message; otherwise empty
+
+	// The hooks fill these in.
+	deadLetters []runtime.DeadLetter
+	groups      []runtime.DeadLetterGroup
+	mu          sync.Mutex // guards reports, as two deliveries can run at once
+	reports     []error
 }
 
 // sqliteSettings are the settings of a test's database. Commits are not synced, for speed. The busy_timeout is
@@ -88,17 +101,35 @@ func On(t testing.TB, db Store) *Queues {
 
 	q := &Queues{DB: db.Pool(), t: t, tables: tables, admin: client, broker: newBroker()}
 	q.consumers = map[string]runtime.Consumer{}
+	q.store = newClockedStore(db, tables, q.Now)
 	q.config = runtime.Config{
 		Broker: q.broker,
 		Store:  db,
 		Scope:  "queuetest-" + rand.Text(),
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
-		OnDeadLetter: func(_ context.Context, d runtime.DeadLetter) error {
-			q.deadLetters = append(q.deadLetters, d)
-			return nil
-		},
 	}
+	q.addHooks()
+	t.Cleanup(tables.Messages.SetOutboxClock(q.config.Scope, q.Now))
 	return q
+}
+
+// addHooks has the runtime tell q of all that would alert a person.
+func (q *Queues) addHooks() {
+	q.config.OnDeadLetter = func(_ context.Context, d runtime.DeadLetter) error {
+		q.deadLetters = append(q.deadLetters, d)
+		return nil
+	}
+	q.config.OnError = func(_ context.Context, err error) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.reports = append(q.reports, err)
+	}
+	if q.store.CheckTallies() == nil {
+		q.config.OnDeadLetterGroup = func(_ context.Context, g runtime.DeadLetterGroup) error {
+			q.groups = append(q.groups, g)
+			return nil
+		}
+	}
 }
 
 func check(t testing.TB, err error) {
@@ -125,14 +156,25 @@ func (q *Queues) Use(middleware ...runtime.Middleware) {
 
 // Send implements [runtime.Sender].
 func (q *Queues) Send(ctx context.Context, queue driver.Queue, batch []driver.Outgoing) error {
+	if slices.ContainsFunc(batch, func(m driver.Outgoing) bool { return m.CancelKey != "" }) {
+		return q.SendAll(ctx, []driver.Batch{{Queue: queue, Messages: batch}})
+	}
 	return q.broker.Send(ctx, queue, batch)
 }
 
 // SendAll implements [driver.AtomicSender]. The messages go through the store's outbox, so that they keep their order
 // with those that transactions send.
 func (q *Queues) SendAll(ctx context.Context, batches []driver.Batch) error {
-	return q.tables.Order.Send(ctx, driver.Route{Scope: q.config.Scope, Relay: true}, batches)
+	return q.tables.Order.Send(ctx, q.route(), batches)
 }
+
+// Cancel implements [driver.Canceller].
+func (q *Queues) Cancel(ctx context.Context, queue driver.Queue, key string) (removed bool, err error) {
+	return q.tables.Messages.Cancel(ctx, q.route(), queue, key)
+}
+
+// KeepsLongDelays implements [driver.DelayKeeper].
+func (*Queues) KeepsLongDelays() {}
 
 // KeepsHeaders implements [driver.HeaderKeeper].
 func (*Queues) KeepsHeaders() {}
@@ -143,7 +185,7 @@ func (q *Queues) Config() runtime.Config { return q.config }
 
 // Sent returns each message that has been sent to a queue, by the test or by a transaction that
 // committed, as encoding/json decodes it. For a queue with several messages, T can be [json.RawMessage].
-// What is published to a topic is sent to each subscriber that takes it.
+// What is published to a topic is sent to each subscriber that takes it. A message that has been cancelled is left out.
 //
 // It ends the test if no such queue exists. For a queue without a consumer or a message, it runs
 // `go list` once to find the generated code of the test, and reads the names there.

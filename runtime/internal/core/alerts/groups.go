@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// DefaultInterval is the default for [GroupConfig.Interval].
+	DefaultInterval = 15 * time.Minute
 	// gatherTime is how long a letter waits for others with its cause, so that the first call for a burst has a count.
 	gatherTime = 10 * time.Second
 	// maxCauses is how many causes are told apart at one time, for each queue and reason.
@@ -191,7 +193,7 @@ func (g *Grouper) fire(ctx context.Context, gather time.Duration) (next time.Dur
 			continue
 		}
 		var announced bool
-		switch left := g.dueAt(t, gather).Sub(t.ReadAt); {
+		switch left := dueAt(t, gather, g.cfg.Interval).Sub(t.ReadAt); {
 		case left > 0:
 			next = min(next, left)
 		case t.Letters == 0 && t.RetryAt.IsZero():
@@ -209,12 +211,15 @@ func (g *Grouper) fire(ctx context.Context, gather time.Duration) (next time.Dur
 	return next, nil
 }
 
+// DueAt returns when a grouper with [DefaultInterval] next has work to do on a tally.
+func DueAt(t driver.Tally) time.Time { return dueAt(t, gatherTime, DefaultInterval) }
+
 // dueAt returns when the next group of a tally is due. For a tally without letters, that is when it can be forgotten.
-func (g *Grouper) dueAt(t driver.Tally, gather time.Duration) time.Time {
+func dueAt(t driver.Tally, gather, interval time.Duration) time.Time {
 	if !t.RetryAt.IsZero() {
 		return t.RetryAt
 	}
-	intervalEnd := t.TakenAt.Add(g.cfg.Interval)
+	intervalEnd := t.TakenAt.Add(interval)
 	if gathered := t.First.Add(gather); t.Letters > 0 && gathered.After(intervalEnd) {
 		return gathered
 	}
