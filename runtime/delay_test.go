@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -159,6 +160,7 @@ func TestACancelReadsOnlyTheKey(t *testing.T) {
 	storetest.OK(t, err)
 	storetest.Equal(t, removed, true)
 
+	oldStore := runtime.Config{Broker: db, Store: struct{ driver.Store }{db}}
 	byID := &wire.Message[reminder]{Name: "Reminder", Fields: reminderMessage.Fields}
 	for want, c := range map[string]struct {
 		sender  runtime.Sender
@@ -171,9 +173,34 @@ func TestACancelReadsOnlyTheKey(t *testing.T) {
 		"has the key $id":        {db, q, byID, "1"},
 		"is not cancellable":     {db, reminderQueue(func(*wire.Queue) {}), reminderMessage, "1"},
 		"a broker cannot take":   {runtime.Config{Broker: new(delayRecorder)}, q, reminderMessage, "1"},
-		"this store cannot take": {runtime.Config{Broker: db, Store: struct{ driver.Store }{db}}, q, reminderMessage, "1"},
+		"this store cannot take": {oldStore, q, reminderMessage, "1"},
 	} {
 		_, err := runtime.Cancel(ctx, c.sender, c.queue, c.message, reminder{ID: c.id})
 		storetest.WantError(t, err, want)
 	}
+}
+
+func TestTablesOfVersion1KeepALongDelayAndRefuseACancel(t *testing.T) {
+	t.Parallel()
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "test.db")
+	db, err := sqlite.Open(ctx, path)
+	storetest.OK(t, err)
+	db.Pool().MustExec(`DROP TABLE qgen_cancellable; DROP TABLE qgen_waits; DROP TABLE qgen_pauses;
+		DELETE FROM qgen_migrations WHERE version > 1;
+		INSERT INTO qgen_processed_messages VALUES ('', 'old', 'reminders', 'done', '', 0, '', '', 1)`)
+	storetest.OK(t, db.Close())
+	db, err = sqlite.Open(ctx, path, sqlite.WithoutMigrations())
+	storetest.OK(t, err)
+	defer func() { storetest.OK(t, db.Close()) }()
+
+	msg, later := reminder{ID: "1", Text: "pay"}, []runtime.SendOption{runtime.Delay(72 * time.Hour)}
+	storetest.OK(t, runtime.Send(ctx, db, reminderQueue(func(*wire.Queue) {}), reminderMessage, msg, later))
+	swept, err := db.Sweep(ctx, "", "reminders", time.Hour)
+	storetest.OK(t, err)
+	storetest.Equal(t, swept, 1)
+
+	q := reminderQueue(asCancellable)
+	storetest.WantError(t, runtime.Send(ctx, db, q, reminderMessage, msg, later), "needs the latest tables")
+	_, err = runtime.Cancel(ctx, db, q, reminderMessage, msg)
+	storetest.WantError(t, err, "needs the latest tables")
 }

@@ -39,8 +39,8 @@ type Claims interface {
 	// many it deleted. It must keep the claim of a key whose dead letter is open, or was redriven within keep.
 	//
 	// A store that is a [DelayKeeper], or that has inboxes, must count keep back from the send of the oldest message of
-	// the queue that it holds, in any outbox too, since that may be a duplicate. A [PauseKeeper] must delete no claim of
-	// a paused queue. Both should go on keeping those claims while such messages are on their way through a broker.
+	// the queue that it holds, in any outbox too, since that may be a duplicate. A [PauseKeeper] should delete no claim
+	// of a paused queue. Both should go on keeping those claims while such messages are on their way through a broker.
 	Sweep(ctx context.Context, scope, queue string, keep time.Duration) (int, error)
 }
 

@@ -50,8 +50,9 @@ var delayFaults = contract{
 			cancelBy(`DELETE FROM qgen_messages WHERE CAST(body AS TEXT) = ? AND attempts = 0 AND due_at > sent_at`)},
 		{"cancels what has no delay", "delays/a cancel removes", "whose time had passed",
 			cancelBy(`DELETE FROM qgen_messages WHERE CAST(body AS TEXT) = ? AND attempts = 0`)},
-		{"cancels one copy", "delays/a cancel removes", "a second cancel", cancelBy(`DELETE FROM qgen_messages WHERE seq =
-			(SELECT MIN(seq) FROM qgen_messages WHERE CAST(body AS TEXT) = ? AND receipt LIKE 'cancel:%')`)},
+		{"cancels one copy", "delays/a cancel removes", "a second cancel",
+			cancelBy(`DELETE FROM qgen_messages WHERE seq = (SELECT MIN(seq) FROM qgen_messages
+				WHERE CAST(body AS TEXT) = ? AND receipt LIKE 'cancel:%')`)},
 		{"cancels in any scope", "delays/a cancel leaves", "of another scope",
 			cancelBy(`DELETE FROM qgen_messages WHERE CAST(body AS TEXT) = ?`)},
 	},

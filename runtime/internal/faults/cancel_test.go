@@ -161,7 +161,7 @@ func TestAHandlerInAGroupCancelsAndSends(t *testing.T) {
 
 		settings := noRetries()
 		settings.GroupCommit = true
-		s.run(transactional("paid", settings, func(ctx context.Context, tx runtime.Tx, m order, d runtime.Delivery) error {
+		handle := func(ctx context.Context, tx runtime.Tx, m order, d runtime.Delivery) error {
 			removed, err := runtime.Cancel(ctx, tx, reminders, orderMessage, m)
 			if err != nil || !removed {
 				return errors.Join(errPlanned, err)
@@ -170,7 +170,8 @@ func TestAHandlerInAGroupCancelsAndSends(t *testing.T) {
 				return err
 			}
 			return writeEffect(ctx, tx, m, d)
-		}))
+		}
+		s.run(transactional("paid", settings, handle))
 		s.awaitCount("effects", 5)
 		s.awaitCount("qgen_messages", 5)
 		equal(t, []bool{cancelled(t, s.cfg, "0"), cancelled(t, s.db, "renew 0")}, []bool{false, true})

@@ -12,7 +12,8 @@ import (
 
 func (s *service) sendDelayed(when runtime.SendOption, id string) {
 	s.t.Helper()
-	ok(s.t, runtime.Send(s.t.Context(), s.cfg, queueNamed("orders"), orderMessage, order{id}, []runtime.SendOption{when}))
+	options := []runtime.SendOption{when}
+	ok(s.t, runtime.Send(s.t.Context(), s.cfg, queueNamed("orders"), orderMessage, order{id}, options))
 }
 
 // passDays moves the times in the tables back, which is the same as moving the database's clock on.
@@ -50,7 +51,8 @@ func (s *service) wantClaimsAfterMaintain(consumer runtime.Consumer, want int) {
 }
 
 func TestADuplicateBehindALongDelayIsRecognized(t *testing.T) {
-	onEach(t, "sqlite postgres mysql sqlite,jetstream postgres,jetstream mysql,jetstream", func(t *testing.T, kind string) {
+	const kinds = "sqlite postgres mysql sqlite,jetstream postgres,jetstream mysql,jetstream"
+	onEach(t, kinds, func(t *testing.T, kind string) {
 		s := serviceOfKind(t, kind)
 		consumer := s.keepingClaims()
 		s.sendDelayed(runtime.Delay(200*24*time.Hour), "1")
@@ -95,7 +97,8 @@ func TestAClaimOutlastsAPause(t *testing.T) {
 func TestAConfigKeepsWhatJetStreamCannotHold(t *testing.T) {
 	t.Parallel()
 	s := serviceOfKind(t, "sqlite,jetstream")
-	limit := s.cfg.Broker.(driver.DelayLimiter).DelayLimit(t.Context(), driver.Queue{Name: "orders", Retention: time.Hour})
+	orders := driver.Queue{Name: "orders", Retention: time.Hour}
+	limit := s.cfg.Broker.(driver.DelayLimiter).DelayLimit(t.Context(), orders)
 	s.sendDelayed(runtime.Delay(limit), "in the stream")
 	equal(t, s.count("qgen_messages"), 0)
 	s.sendDelayed(runtime.Delay(limit+time.Millisecond), "in the outbox")
@@ -110,7 +113,8 @@ func TestTheDatabaseDecidesWhetherATimeIsTooFarAhead(t *testing.T) {
 	onEach(t, "sqlite postgres mysql", func(t *testing.T, kind string) {
 		s := serviceOfKind(t, kind)
 		sendAt := func(ctx context.Context, sender runtime.Sender, at time.Time) error {
-			return runtime.Send(ctx, sender, queueNamed("orders"), orderMessage, order{"1"}, []runtime.SendOption{runtime.At(at)})
+			options := []runtime.SendOption{runtime.At(at)}
+			return runtime.Send(ctx, sender, queueNamed("orders"), orderMessage, order{"1"}, options)
 		}
 		tx := s.db.Pool().MustBegin()
 		wantError(t, sendAt(t.Context(), s.cfg.Sender(tx), time.Now().AddDate(0, 0, 367)), "more than 366 days ahead")

@@ -49,7 +49,8 @@ func (g *Guard) Columns() (columns string, args, dest []any) {
 	} else {
 		inLanes := `(lane IN (?, ?) OR ` + startsWith(queue.OutboxPrefix) + ` OR ` + startsWith(queue.OrderPrefix) + `)`
 		own, inbox := g.table.messages.Lane(driver.Route{}, g.queue), queue.InboxLane(g.scope, g.queue)
-		columns += `, COALESCE((SELECT MIN(m.sent_at) FROM qgen_messages m WHERE m.queue = ? AND ` + inLanes + `), {now}),
+		columns += `,
+			COALESCE((SELECT MIN(m.sent_at) FROM qgen_messages m WHERE m.queue = ? AND ` + inLanes + `), {now}),
 			(SELECT COUNT(*) FROM (SELECT 1 AS n FROM qgen_messages WHERE ` + inLanes +
 			` LIMIT ` + strconv.Itoa(fewWaiting+1) + `) AS waiting)`
 		args = append(args, g.queue, own, inbox, own, inbox)

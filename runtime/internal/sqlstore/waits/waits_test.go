@@ -185,7 +185,8 @@ func TestFrequentShortPausesDoNotStopTheSweep(t *testing.T) {
 		ok(t, err)
 		f.claim(fmt.Sprint("x", i))
 	}
-	equal(t, f.Strings("SELECT idempotency_key FROM qgen_processed_messages WHERE idempotency_key < 'x'"), []string(nil))
+	oldest := f.Strings("SELECT idempotency_key FROM qgen_processed_messages WHERE idempotency_key < 'x'")
+	equal(t, oldest, []string(nil))
 }
 
 func TestManyWaitingMessagesAreNotReadAtEachStep(t *testing.T) {

@@ -51,6 +51,7 @@ func (rs routes) callDriver(ctx context.Context, request []byte) (worker.Respons
 		Open          string // the binding to open as D1
 		SQL           string // the statement to run
 		Publish       *publication
+		Remind        *reminder
 	}
 	if err := json.Unmarshal(request, &call); err != nil {
 		return worker.Response{}, err
@@ -62,6 +63,8 @@ func (rs routes) callDriver(ctx context.Context, request []byte) (worker.Respons
 	switch {
 	case call.Publish != nil:
 		return worker.Response{Body: fmt.Append(nil, rs.publish(ctx, *call.Publish))}, nil
+	case call.Remind != nil:
+		return worker.Response{Body: describeReminder(rs.remind(ctx, *call.Remind))}, nil
 	case call.Send != "":
 		err = rs.env.Queues().Send(ctx, driver.Queue{Name: call.Send}, batch)
 	case call.Check != "":
