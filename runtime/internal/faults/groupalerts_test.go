@@ -208,7 +208,7 @@ func TestAStoreThatCannotCountIsRefusedTheGroupHook(t *testing.T) {
 	t.Parallel()
 	w := newGroupWatch(t, "sqlite")
 	w.cfg.Store = struct{ driver.Store }{w.db}
-	wantError(t, runtime.Run(t.Context(), w.cfg), "does not implement driver.Tallier")
+	wantError(t, runtime.Maintain(t.Context(), w.cfg), "does not implement driver.Tallier")
 
 	dsn := emptyDSN(t, "sqlite")
 	newService(t, "sqlite", dsn).exec("DELETE FROM qgen_migrations WHERE version = 2")
@@ -216,5 +216,5 @@ func TestAStoreThatCannotCountIsRefusedTheGroupHook(t *testing.T) {
 	ok(t, err)
 	defer func() { ok(t, old.Close()) }()
 	w.cfg.Store = old
-	wantError(t, runtime.Run(t.Context(), w.cfg), "cannot count dead letters: qgen's tables are at version 1")
+	wantError(t, runtime.Maintain(t.Context(), w.cfg), "cannot count dead letters: qgen's tables are at version 1")
 }
