@@ -35,7 +35,8 @@ var snoozeFaults = contract{
 			editSnoozed(func(s *driver.Snoozed) { s.Message.LastError = "" })},
 	},
 	"The first delivery of each must come after its delay, and must have its Attempt.": {
-		{"ignores the delay", "snooze_keeper/each", "the due messages", editSnoozed(func(s *driver.Snoozed) { s.Delay = 0 })},
+		{"ignores the delay", "snooze_keeper/each", "the due messages",
+			editSnoozed(func(s *driver.Snoozed) { s.Delay = 0 })},
 		{"counts the attempts from 1", "snooze_keeper/a message", "the Attempt",
 			editSnoozed(func(s *driver.Snoozed) { s.Message.Attempt = 1 })},
 	},

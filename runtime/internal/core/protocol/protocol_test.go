@@ -246,7 +246,10 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 			"retry for free for 4s as attempt 3", SignalFailure,
 		},
 		{"a probe under hold", holding, probe, external(errFailed), inDoubt, SignalFailure},
-		{"a probe in an outage", standard, probe, Result{Err: Interrupted(errFailed)}, "retry in 4s as attempt 3", SignalNone},
+		{
+			"a probe in an outage", standard, probe, Result{Err: Interrupted(errFailed)},
+			"retry in 4s as attempt 3", SignalNone,
+		},
 	}
 	for _, tt := range tests {
 		got := describe(tt.policy.OnHandlerEnd(tt.delivery, tt.result))
