@@ -88,7 +88,8 @@ func (f *fixture) keepSnoozed(scope, queue string, batch ...driver.Snoozed) {
 
 func (f *fixture) snoozedMessages(scope, queue string) driver.PollSubscription {
 	f.t.Helper()
-	sub := f.snoozeKeeper().SubscribeToSnoozed(scope, driver.Consumer{Queue: driver.Queue{Name: queue}, Lease: time.Hour})
+	consumer := driver.Consumer{Queue: driver.Queue{Name: queue}, Lease: time.Hour}
+	sub := f.snoozeKeeper().SubscribeToSnoozed(scope, consumer)
 	f.closeAtEnd(sub, nil)
 	return sub
 }

@@ -52,6 +52,7 @@ var snoozeTests = testGroup{
 		f.waitUntil("the key is done", func() bool { return f.lookup("1").State == driver.Done })
 		f.wantEffects("1")
 		id := runs[0][:len(runs[0])-len(" 1")]
-		f.equal("the id and the attempt of each run", runs, []string{id + " 1", id + " 2", id + " 2", id + " 2", id + " 2"})
+		want := []string{id + " 1", id + " 2", id + " 2", id + " 2", id + " 2"}
+		f.equal("the id and the attempt of each run", runs, want)
 	},
 }

@@ -373,7 +373,8 @@ func TestMaintainSharesItsLimitAmongTheInboxes(t *testing.T) {
 	for queue, count := range map[string]int{"orders": 110, "refunds": 5} {
 		var batch []driver.Snoozed
 		for _, id := range numbered("", count) {
-			batch = append(batch, driver.Snoozed{Message: driver.Message{ID: id, Body: fmt.Appendf(nil, `{"id":%q}`, id)}})
+			msg := driver.Message{ID: id, Body: fmt.Appendf(nil, `{"id":%q}`, id)}
+			batch = append(batch, driver.Snoozed{Message: msg})
 		}
 		ok(t, p.db.(driver.SnoozeKeeper).KeepSnoozed(t.Context(), "", driver.Queue{Name: queue}, batch))
 	}

@@ -16,7 +16,8 @@ func (d *Delivery) snooze(decision protocol.Decision) driver.Settlement {
 	switch decision.Action {
 	case protocol.Throttled:
 		outcome = driver.OutcomeThrottled
-		d.log(slog.LevelDebug, "a handler was throttled", "retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
+		d.log(slog.LevelDebug, "a handler was throttled",
+			"retry_in", decision.Delay, "error", errtext.Of(decision.Cause))
 	case protocol.RetryFree:
 		outcome = driver.OutcomeRetry
 		d.log(slog.LevelWarn, "a handler failed, and spent no attempt",

@@ -203,7 +203,8 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 		return Result{Err: p.ErrorAfterFailedCommit(err, errFailed), External: true, CommitFailed: true}
 	}
 	middlewareSnoozes := func(state HandlerState, handlerErr error) Result {
-		return external(holding.ErrorAfterMiddleware(MiddlewareResult{Err: snooze, Handler: state, HandlerErr: handlerErr}))
+		result := MiddlewareResult{Err: snooze, Handler: state, HandlerErr: handlerErr}
+		return external(holding.ErrorAfterMiddleware(result))
 	}
 	tests := []struct {
 		name     string
@@ -216,7 +217,7 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 		{"Snooze", standard, second, Result{Err: snooze}, "snooze for 1m0s as attempt 2", SignalNone},
 		{"Throttle", holding, last, external(throttle), "throttle for 1h0m0s as attempt 3", SignalThrottle},
 		{"without retries", Policy{}, first, Result{Err: snooze}, "snooze for 1m0s as attempt 1", SignalNone},
-		{"late in the dead letter queue", standard, dead, Result{Err: snooze}, "snooze for 1m0s as attempt 1", SignalNone},
+		{"in the dead letter queue", standard, dead, Result{Err: snooze}, "snooze for 1m0s as attempt 1", SignalNone},
 		{"wrapped", holding, last, external(fmt.Errorf("a: %w", snooze)), "snooze for 1m0s as attempt 3", SignalNone},
 		{"for no time", standard, first, Result{Err: Snooze(-1)}, "snooze for 100ms as attempt 1", SignalNone},
 		{"for too long", standard, first, Result{Err: Snooze(1 << 60)}, "snooze for 24h0m0s as attempt 1", SignalNone},
@@ -224,10 +225,10 @@ func TestWhenTheHandlerAsksToWait(t *testing.T) {
 		{"Permanent too", standard, first, Result{Err: Permanent(throttle)}, "dead letter permanent", SignalNone},
 		{"at a shutdown", holding, first, Result{Err: snooze, Aborted: true}, "hand back for 0s", SignalNone},
 
-		{"a failed Commit", standard, first, afterCommit(standard, throttle), "retry in 1s as attempt 2", SignalFailure},
-		{"a failed Commit under hold", holding, first, afterCommit(holding, snooze), inDoubt, SignalFailure},
-		{"middleware after a failure", holding, first, middlewareSnoozes(HandlerEnded, errFailed), inDoubt, SignalFailure},
-		{"middleware after a success", holding, first, middlewareSnoozes(HandlerEnded, nil), "ack", SignalSuccess},
+		{"Commit failed", standard, first, afterCommit(standard, throttle), "retry in 1s as attempt 2", SignalFailure},
+		{"Commit failed under hold", holding, first, afterCommit(holding, snooze), inDoubt, SignalFailure},
+		{"middleware, on failure", holding, first, middlewareSnoozes(HandlerEnded, errFailed), inDoubt, SignalFailure},
+		{"middleware, on success", holding, first, middlewareSnoozes(HandlerEnded, nil), "ack", SignalSuccess},
 		{
 			"middleware before the handler", holding, first, middlewareSnoozes(HandlerNotStarted, nil),
 			"snooze for 1m0s as attempt 1", SignalNone,
@@ -276,7 +277,7 @@ func TestWhenAGroupEnds(t *testing.T) {
 		{"its key was done", first, GroupResult{Member: wasDone}, "ack a duplicate"},
 		{"its handler has failed", first, GroupResult{Member: failed}, "retry in 1s as attempt 2"},
 		{"its failure would be its last", last, GroupResult{Member: failed}, leave},
-		{"it snoozes", last, GroupResult{Member: driver.Member{Err: Snooze(time.Second)}}, "snooze for 1s as attempt 3"},
+		{"a snooze", last, GroupResult{Member: driver.Member{Err: Snooze(time.Second)}}, "snooze for 1s as attempt 3"},
 		{"its failure is permanent", first, GroupResult{Member: driver.Member{Err: Permanent(nil)}}, leave},
 		{"its handler has timed out", first, GroupResult{Member: failed, TimedOut: true}, leave},
 		{"it cannot share a transaction", first, GroupResult{Member: driver.Member{Unfit: true}}, leave},
