@@ -38,7 +38,7 @@ func TestAnUpgradeKeepsTheTimeOfCreation(t *testing.T) {
 
 	after, err := schema.Migrate(t.Context(), db, knowing(addTable))
 	ok(t, err)
-	equal(t, after, before)
+	equal(t, after.CreatedAt, before.CreatedAt)
 	ok(t, db.ExecAll(t.Context(), sqldb.Statement{Query: "INSERT INTO added VALUES (1)"}))
 }
 
