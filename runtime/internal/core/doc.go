@@ -1,5 +1,5 @@
 // Package core has no code. The packages below it are the parts of package runtime, which assembles them in
-// its file assemble.go. Each part has one job, and gets what it depends on in named fields.
+// its files assemble*.go. Each part has one job, and gets what it depends on in named fields.
 //
 // The decisions:
 //
