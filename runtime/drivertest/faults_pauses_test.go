@@ -35,11 +35,13 @@ var pauseFaults = contract{
 		{"shares a record between causes", "pauses/each", "was refused",
 			editPause(func(p *driver.Pause) { p.Cause = driver.PausedByOperator })},
 		{"ignores the case of a scope", "pauses/each", "of a similar scope", func(a *adapter) {
-			a.pauses = func(c ctx, scope string) (driver.Pauses, error) { return a.db.Pauses(c, strings.ToLower(scope)) }
+			a.pauses = func(c ctx, scope string) (driver.Pauses, error) {
+				return a.db.Pauses(c, strings.ToLower(scope))
+			}
 		}},
 	},
 	"Pauses returns all records of a scope, also those of pauses that have ended.": {
-		{"leaves out a pause that has ended", "pauses/each", "the records of a scope", editPauses(func(all *driver.Pauses) {
+		{"omits an ended pause", "pauses/each", "the records of a scope", editPauses(func(all *driver.Pauses) {
 			all.Records = slices.DeleteFunc(all.Records, func(p driver.Pause) bool { return !p.Until.IsZero() })
 		})},
 	},

@@ -48,7 +48,8 @@ func (g *Gate) leaseProbe(keys []string) (*Permit, error) {
 		if !r.probeIsDue() {
 			return false
 		}
-		hasOnlyLastKey := len(keys) > 0 && !slices.ContainsFunc(keys, func(k string) bool { return !r.state.isLastKey(k) })
+		isOther := func(key string) bool { return !r.state.isLastKey(key) }
+		hasOnlyLastKey := len(keys) > 0 && !slices.ContainsFunc(keys, isOther)
 		if hasOnlyLastKey && r.state.PassedOverAt.IsZero() {
 			r.state.PassedOverAt = r.now
 			return true

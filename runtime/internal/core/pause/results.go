@@ -108,8 +108,8 @@ func (p *Permit) countFailure(key string, cause error, lastAttempt bool) (free b
 	}
 	if opened {
 		g.config.Reporter.Report(ctx, "handle messages", fmt.Errorf(
-			"its breaker has paused the queue until a probe succeeds (failed attempts in a row: %d; a probe every %v); "+
-				"the last error was: %w", failures, breaker.Pause, cause))
+			"its breaker has paused the queue until a probe succeeds (failed attempts in a row: %d; "+
+				"a probe every %v); the last error was: %w", failures, breaker.Pause, cause))
 	}
 	return free
 }
