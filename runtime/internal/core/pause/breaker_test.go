@@ -89,9 +89,11 @@ func TestWhatOpensTheBreaker(t *testing.T) {
 		"four failures":               {"a b c d", []error{errDown, errDown, errDown, errDown}, false},
 		"six failures on two keys":    {"a b a b a b", slices.Repeat([]error{errDown}, 6), false},
 		"a third key at last":         {"a b a b a b c", slices.Repeat([]error{errDown}, 7), true},
-		"a success between":           {"a b c d e f", []error{errDown, errDown, nil, errDown, errDown, errDown}, false},
-		"permanent errors":            {"a b c d e", []error{errDown, errDown, errDown, errDown, permanent}, false},
-		"snoozes":                     {"a b c d e", []error{errDown, errDown, errDown, errDown, snooze}, false},
+		"a success between": {
+			"a b c d e f", []error{errDown, errDown, nil, errDown, errDown, errDown}, false,
+		},
+		"permanent errors": {"a b c d e", []error{errDown, errDown, errDown, errDown, permanent}, false},
+		"snoozes":          {"a b c d e", []error{errDown, errDown, errDown, errDown, snooze}, false},
 		"others between": {
 			"a b c d e f g", []error{errDown, errDown, permanent, snooze, errDown, errDown, errDown}, true,
 		},
@@ -400,7 +402,8 @@ func TestFailuresInAGroupOpenTheBreaker(t *testing.T) {
 func TestABreakerWithBadSettingsIsRefused(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		for _, b := range []runtime.Breaker{
-			{Failures: 5}, {Pause: time.Second}, {Failures: 1001, Pause: time.Second}, {Failures: 5, Pause: 25 * time.Hour},
+			{Failures: 5}, {Pause: time.Second}, {Failures: 1001, Pause: time.Second},
+			{Failures: 5, Pause: 25 * time.Hour},
 		} {
 			w.settings.Breaker = b
 			wantError(t, runtime.Run(t.Context(), w.cfg, w.consumer()), "the queue jobs has a breaker, which needs")

@@ -341,7 +341,8 @@ func (w *world) push(ids ...string) []string {
 	w.t.Helper()
 	var msgs []*driver.Message
 	for _, id := range ids {
-		msgs = append(msgs, &driver.Message{ID: id, Body: []byte(`{"id":"` + id + `"}`), Attempt: 1, FreeHandBack: true})
+		body := []byte(`{"id":"` + id + `"}`)
+		msgs = append(msgs, &driver.Message{ID: id, Body: body, Attempt: 1, FreeHandBack: true})
 	}
 	var settled []string
 	ok(w.t, runtime.Process(w.t.Context(), w.cfg, w.consumer(), msgs, func(s driver.Settlement) {

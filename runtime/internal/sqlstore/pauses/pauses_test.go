@@ -24,7 +24,8 @@ func listed(t *testing.T, table *pauses.Table) []string {
 	ok(t, err)
 	var lines []string
 	for _, p := range found.Records {
-		lines = append(lines, fmt.Sprintf("%s/%s %s %v %s", p.Scope, p.Queue, p.Cause, found.Now.Sub(p.Since), p.Reason))
+		age := found.Now.Sub(p.Since)
+		lines = append(lines, fmt.Sprintf("%s/%s %s %v %s", p.Scope, p.Queue, p.Cause, age, p.Reason))
 	}
 	return lines
 }
