@@ -128,8 +128,8 @@ func TestFailuresInFlightAtTheOpeningSpendNoAttempt(t *testing.T) {
 		w.settings.MaxRetries = 0
 		w.cfg.Workers = 4
 		// The last of them fails only when a probe has closed the breaker again.
-		takes := map[string]time.Duration{"first": 1, "opens": 2, "in flight": 3, "slow": 30}
-		w.answer(func(id string) error { return after(takes[id]*time.Second, errDown)(id) })
+		takes := map[string]int{"first": 1, "opens": 2, "in flight": 3, "slow": 30}
+		w.answer(func(id string) error { return after(time.Duration(takes[id])*time.Second, errDown)(id) })
 		w.run()
 		w.send("first", "opens", "in flight", "slow")
 		w.answer(always(nil))

@@ -257,7 +257,7 @@ func (w *world) consumer() runtime.Consumer {
 // run starts a process, which consumes the queue and any others until stop is called or the test ends.
 func (w *world) run(others ...runtime.Consumer) (stop func()) {
 	ctx, cancel := context.WithCancel(w.t.Context())
-	cfg, consumers := w.cfg, append(others, w.consumer())
+	cfg, consumers := w.cfg, append(slices.Clone(others), w.consumer())
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := runtime.Run(ctx, cfg, consumers...); err != nil {

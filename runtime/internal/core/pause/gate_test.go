@@ -218,9 +218,9 @@ func TestALaterThrottleOnlyExtendsThePause(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.cfg.Workers = 3
 		w.answer(func(id string) error {
-			answers := map[string][2]time.Duration{"a": {1, 10}, "b": {2, 20}, "c": {3, 1}}
-			time.Sleep(answers[id][0] * time.Second)
-			return runtime.Throttle(answers[id][1]*time.Second, errDown)
+			answers := map[string][2]int{"a": {1, 10}, "b": {2, 20}, "c": {3, 1}}
+			time.Sleep(time.Duration(answers[id][0]) * time.Second)
+			return runtime.Throttle(time.Duration(answers[id][1])*time.Second, errDown)
 		})
 		w.run()
 		w.send("a", "b", "c")
