@@ -158,14 +158,36 @@ func (c *sendCommand) send(bodies [][]byte, skipped int) error {
 	if err := c.connect(); err != nil {
 		return err
 	}
+	if err := c.noteIfAtHasPassed(); err != nil {
+		return err
+	}
 	sent := skipped
 	for part := range slices.Chunk(bodies[skipped:], driver.MaxBatchCount) {
 		if err := c.sendPart(part); err != nil {
+			if sent == 0 {
+				return err
+			}
 			return fmt.Errorf("%w; the first %d of %d messages were sent, and --skip %[2]d sends the rest",
 				err, sent, len(bodies))
 		}
 		sent += len(part)
 		c.session.term.progress("%d of %d…", sent, len(bodies))
+	}
+	return nil
+}
+
+// noteIfAtHasPassed tells the user if --at delays nothing, as after a mistake in the year or the zone.
+func (c *sendCommand) noteIfAtHasPassed() error {
+	s, at := c.session, c.options.at.Time
+	if at.IsZero() {
+		return nil
+	}
+	now, err := s.admin.Now(s.ctx)
+	if err != nil {
+		return err
+	}
+	if !at.After(now) {
+		s.term.notef("The time of --at was %v ago, so the messages are due at once.", ageOf(at, now))
 	}
 	return nil
 }

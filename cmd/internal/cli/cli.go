@@ -41,6 +41,9 @@ type Command[E any] struct {
 	Args     string // the arguments as the help shows them, such as "[SPEC]"
 	Summary  string // one sentence, without its full stop
 	Examples []string
+	// RefusesRepeats makes it wrong usage to repeat a flag that takes one value. Otherwise the last value counts and a
+	// note says so, because scripts for the commands of the first release may depend on that.
+	RefusesRepeats bool
 	// Define declares the command's flags, and returns the function that runs once they are parsed.
 	// It must have no other effect, as it is also called for commands that do not run.
 	Define func(*pflag.FlagSet, *E) func(args []string) error
@@ -98,8 +101,15 @@ func (p Program[E]) dispatch(args []string, env *E, stdout, stderr io.Writer) er
 	}
 
 	// Parse the arguments a second time, so that the flags of other commands are refused.
-	if err := flags.Parse(line.args); err != nil {
+	repeated, err := parseFlags(flags, line.args)
+	if err != nil {
 		return Usagef("%s: %v", command.Name, err)
+	}
+	for _, name := range repeated {
+		if command.RefusesRepeats {
+			return Usagef("%s takes --%s only once; run it once for each value", command.Name, name)
+		}
+		_, _ = fmt.Fprintf(stderr, "%s: %s takes one --%s, and uses only the last\n", p.Name, command.Name, name)
 	}
 	words := line.words
 	if line.args != nil {

@@ -32,6 +32,21 @@ func (c choice) Set(value string) error {
 	return nil
 }
 
+// parseFlags parses args. It returns the names of the flags that take one value, and were given different ones.
+func parseFlags(flags *pflag.FlagSet, args []string) (repeated []string, _ error) {
+	given := map[string]string{}
+	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		_, takesSeveral := flag.Value.(pflag.SliceValue)
+		earlier, wasGiven := given[flag.Name]
+		if wasGiven && earlier != value && !takesSeveral && !slices.Contains(repeated, flag.Name) {
+			repeated = append(repeated, flag.Name)
+		}
+		given[flag.Name] = value
+		return flags.Set(flag.Name, value)
+	})
+	return repeated, err
+}
+
 // NoArgs returns a usage error if there is an argument. It is for a command that takes none.
 func NoArgs(args []string) error {
 	if len(args) > 0 {
