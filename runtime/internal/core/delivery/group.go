@@ -14,9 +14,9 @@ import (
 const (
 	// slowHandler is the time past which handlers gain more from running side by side than from sharing a commit.
 	slowHandler = 20 * time.Millisecond
-	// groupPauseTime is how long a queue makes no groups once its handlers have proved too slow for one, or
+	// suspensionTime is how long a queue makes no groups once its handlers have proved too slow for one, or
 	// unable to share a transaction.
-	groupPauseTime = 10 * time.Second
+	suspensionTime = 10 * time.Second
 )
 
 // MakesGroups reports whether the next batch should go to [Processor.ProcessGroup].
@@ -25,15 +25,15 @@ func (p *Processor) MakesGroups() bool {
 	if !p.GroupCommit || p.Limiter.IsSet() || !p.Handlers.CanRunGroups() {
 		return false
 	}
-	pausedUntil := p.groupsPausedUntil.Load()
-	return pausedUntil == nil || time.Now().After(*pausedUntil)
+	until := p.noGroupsUntil.Load()
+	return until == nil || time.Now().After(*until)
 }
 
-// pauseGroups stops making groups for a while. It logs only the first pause.
-func (p *Processor) pauseGroups(level slog.Level, why string) {
-	until := time.Now().Add(groupPauseTime)
-	if previous := p.groupsPausedUntil.Swap(&until); previous == nil {
-		p.Logger.Log(p.Phases.Final, level, "group_commit pauses whenever "+why)
+// suspendGroups stops making groups for a while. It logs that only the first time.
+func (p *Processor) suspendGroups(level slog.Level, why string) {
+	until := time.Now().Add(suspensionTime)
+	if previous := p.noGroupsUntil.Swap(&until); previous == nil {
+		p.Logger.Log(p.Phases.Final, level, "messages are handled without group_commit for a while whenever "+why)
 	}
 }
 
@@ -140,7 +140,7 @@ func (g *group) runHandlers(deliveries []*Delivery) ([]handler.Member, error) {
 	err := p.Handlers.RunGroup(g.permit.Context(), members, g.countHandlerRun)
 
 	if g.slowHandlerRuns > max(g.handlerRuns/2, 2) {
-		p.pauseGroups(slog.LevelInfo, "handlers are slow")
+		p.suspendGroups(slog.LevelInfo, "handlers are slow")
 	}
 	if err != nil && !g.permit.Ended() {
 		p.Logger.WarnContext(p.Phases.Final, "a group did not commit, so its messages are handled one by one",
@@ -164,7 +164,7 @@ func (g *group) decide(d *Delivery, member *handler.Member, groupErr error) prot
 		d.holdUntilReturn(abandoned, func() {}) // A group has no slot to free.
 	}
 	if member.Result.Unfit {
-		p.pauseGroups(slog.LevelWarn, "a handler runs a statement that cannot share its transaction")
+		p.suspendGroups(slog.LevelWarn, "a handler runs a statement that cannot share its transaction")
 	}
 	return p.Policy.OnGroupEnd(d.facts(), protocol.GroupResult{
 		Member:      member.Result,

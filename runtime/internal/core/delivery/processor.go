@@ -61,7 +61,7 @@ type Processor struct {
 	// Background counts the goroutines that wait for abandoned handlers. They end with Phases.Final.
 	Background *sync.WaitGroup
 
-	groupsPausedUntil atomic.Pointer[time.Time] // nil before the first pause
+	noGroupsUntil atomic.Pointer[time.Time] // nil until groups are first suspended
 }
 
 // Process decides one message, and calls settle once with the result. The caller has acquired a worker for
