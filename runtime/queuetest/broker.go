@@ -67,7 +67,8 @@ func (b *broker) Send(_ context.Context, q driver.Queue, batch []driver.Outgoing
 	delayOf := func(out driver.Outgoing) time.Duration { return max(out.Delay, out.At.Sub(b.start.Add(b.now))) }
 	for _, out := range batch {
 		if delayOf(out) > driver.MaxLongDelay {
-			return fmt.Errorf("the time %s is more than 366 days ahead, which is the limit", out.At.Format(time.RFC3339))
+			return fmt.Errorf("the time %s is more than 366 days ahead, which is the limit; the test's clock is at %s",
+				out.At.Format(time.RFC3339), b.start.Add(b.now).Format(time.RFC3339))
 		}
 	}
 

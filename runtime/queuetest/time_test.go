@@ -154,6 +154,15 @@ func TestStartAtRefusesAClockThatIsInUse(t *testing.T) {
 	}
 }
 
+func TestATimeThatIsTooFarAheadIsShownBesideTheTestsClock(t *testing.T) {
+	q := queuetest.New(t)
+	q.StartAt(time.Date(2020, time.March, 26, 12, 0, 0, 0, time.UTC))
+	err := testspec.NewEmailsProducer(q).SendOrder(t.Context(), order{}, runtime.At(time.Now()))
+	if err == nil || !strings.Contains(err.Error(), "the test's clock is at 2020-03-26T12:00:00Z") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAThrottlePausesItsQueueAndSpendsNoAttempt(t *testing.T) {
 	q := queuetest.New(t)
 	limitEnds := q.Now().Add(time.Minute)
