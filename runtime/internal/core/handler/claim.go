@@ -8,7 +8,6 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/heartbeat"
 	"github.com/qgen-go/qgen/runtime/internal/core/outage"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
-	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
 // A leasedClaim is the claim of an external handler. It is in the state "running" from acquire on, and a
@@ -58,7 +57,7 @@ func (c *Call) newLeasedClaim(onLost context.CancelCauseFunc) *leasedClaim {
 // A request that ends in an error may have won all the same. Such a claim is released, since it would later
 // look like a run whose outcome is unknown.
 func (l *leasedClaim) acquire() (won bool, err error) {
-	ctx, cancel := l.requestContext()
+	ctx, cancel := l.phases.ForLeaseRequest(l.stop)
 	defer cancel()
 
 	var requestedAt time.Time
@@ -88,20 +87,6 @@ func (l *leasedClaim) acquire() (won bool, err error) {
 		l.stopHeartbeat = l.heartbeat.Start(l.phases.Final, requestedAt)
 	}
 	return won, err
-}
-
-// requestContext returns a context for acquire's requests, which ends only a few seconds after a pause or
-// the shutdown has begun. A request that was cancelled at once could still win in the store, after its release.
-func (l *leasedClaim) requestContext() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(l.phases.Final)
-	stopWatching := context.AfterFunc(l.stop, func() {
-		wait.Sleep(ctx, shutdown.CleanupTimeout)
-		cancel()
-	})
-	return ctx, func() {
-		stopWatching()
-		cancel()
-	}
 }
 
 // tryRelease releases a claim under which no handler has run. If that fails, the claim's lease runs out.

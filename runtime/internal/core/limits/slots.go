@@ -81,12 +81,15 @@ func (s *Slots) yieldToOtherProcesses(ctx context.Context) {
 
 // tryTake asks for a slot once, and waits out any outage.
 func (s *Slots) tryTake(
-	ctx context.Context, slot driver.Slot, beat heartbeat.Heartbeat,
+	stop context.Context, slot driver.Slot, beat heartbeat.Heartbeat,
 ) (requestedAt time.Time, taken bool, err error) {
+	ctx, cancel := s.Phases.ForLeaseRequest(stop)
+	defer cancel()
+
 	// A request that has failed may have taken a slot all the same. That slot would stay unused until its
 	// lease ends, so the next request asks for it first.
 	lastRequestFailed := false
-	err = s.Retrier.Do(ctx, "take a slot", func() (err error) {
+	err = s.Retrier.Do(stop, "take a slot", func() (err error) {
 		requestedAt = time.Now()
 		if lastRequestFailed {
 			taken, err = s.Store.KeepSlot(ctx, slot)
@@ -100,7 +103,10 @@ func (s *Slots) tryTake(
 		lastRequestFailed = err != nil
 		return err
 	})
-	if lastRequestFailed {
+	if taken && err == nil {
+		err = stop.Err() // No handler starts once a pause or the shutdown has begun.
+	}
+	if err != nil && (taken || lastRequestFailed) {
 		s.free(slot)
 	}
 	return requestedAt, taken, err

@@ -51,3 +51,17 @@ func (p Phases) Stopping() bool { return p.Stop.Err() != nil }
 
 // Aborted reports whether the grace period has ended.
 func (p Phases) Aborted() bool { return p.Abort.Err() != nil }
+
+// ForLeaseRequest returns a context that ends [CleanupTimeout] after stop does, for a request that takes a lease. If
+// a pause or a shutdown cancelled that at once, it could still succeed in the store, after the lease was given up.
+func (p Phases) ForLeaseRequest(stop context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(p.Final)
+	stopWatching := context.AfterFunc(stop, func() {
+		wait.Sleep(ctx, CleanupTimeout)
+		cancel()
+	})
+	return ctx, func() {
+		stopWatching()
+		cancel()
+	}
+}
