@@ -95,20 +95,12 @@ func (t *Table) SwapPause(ctx context.Context, p driver.Pause, replaces string) 
 			WHERE scope = ? AND queue = ? AND cause = ? AND version = ?`
 	)
 	args := []any{
-		millis(p.Since), millis(p.Until), millis(p.NextProbe), p.Reason, p.State, p.Version,
-		p.Scope, p.Queue, string(p.Cause),
+		sqldb.StoredTime(p.Since), sqldb.StoredTime(p.Until), sqldb.StoredTime(p.NextProbe),
+		p.Reason, p.State, p.Version, p.Scope, p.Queue, string(p.Cause),
 	}
 	// The write is urgent: it may renew the lease of a probe, and a pause must not wait behind handlers.
 	if replaces == "" {
 		return t.db.Change(ctx, sqldb.Urgent, insert, args...)
 	}
 	return t.db.Change(ctx, sqldb.Urgent, update, append(args, replaces)...)
-}
-
-// millis returns t as the table stores it, with 0 for the zero time.
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
 }

@@ -24,11 +24,14 @@ func (t *Table) MoveScheduleCursor(
 	ctx context.Context, route driver.Route, q driver.Queue, from time.Time, to driver.ScheduleCursor,
 	batch []driver.Outgoing,
 ) (moved bool, err error) {
-	args := []any{millis(to.Position), millis(to.LastTick), millis(to.NextTick), to.Description, route.Scope, q.Name}
+	args := []any{
+		sqldb.StoredTime(to.Position), sqldb.StoredTime(to.LastTick), sqldb.StoredTime(to.NextTick),
+		to.Description, route.Scope, q.Name,
+	}
 	if from.IsZero() {
 		return t.db.Change(ctx, sqldb.Normal, insertCursor, args...)
 	}
-	args = append(args, millis(from))
+	args = append(args, sqldb.StoredTime(from))
 	if len(batch) == 0 {
 		return t.db.Change(ctx, sqldb.Normal, updateCursor, args...)
 	}
@@ -48,7 +51,7 @@ func (t *Table) MoveScheduleCursor(
 
 	// A batch cannot see whether its update has changed a row, so it fails as a whole if the cursor has moved.
 	err = t.db.WriteAtomically(ctx, func(r sqldb.Runner) error {
-		if err := r.Exec(failUnlessAt, route.Scope, q.Name, millis(from)); err != nil {
+		if err := r.Exec(failUnlessAt, route.Scope, q.Name, sqldb.StoredTime(from)); err != nil {
 			return err
 		}
 		if err := r.Exec(updateCursor, args...); err != nil {
@@ -67,12 +70,4 @@ func (t *Table) MoveScheduleCursor(
 func (t *Table) hasLeft(ctx context.Context, scope, queue string, position time.Time) bool {
 	cursor, _, err := t.ScheduleCursor(ctx, scope, queue)
 	return err == nil && !cursor.Position.Equal(position)
-}
-
-// millis returns a time as the table stores it, which is 0 for the zero time.
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
 }

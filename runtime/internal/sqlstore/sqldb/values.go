@@ -57,6 +57,14 @@ func Hash(texts ...string) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// StoredTime returns t as a table stores it, with 0 for the zero time.
+func StoredTime(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
 // ScanTime returns a destination that scans a stored time into t, in UTC. NULL gives the zero time.
 func ScanTime(t *time.Time) sql.Scanner { return timeScanner{t} }
 
