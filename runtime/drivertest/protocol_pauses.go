@@ -21,7 +21,12 @@ var backPressureTests = testGroup{
 	"a store that cannot keep pauses is refused a breaker":          refusedABreaker,
 }
 
-const replicas = 3
+const (
+	replicas = 3
+	// pausedFetchLease is the lease in tests that pause many times. A pause ends a fetch, and if the broker is slow
+	// to answer, the messages of that fetch come again only when their leases end.
+	pausedFetchLease = maxWait / 3
+)
 
 // A pauseLog is a log handler that counts the pauses that the processes have begun.
 type pauseLog struct {
@@ -83,7 +88,7 @@ func outageBehindABreaker(f *fixture) {
 	f.settings.MaxRetries = 2
 	f.settings.Backoff = runtime.Backoff{Initial: 500 * time.Millisecond, Factor: 1, Max: time.Second}
 	f.settings.Breaker = breaker
-	f.config.Workers = 4
+	f.config.Workers, f.config.Lease = 4, pausedFetchLease
 	var alerts atomic.Int32
 	f.config.OnError = func(_ context.Context, err error) {
 		if strings.Contains(err.Error(), "breaker") {
@@ -96,7 +101,7 @@ func outageBehindABreaker(f *fixture) {
 	var probed, others atomic.Int32
 	isProbing := func(ctx context.Context) bool {
 		found, err := keeper.Pauses(ctx, "")
-		return err == nil && len(found.Records) > 0 && found.Records[0].NextProbe.Sub(found.Now) > time.Minute
+		return err == nil && len(found.Records) > 0 && found.Records[0].NextProbe.Sub(found.Now) > 2*breaker.Pause
 	}
 	orders := numbered(messages)
 	f.send(orders...)
@@ -125,7 +130,7 @@ func throttleSpendsNoAttempt(f *fixture) {
 	f.pauseKeeper()
 	f.external = true
 	f.settings.MaxRetries = 0
-	f.config.Workers = 2
+	f.config.Workers, f.config.Lease = 2, pausedFetchLease
 
 	// The provider refuses more calls than all workers can make in two pauses.
 	refusals := 2*replicas*f.config.Workers + 1

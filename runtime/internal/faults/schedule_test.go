@@ -26,13 +26,22 @@ import (
 
 var tickKills = flag.Int("tick-kills", 3, "how often each replica of a schedule is killed")
 
-// fastSchedule has a tick every tickInterval, which no cron expression can say.
-type fastSchedule struct{}
+// A fastSchedule has a tick every tickInterval, which no cron expression can say.
+type fastSchedule struct {
+	end time.Time // If it is set, the ticks after it are a year apart.
+}
 
 const tickInterval = 50 * time.Millisecond
 
-func (fastSchedule) Timetable() (runtime.Timetable, error) {
-	next := func(after time.Time) time.Time { return after.Truncate(tickInterval).Add(tickInterval) }
+const year = 365 * 24 * time.Hour
+
+func (s fastSchedule) Timetable() (runtime.Timetable, error) {
+	next := func(after time.Time) time.Time {
+		if !s.end.IsZero() && !after.Before(s.end) {
+			return s.end.Add(after.Sub(s.end).Truncate(year)).Add(year)
+		}
+		return after.Truncate(tickInterval).Add(tickInterval)
+	}
 	return runtime.Timetable{Next: next, Field: "at"}, nil
 }
 
@@ -180,23 +189,29 @@ func TestThreeReplicasUnderKillsSendEachTickOnce(t *testing.T) {
 // Each replica runs in a bubble, which has a clock of its own that starts in the year 2000.
 func TestReplicasWhoseClocksDifferAgreeOnTheTicks(t *testing.T) {
 	onEach(t, "sqlite postgres mysql", func(t *testing.T, kind string) {
-		const year = 365 * 24 * time.Hour
 		dsn := emptyDSN(t, kind)
 		s := newService(t, kind, dsn)
 		s.recordSends(kind)
+		var schedule fastSchedule
 		maintain := func(clockAhead time.Duration) {
 			synctest.Test(t, func(t *testing.T) {
 				time.Sleep(clockAhead)
-				ok(t, runtime.Maintain(t.Context(), newService(t, kind, dsn).cfg, tickConsumer(fastSchedule{})))
+				ok(t, runtime.Maintain(t.Context(), newService(t, kind, dsn).cfg, tickConsumer(schedule)))
 			})
 		}
 
 		tables, _ := sqlstore.TablesOf(s.db)
 		start, err := tables.Now(t.Context())
 		ok(t, err)
+		maintain(0) // This only stores the cursor.
+
+		// Maintain returns when no tick is due, which a slow machine would never reach if they kept coming.
+		stored, err := tables.Now(t.Context())
+		ok(t, err)
+		schedule.end = stored.Truncate(tickInterval).Add(3 * tickInterval)
 		eventually(t, func() string { return "too few ticks were sent" }, func() bool {
-			maintain(0)
 			maintain(200 * year)
+			maintain(0)
 			return s.count("sent") >= 3
 		})
 		end, err := tables.Now(t.Context())
