@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
-	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
 // This file fills and reads the inboxes for Process and Maintain.
@@ -25,8 +24,7 @@ func (q queueParts) processPushed(msgs []*driver.Message, settle func(driver.Set
 	var mu sync.Mutex
 	var forInbox []driver.Settlement
 	q.consumer.ProcessBatch(msgs, func(s driver.Settlement) {
-		mayMove := q.snoozer != nil && s.Action == driver.HandBack
-		if !mayMove || !protocol.WaitsInInboxWhilePaused(s.Message, q.consumer.Processor.Queue) || !q.gate.IsPaused() {
+		if !q.consumer.BelongsInInbox(s) {
 			settle(s)
 			return
 		}

@@ -49,7 +49,10 @@ func (c *Consumer) Run(sub driver.Subscription) {
 	}
 	tracker.Start()
 	defer tracker.Close()
-	dispatcher := c.newDispatcher(func(s driver.Settlement) { tracker.Settle(c.keepIfPaused(s)) })
+	dispatcher := c.newDispatcher(func(s driver.Settlement) {
+		tracker.Settle(c.keepIfPaused(s))
+		c.Gate.CheckAge(s.Message)
+	})
 	defer dispatcher.wait()
 
 	c.waitForStore(c.Phases.Stop)
@@ -80,12 +83,18 @@ func (c *Consumer) consume(permit *pause.Permit, tracker *inflight.Tracker, disp
 // keepIfPaused returns the settlement to make in place of s. A broker that cannot keep a message's id can hand back
 // only a new message at no cost. So a paused queue moves any other to the inbox, and acks it.
 func (c *Consumer) keepIfPaused(s driver.Settlement) driver.Settlement {
-	p := c.Processor
-	mayMove := s.Action == driver.HandBack && p.Route.NoIDs && p.Snoozer != nil
-	if !mayMove || !protocol.WaitsInInboxWhilePaused(s.Message, p.Queue) || !c.Gate.IsPaused() {
+	if !c.Processor.Route.NoIDs || !c.BelongsInInbox(s) {
 		return s
 	}
-	return p.Snoozer.KeepHandedBack([]driver.Settlement{s})[0]
+	return c.Processor.Snoozer.KeepHandedBack([]driver.Settlement{s})[0]
+}
+
+// BelongsInInbox reports whether s hands back a message of a paused queue that should move to the inbox instead.
+// See [protocol.WaitsInInboxWhilePaused] for the brokers that need this.
+func (c *Consumer) BelongsInInbox(s driver.Settlement) bool {
+	p := c.Processor
+	return s.Action == driver.HandBack && p.Snoozer != nil &&
+		protocol.WaitsInInboxWhilePaused(s.Message, p.Queue) && c.Gate.IsPaused()
 }
 
 // waitForStore returns when StoreReady returns nil, and reports false if ctx ends first.

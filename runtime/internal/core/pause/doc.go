@@ -8,7 +8,7 @@
 //	breaker.go  how a breaker counts failures and chooses its probes, without any I/O
 //	results.go  records a throttle, a failure or a success
 //	probe.go    leases and ends a breaker's probe
-//	upkeep.go   reports a pause that nears the retention, and closes a breaker that was removed
+//	upkeep.go   reports a wait that nears the retention, and closes a breaker that was removed
 //
 // Each decision takes its time from the store, and needs nothing that a process remembers from earlier. The
 // process's own clock only says when to read the store again.

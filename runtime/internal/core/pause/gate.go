@@ -55,7 +55,7 @@ type observation struct {
 	at    time.Time // on the process's clock
 }
 
-// NewGate adds the gate of a queue to the watcher. The caller must close it.
+// NewGate adds the gate of a queue to the watcher. The caller must call [Watcher.Close] in the end.
 func (w *Watcher) NewGate(config Config) *Gate {
 	g := &Gate{
 		config:    config,

@@ -338,3 +338,54 @@ func TestAStoreWithoutPausesIsRefused(t *testing.T) {
 		})
 	}
 }
+
+// A slowSlots is a store in which a request for a slot takes a second, and arrives even if its caller has given up.
+type slowSlots struct{ *store }
+
+func (s slowSlots) TakeSlot(ctx context.Context, slot driver.Slot) (bool, error) {
+	answer := make(chan bool, 1)
+	time.AfterFunc(time.Second, func() {
+		taken, _ := s.store.TakeSlot(context.WithoutCancel(ctx), slot)
+		answer <- taken
+	})
+	select {
+	case taken := <-answer:
+		return taken, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+func TestAPauseDuringARequestForASlotLeavesTheSlotFree(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.cfg.Store = slowSlots{w.store}
+		w.settings.MaxConcurrency = 1
+		w.run()
+		sleep(time.Second / 2)
+		w.send("a")
+		w.pause()
+		sleep(2 * time.Second)
+		equal(t, w.takeIDs(), "")
+
+		w.lift(driver.PausedByOperator)
+		sleep(5 * time.Second)
+		equal(t, w.takeIDs(), "a")
+	})
+}
+
+func TestShortThrottlesThatNearTheRetentionAlert(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.queue.Retention = 40 * time.Second
+		w.cfg.Broker = &countingBroker{Broker: w.store}
+		w.settings.MaxBatchSize = 1
+		w.answer(after(time.Second, runtime.Throttle(2*time.Second, errDown)))
+		w.send(numbered("job", 20)...)
+		w.run()
+		sleep(29 * time.Second)
+		equal(t, w.read(&w.alerts), []string(nil))
+		sleep(10 * time.Second)
+		if alerts := w.read(&w.alerts); len(alerts) != 1 || !strings.Contains(alerts[0], "deletes a message after 40s") {
+			t.Errorf("the alerts are %q", alerts)
+		}
+	})
+}

@@ -71,9 +71,8 @@ func (g *Gate) closeRemovedBreaker(ctx context.Context, isFirst bool) error {
 
 // reportRetention reports a pause that has lasted three quarters of the retention, once among all processes.
 func (g *Gate) reportRetention(ctx context.Context, cause driver.PauseCause) error {
-	retention := g.config.Retention
 	isDue := func(r record) bool {
-		return retention > 0 && g.pauses(r) && !r.state.RetentionReported && r.now.Sub(r.Since) >= retention/4*3
+		return g.pauses(r) && !r.state.RetentionReported && g.nearsRetention(r.now.Sub(r.Since))
 	}
 	g.mu.Lock()
 	known := g.known[cause].record
@@ -93,7 +92,30 @@ func (g *Gate) reportRetention(ctx context.Context, cause driver.PauseCause) err
 		g.config.Reporter.Report(ctx, "stay paused for much longer", fmt.Errorf(
 			"the queue has been paused for %v (cause: %s), and its broker deletes a message after %v, with no dead "+
 				"letter; end the pause, or raise the retention; `qgenctl status` shows the pause",
-			age, cause, retention))
+			age, cause, g.config.Retention))
 	}
 	return err
+}
+
+func (g *Gate) nearsRetention(age time.Duration) bool {
+	return g.config.Retention > 0 && age >= g.config.Retention/4*3
+}
+
+// CheckAge reports a message that nears its broker's retention while the queue is throttled. Throttles can follow
+// each other for days, although none of them is a long pause.
+func (g *Gate) CheckAge(msg *driver.Message) {
+	if g.config.Retention == 0 || msg.FreeHandBack || msg.Timestamp.IsZero() {
+		return
+	}
+	g.mu.Lock()
+	throttle := g.known[driver.PausedByThrottle]
+	isThrottled := g.throttles > 0 || throttle.inForce()
+	g.mu.Unlock()
+
+	if age := throttle.now.Sub(msg.Timestamp); isThrottled && g.nearsRetention(age) {
+		g.config.Reporter.Report(g.config.Phases.Final, "stay throttled for much longer", fmt.Errorf(
+			"a message of the throttled queue has waited for %v, and its broker deletes a message after %v, with no "+
+				"dead letter; find out why the provider refuses calls, or raise the retention",
+			age.Round(time.Second), g.config.Retention))
+	}
 }
