@@ -384,7 +384,8 @@ func TestShortThrottlesThatNearTheRetentionAlert(t *testing.T) {
 		sleep(29 * time.Second)
 		equal(t, w.read(&w.alerts), []string(nil))
 		sleep(10 * time.Second)
-		if alerts := w.read(&w.alerts); len(alerts) != 1 || !strings.Contains(alerts[0], "deletes a message after 40s") {
+		alerts := w.read(&w.alerts)
+		if len(alerts) != 1 || !strings.Contains(alerts[0], "deletes a message after 40s") {
 			t.Errorf("the alerts are %q", alerts)
 		}
 	})
