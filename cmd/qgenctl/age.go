@@ -44,6 +44,9 @@ func (a *age) Set(text string) error {
 // ageOf returns how long before now t was. It is never zero, so that it prints as 0s and not as 0.
 func ageOf(t, now time.Time) age { return age(max(now.Sub(t), time.Nanosecond)) }
 
+// timeUntil returns how long after now t is. It is at least a second, so that nothing is said to come "in 0s".
+func timeUntil(t, now time.Time) age { return age(max(t.Sub(now), time.Second)) }
+
 // secondsSince returns the age of t for JSON, which is 0 for the zero time.
 func secondsSince(t, now time.Time) float64 {
 	if t.IsZero() {

@@ -248,11 +248,11 @@ func toPausesJSON(pauses []admin.Pause, now time.Time) []pauseJSON {
 func pauseEnd(p admin.Pause, now time.Time) string {
 	switch {
 	case !p.Until.IsZero():
-		return fmt.Sprintf("in %v", ageOf(now, p.Until))
+		return fmt.Sprintf("in %v", timeUntil(p.Until, now))
 	case p.Cause != driver.PausedByBreaker:
 		return "when resumed"
 	case p.NextProbe.After(now):
-		return fmt.Sprintf("when a probe succeeds (next in %v)", ageOf(now, p.NextProbe))
+		return fmt.Sprintf("when a probe succeeds (next in %v)", timeUntil(p.NextProbe, now))
 	}
 	return "when a probe succeeds (due now)"
 }

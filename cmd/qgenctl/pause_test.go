@@ -12,6 +12,7 @@ import (
 
 	"github.com/qgen-go/qgen/golden/shop"
 	"github.com/qgen-go/qgen/runtime"
+	"github.com/qgen-go/qgen/runtime/admin"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
@@ -92,4 +93,11 @@ func TestARunningConsumerStopsAtAPauseAndGoesOnAtAResume(t *testing.T) {
 
 	qgenctl("", "resume --queue payments", "^Ended the pause")
 	wantHandled("payments:1")
+}
+
+func TestAPauseWithLessThanASecondLeftDoesNotEndInNoTime(t *testing.T) {
+	now := time.Now()
+	if got := pauseEnd(admin.Pause{Until: now.Add(300 * time.Millisecond)}, now); got != "in 1s" {
+		t.Errorf("got %q", got)
+	}
 }

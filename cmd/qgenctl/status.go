@@ -217,7 +217,7 @@ func tickTime(tick, now time.Time) string {
 	case tick.IsZero():
 		return "-"
 	case tick.After(now):
-		return fmt.Sprintf("%s (in %v)", tick.Format(time.RFC3339), ageOf(now, tick))
+		return fmt.Sprintf("%s (in %v)", tick.Format(time.RFC3339), timeUntil(tick, now))
 	}
 	return timeAndAge(tick, now)
 }
@@ -256,8 +256,10 @@ func statusRow(q admin.QueueStatus, now time.Time) []string {
 	if q.Elsewhere && q.Ready+q.Delayed+q.InFlight == 0 {
 		counts = []string{"?", "?", "?"}
 	} else if q.Elsewhere {
-		// Messages wait in the database although another broker carries their queue, and the operator must see that.
-		oldest += " (and ? elsewhere)"
+		// The database holds only a part of the queue, such as its inbox, so a count must not read as the total.
+		for i := range counts {
+			counts[i] += "+?"
+		}
 	}
 
 	outbox := strconv.Itoa(q.Outbox)
