@@ -1,9 +1,13 @@
 package compat_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
 )
 
 // TestRollingDeployAndRollback replaces the release with today's build and then goes back, under traffic.
@@ -51,19 +55,41 @@ func deployAndRollBack(shop service) {
 	forRelease := shop.leaveWork(today, 20)
 
 	// The rollback starts the release on the migrated tables. Before that, while no consumer runs, today's producer
-	// leaves one message on the broker and one in the outbox.
+	// leaves one message on the broker, one in the outbox, and a delayed one that could be cancelled.
 	newConsumer.stop()
 	shop.send(today, order(30), order(31))
+	shop.sendCancellable(order(32))
 	shop.start(release, "consume")
 	shop.finishWork(release, forRelease)
 	traffic.awaitMore(5)
 
-	sent = slices.Concat(sent, traffic.stop(), []int{30, 31})
+	sent = slices.Concat(sent, traffic.stop(), []int{30, 31, 32})
 	shop.awaitCharged(sent...)
 	db.await(`SELECT lane FROM qgen_messages`)
 	db.expect(openLettersQuery, "conflict payments:10", "conflict payments:11", "conflict payments:20")
 	db.expect(`SELECT kind, order_id FROM effects GROUP BY kind, order_id HAVING COUNT(*) > 1`)
 	shop.t.Logf("effects by build: %q", db.rows(`SELECT build, COUNT(*) FROM effects GROUP BY build`))
+}
+
+// sendCancellable stores a delayed charge as today's runtime does for a cancellable queue. The release's generated
+// code, which both builds have, knows no such queue.
+func (s service) sendCancellable(c charge) {
+	s.t.Helper()
+	ctx := s.t.Context()
+	store, err := s.db.store.open(ctx, s.db.pool)
+	ok(s.t, err)
+	defer func() { ok(s.t, store.Close()) }()
+
+	body, err := json.Marshal(c)
+	ok(s.t, err)
+	key := fmt.Sprint("payments:", c.OrderID)
+	batch := driver.Batch{
+		Queue:    driver.Queue{Name: "payments", Retention: 96 * time.Hour},
+		Messages: []driver.Outgoing{{Body: body, Delay: time.Millisecond, CancelKey: key}},
+	}
+	route := driver.Route{Relay: slices.Contains(s.flags, "-nats")}
+	ok(s.t, store.(driver.AtomicOutbox).SendAllIn(ctx, nil, route, []driver.Batch{batch}))
+	s.db.expect(`SELECT COUNT(*) FROM qgen_cancellable`, "1")
 }
 
 // A handover is the work that one build leaves for the other.

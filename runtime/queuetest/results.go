@@ -22,8 +22,8 @@ const (
 	HandedBack = driver.OutcomeHandedBack
 )
 
-// A Result is how one delivery ended: its Outcome, Key, Err, the Delay of a retry, a snooze or a throttle, and the Reason
-// for a dead letter.
+// A Result is how one delivery ended: its Outcome, Key, Err, the Delay of a retry, a snooze or a throttle, and
+// the Reason for a dead letter.
 type Result struct {
 	driver.Result
 	Queue   string

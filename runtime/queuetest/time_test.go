@@ -75,8 +75,9 @@ func succeed(context.Context, order, runtime.Delivery) error { return nil }
 
 func TestCancelRemovesOnlyWhatHasNotBeenDelivered(t *testing.T) {
 	q := queuetest.New(t)
+	readyAt := q.Now().Add(3*day + time.Hour)
 	q.Consume(events.NewRemindersConsumer(reminders(func(msg events.ReviewReminder) error {
-		if msg.OrderID == 2 && q.Now().Before(time.Now().Add(3*day+time.Hour/2)) {
+		if msg.OrderID == 2 && q.Now().Before(readyAt) {
 			return runtime.Snooze(time.Hour)
 		}
 		return nil
@@ -103,7 +104,8 @@ func TestCancelRemovesOnlyWhatHasNotBeenDelivered(t *testing.T) {
 func TestACancelInATransactionCountsOnlyIfThatCommits(t *testing.T) {
 	q := queuetest.New(t)
 	pay := func(ctx context.Context, tx runtime.Tx, msg order, _ runtime.Delivery) error {
-		removed, err := events.NewRemindersProducer(tx).CancelReviewReminder(ctx, events.ReviewReminder{OrderID: msg.ID})
+		reminder := events.ReviewReminder{OrderID: msg.ID}
+		removed, err := events.NewRemindersProducer(tx).CancelReviewReminder(ctx, reminder)
 		if err == nil && (!removed || msg.ID == 2) {
 			err = runtime.Permanent(fmt.Errorf("removed: %v", removed))
 		}
@@ -242,8 +244,9 @@ func TestDeadLettersAreGroupedOnTheTestsClock(t *testing.T) {
 		return counts
 	}
 
-	ok(t, testspec.NewOnceProducer(q).SendOrderBatch(t.Context(), []order{{ID: 1}, {ID: 2}, {ID: 3}}))
-	ok(t, testspec.NewOnceProducer(q).SendOrderBatch(t.Context(), []order{{ID: 4}, {ID: 5}}, runtime.Delay(time.Minute)))
+	producer := testspec.NewOnceProducer(q)
+	ok(t, producer.SendOrderBatch(t.Context(), []order{{ID: 1}, {ID: 2}, {ID: 3}}))
+	ok(t, producer.SendOrderBatch(t.Context(), []order{{ID: 4}, {ID: 5}}, runtime.Delay(time.Minute)))
 	q.Advance(15 * time.Minute)
 	equal(t, counts(), []int{3})
 	q.Advance(10 * time.Second)

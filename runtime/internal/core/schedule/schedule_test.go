@@ -212,10 +212,10 @@ func TestYearsOfDowntimeTakeFewSteps(t *testing.T) {
 
 func TestTheLastTickIsFoundAtAnySpacing(t *testing.T) {
 	start := time.UnixMilli(1_800_000_000_000)
-	offsets := []time.Duration{0, 1, 2, 5, 6, 40, 41, 42, 99}
+	offsets := []int{0, 1, 2, 5, 6, 40, 41, 42, 99}
 	next := NextFunc(func(after time.Time) time.Time {
 		for _, offset := range offsets {
-			if tick := start.Add(offset * time.Millisecond); tick.After(after) {
+			if tick := start.Add(time.Duration(offset) * time.Millisecond); tick.After(after) {
 				return tick
 			}
 		}
