@@ -43,9 +43,12 @@ var commands = []cli.Command[session]{
 		Define:         definePause,
 	},
 	{
-		Name:           "resume",
-		Summary:        "End an operator's pause of a queue",
-		Examples:       []string{"qgenctl resume --queue payments", "qgenctl resume --queue payments --throttle --breaker"},
+		Name:    "resume",
+		Summary: "End an operator's pause of a queue",
+		Examples: []string{
+			"qgenctl resume --queue payments",
+			"qgenctl resume --queue payments --throttle --breaker",
+		},
 		RefusesRepeats: true,
 		Define:         defineResume,
 	},
