@@ -19,6 +19,14 @@ func Transactional[T any](m *wire.Message[T], handle func(context.Context, Tx, T
 	return newHandler(m, false, handle)
 }
 
+// TransactionalBatch returns a handler that gets many messages in one call. Its effects commit together with their
+// claims. The delivery at each index belongs to the message at that index.
+func TransactionalBatch[T any](m *wire.Message[T], handle func(context.Context, Tx, []T, []Delivery) error) Handler {
+	return newHandler(m, false, func(ctx context.Context, tx Tx, msg T, d Delivery) error {
+		return handle(ctx, tx, []T{msg}, []Delivery{d})
+	})
+}
+
 // External returns a handler whose effect is in another system.
 func External[T any](m *wire.Message[T], handle func(context.Context, T, Delivery) error) Handler {
 	return newHandler(m, true, func(ctx context.Context, _ Tx, msg T, d Delivery) error {
