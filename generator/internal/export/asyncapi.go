@@ -182,6 +182,7 @@ func consumerExtension(c *spec.Consumer) object {
 		{"max_batch_size", c.MaxBatchSize},
 		{"max_batch_timeout", duration.Format(c.MaxBatchTimeout)},
 		{"group_commit", onlyIf(c.GroupCommit, true)},
+		{"batch", onlyIf(c.Batch, true)},
 		{"dead_letter_queue", c.DeadLetterQueue},
 		{"after_dead_letter", onlyIf(c.ContinueAfterDeadLetter, "continue")},
 		{"newest_wins", onlyIf(c.NewestWins != nil, newestWins)},

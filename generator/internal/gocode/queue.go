@@ -100,9 +100,14 @@ func writeProducer(f *jen.File, q *spec.Queue) {
 // writeConsumer writes the interface of a queue's handler, and the constructor of its consumer.
 func writeConsumer(f *jen.File, q *spec.Queue) {
 	queue := gonames.Queue(q)
-	effect := "Transactional"
-	if q.Consumer.External {
-		effect = "External"
+	constructor := "Transactional"
+	summary := queue.Handler + " handles the messages of the queue " + q.Name + ", several at once."
+	switch {
+	case q.Consumer.External:
+		constructor = "External"
+	case q.Consumer.Batch:
+		constructor = "TransactionalBatch"
+		summary = queue.Handler + " handles the messages of the queue " + q.Name + " in batches, several at once."
 	}
 
 	var methods []jen.Code
@@ -110,13 +115,13 @@ func writeConsumer(f *jen.File, q *spec.Queue) {
 	for _, r := range q.Routes {
 		message := gonames.Message(r.Message)
 		methods = append(methods, handlerMethod(q.Consumer, message))
-		args = append(args, runtimeName(effect).Call(jen.Id(message.Var), jen.Id("h").Dot(message.Handle)))
+		method := jen.Id("h").Dot(message.HandlerMethod(q.Consumer))
+		args = append(args, runtimeName(constructor).Call(jen.Id(message.Var), method))
 	}
 
-	summary := queue.Handler + " handles the messages of the queue " + q.Name + ", several at once."
 	doc := []string{
 		summary, describeSubscription(q), describeSchedule(q),
-		describeGuarantee(q.Consumer), describeOrder(q), describeBreaker(q.Consumer),
+		describeGuarantee(q.Consumer), describeBatches(q), describeOrder(q), describeBreaker(q.Consumer),
 	}
 	declare(f, doc...).Type().Id(queue.Handler).Interface(methods...)
 	declare(f, queue.NewConsumer+" returns the consumer of the queue "+q.Name+", for [runtime.Run]."+describeTicks(q)).
@@ -126,6 +131,9 @@ func writeConsumer(f *jen.File, q *spec.Queue) {
 
 // handlerMethod returns the signature of the method that handles a message.
 func handlerMethod(c *spec.Consumer, message gonames.MessageNames) jen.Code {
+	if c.Batch {
+		return batchMethod(message)
+	}
 	params := []jen.Code{contextParam()}
 	if !c.External {
 		params = append(params, jen.Id("tx").Add(runtimeName("Tx")))

@@ -60,7 +60,8 @@ type MessageNames struct {
 	PublishBatch string // the publisher's method for several messages
 	Cancel       string // the producer's method that takes delayed messages back, on a cancellable queue
 	Key          string // the producer's method that returns a message's key
-	Handle       string // the handler's method
+	Handle       string // the handler's method for one message
+	HandleBatch  string // the handler's method under batch: true
 }
 
 // Message returns the names that come from m.
@@ -76,7 +77,16 @@ func Message(m *spec.Message) MessageNames {
 		Cancel:       "Cancel" + name,
 		Key:          name + "Key",
 		Handle:       HandlePrefix + name,
+		HandleBatch:  HandlePrefix + name + "Batch",
 	}
+}
+
+// HandlerMethod returns the name of the method that the handler of c has for the message.
+func (n MessageNames) HandlerMethod(c *spec.Consumer) string {
+	if c.Batch {
+		return n.HandleBatch
+	}
+	return n.Handle
 }
 
 // TopicNames are the Go names that come from a topic.

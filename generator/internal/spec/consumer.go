@@ -28,10 +28,10 @@ func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc
 	}
 	c.Backoff = l.mergeBackoff(c.Backoff, layers)
 	c.Breaker = mergeBreaker(layers)
+	mergeBatching(c, defaults, &doc.settingsDoc)
 
 	// A setting under defaults is ignored for the consumers that it does not fit.
 	c.HoldInDoubt = c.HoldInDoubt && c.External
-	c.GroupCommit = c.GroupCommit && !c.External
 	c.IgnoreUnknownTags = c.IgnoreUnknownTags && q.Discriminator != ""
 	c.ContinueAfterDeadLetter = c.ContinueAfterDeadLetter && len(q.OrderBy) > 0
 
@@ -46,14 +46,14 @@ func (l *loader) buildConsumer(q *Queue, doc *consumerDoc, defaults *settingsDoc
 	return c
 }
 
-// defaultConsumer returns the settings of a consumer for which the spec states only the effect.
+// defaultConsumer returns the settings of a consumer for which the spec states only the effect. It leaves
+// max_batch_size to mergeBatching.
 func defaultConsumer(external bool) *Consumer {
 	c := &Consumer{
 		External:        external,
 		MaxRetries:      5,
 		Backoff:         backoff.Policy{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
 		Timeout:         30 * time.Second,
-		MaxBatchSize:    10,
 		MaxBatchTimeout: 5 * time.Second,
 	}
 	if external {
@@ -62,12 +62,10 @@ func defaultConsumer(external bool) *Consumer {
 	return c
 }
 
-// apply copies into c each setting that doc states, except for the back-off and the breaker.
+// apply copies into c each setting that doc states, except for those that have a merge function.
 func (c *Consumer) apply(doc *settingsDoc) {
 	override(&c.MaxRetries, doc.MaxRetries)
 	override(&c.MaxConcurrency, doc.MaxConcurrency)
-	override(&c.MaxBatchSize, doc.MaxBatchSize)
-	override(&c.GroupCommit, doc.GroupCommit)
 	overridePeriod(&c.Timeout, doc.Timeout)
 	overridePeriod(&c.KeepClaims, doc.KeepClaims)
 	overridePeriod(&c.MaxBatchTimeout, doc.MaxBatchTimeout)
@@ -136,6 +134,7 @@ func (l *loader) checkSettings(doc *settingsDoc) {
 	if b := doc.Breaker; b != nil {
 		l.checkPeriod(&b.doc.source, "pause", &b.doc.Pause, time.Millisecond, duration.Day)
 	}
+	l.checkBatchSettings(doc)
 
 	if doc.has("retry_delay") && doc.has("backoff") {
 		l.errorf(doc.pos("retry_delay"), "retry_delay takes the place of the backoff at line %d; remove one",
@@ -162,9 +161,7 @@ func (l *loader) checkConsumer(q *Queue, c *Consumer, doc *consumerDoc, layers s
 	if doc.Effect == effectTransactional && doc.has("in_doubt") {
 		l.errorf(doc.pos("in_doubt"), "in_doubt is for effect: external, as a transaction is never in doubt; remove it")
 	}
-	if c.External && doc.GroupCommit != nil && *doc.GroupCommit {
-		l.errorf(doc.pos("group_commit"), "group_commit is for effect: transactional; remove it")
-	}
+	l.checkBatching(q, c, &doc.settingsDoc, layers)
 	if q.Discriminator == "" && doc.UnknownTag == "ignore" {
 		l.errorf(doc.pos("unknown_tag"), "unknown_tag is for a queue with a discriminator; remove it")
 	}

@@ -245,14 +245,18 @@ type settingsDoc struct {
 	// defaults.
 	Breaker *breakerSetting `json:"breaker,omitempty"`
 
-	// How many messages are fetched at once.
-	MaxBatchSize *int `json:"max_batch_size,omitempty" jsonschema:"minimum=1,maximum=100,default=10"`
+	// How many messages are fetched at once: up to 100, or 1000 with batch or group_commit. With batch, 100 by
+	// default.
+	MaxBatchSize *int `json:"max_batch_size,omitempty" jsonschema:"minimum=1,maximum=1000,default=10"`
 
 	// The longest that a broker may wait to fill a batch: up to 60s. By default 5s.
 	MaxBatchTimeout *period `json:"max_batch_timeout,omitempty"`
 
 	// Lets the messages of a batch share a transaction, for which a handler may have to run again.
 	GroupCommit *bool `json:"group_commit,omitempty"`
+
+	// Gives a transactional handler many messages in one call, which runs again in smaller parts if it fails.
+	Batch *bool `json:"batch,omitempty"`
 }
 
 type breakerDoc struct {

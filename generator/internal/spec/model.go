@@ -290,6 +290,7 @@ type Consumer struct {
 	DropPermanent     bool // on_permanent: drop
 	IgnoreUnknownTags bool // unknown_tag: ignore
 	GroupCommit       bool
+	Batch             bool // never together with External or GroupCommit
 	MaxRetries        int
 	Backoff           backoff.Policy // a retry_delay is a back-off with the factor 1
 	Timeout           time.Duration

@@ -117,7 +117,7 @@ func consumerOf(q *spec.Queue) Consumer {
 	c := Consumer{
 		Queue:           q.Name,
 		DeadLetterQueue: q.DeadLetterQueue(),
-		MaxBatchSize:    number(settings.MaxBatchSize),
+		MaxBatchSize:    number(min(settings.MaxBatchSize, driver.MaxBatchCount)), // Cloudflare allows no more.
 		MaxBatchTimeout: number(wholeSeconds(settings.MaxBatchTimeout)),
 		MaxRetries:      number(settings.MaxRetries),
 		RetryDelay:      number(cflimits.Seconds(settings.Backoff.Initial)),
