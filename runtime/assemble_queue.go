@@ -79,6 +79,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		Lease:        cfg.Lease,
 		Policy:       policy,
 		GroupCommit:  settings.GroupCommit && !a.pushed,
+		Batch:        c.hasBatchHandler(),
 		Decode:       c.decode,
 		Claims:       cfg.Store,
 		StoreReady:   a.storeReady,

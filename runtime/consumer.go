@@ -68,8 +68,20 @@ func (c Consumer) longestBatchTime(cfg Config) time.Duration {
 	// follow in rounds that have one message for each worker.
 	others := s.MaxBatchSize - 1
 	rounds := 1 + (others+workers-1)/workers
+	if c.hasBatchHandler() {
+		rounds++ // The messages run one by one after a call with all of them has timed out.
+	}
 	waitForTurns := time.Duration(s.MaxBatchSize) * min(s.RateInterval, driver.MaxDelay)
 	return time.Duration(rounds)*s.Timeout + waitForTurns
+}
+
+func (c Consumer) hasBatchHandler() bool {
+	for _, h := range c.handlers {
+		if h.batch {
+			return true
+		}
+	}
+	return false
 }
 
 // decode finds the handler for a body by its tag, and decodes the body for it.

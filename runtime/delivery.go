@@ -33,6 +33,7 @@ type Delivery struct {
 
 	header map[string]string // is shared with the broker's message, and never changed
 	commit func(context.Context, func(Tx) error) error
+	batch  []handler.Info
 }
 
 func newDelivery(info handler.Info) Delivery {
@@ -46,7 +47,26 @@ func newDelivery(info handler.Info) Delivery {
 		Message:   info.Name,
 		header:    info.Header,
 		commit:    info.Commit,
+		batch:     info.Batch,
 	}
+}
+
+func newDeliveries(infos []handler.Info) []Delivery {
+	deliveries := make([]Delivery, len(infos))
+	for i := range infos {
+		deliveries[i] = newDelivery(infos[i])
+	}
+	return deliveries
+}
+
+// Batch is for a [Middleware]. It returns the deliveries of the call that the middleware runs around: d itself,
+// unless that is a call of a batch handler with several messages. Then d has only Queue, Message and the headers,
+// which are the same for all of them.
+func (d Delivery) Batch() []Delivery {
+	if d.batch == nil {
+		return []Delivery{d}
+	}
+	return newDeliveries(d.batch)
 }
 
 // Header returns the value of the header with the given name, in any case, or "" if the message has none.

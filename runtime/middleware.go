@@ -17,7 +17,7 @@ import (
 //   - The success of an external handler is final, whatever the middleware returns.
 //   - Under in_doubt: hold, only the handler can say that its run has had no effect.
 //
-// A middleware cannot call [Delivery.Commit].
+// A middleware cannot call [Delivery.Commit]. It runs once for a call of a batch handler; see [Delivery.Batch].
 type Middleware func(ctx context.Context, d Delivery, next func(context.Context) error) error
 
 func checkMiddleware(list []Middleware) error {

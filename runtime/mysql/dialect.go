@@ -68,10 +68,11 @@ func dialect() sqlstore.Dialect {
 			LeaseGrace:  queue.RemoteLeaseGrace,
 		},
 		Claims: claims.Dialect{
-			TableByKey:  "qgen_processed_messages FORCE INDEX (PRIMARY)",
-			InsertBatch: claims.LookUpThenInsert,
-			TryLockKey:  "FROM DUAL WHERE GET_LOCK(?, 0)",
-			UnlockKeys:  "DO RELEASE_ALL_LOCKS()",
+			TableByKey:        "qgen_processed_messages FORCE INDEX (PRIMARY)",
+			InsertBatch:       claims.InsertAllOrEach,
+			LookUpBeforeBatch: true,
+			TryLockKey:        "FROM DUAL WHERE GET_LOCK(?, 0)",
+			UnlockKeys:        "DO RELEASE_ALL_LOCKS()",
 		},
 		Order: order.Dialect{
 			NewValue:     "VALUES(%s)",

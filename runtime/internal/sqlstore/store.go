@@ -159,6 +159,13 @@ func (s *Store) CompleteGroup(
 	return s.completer.CompleteGroup(ctx, bids, r, work)
 }
 
+// CompleteBatch implements [driver.Batcher].
+func (s *Store) CompleteBatch(
+	ctx context.Context, bids []driver.Bid, r driver.Route, work func([]int, driver.Tx) error,
+) ([]driver.Member, error) {
+	return s.completer.CompleteBatch(ctx, bids, r, work)
+}
+
 // CheckMarks implements [driver.MarkKeeper].
 func (s *Store) CheckMarks() error {
 	return s.marks.Check()

@@ -21,6 +21,10 @@ const (
 
 // MakesGroups reports whether the next batch should go to [Processor.ProcessGroup].
 func (p *Processor) MakesGroups() bool {
+	if p.Batch {
+		// A rate limit counts messages one by one, so it rules out calls with several.
+		return p.Limiter.Rate == nil && p.Handlers.CanRunBatches()
+	}
 	// A limit counts handlers one by one, so it rules out groups.
 	if !p.GroupCommit || p.Limiter.IsSet() || !p.Handlers.CanRunGroups() {
 		return false
@@ -51,15 +55,19 @@ func (p *Processor) ProcessGroup(
 		switch {
 		case ended:
 			settle(settlement)
-		case p.Policy.MayJoinGroup(d.facts(), d.job.External):
+		case p.Policy.MayJoinGroup(d.facts(), d.job.External) && p.Batch == (d.job.Batch != nil):
 			pending = append(pending, d)
 		default:
 			g.undecided = append(g.undecided, d)
 		}
 	}
 
+	if p.Batch {
+		g.runBatches(pending)
+		return g.undecided
+	}
 	for len(pending) > 0 {
-		pending = g.runTransaction(pending)
+		pending = g.runTransaction(pending, g.runHandlers)
 	}
 	return g.undecided
 }
@@ -75,17 +83,18 @@ type group struct {
 	handlerRuns, slowHandlerRuns int
 }
 
+// A runFunc runs the handlers of members in one transaction, and fills them in. It returns what holds for all of them.
+type runFunc func(members []handler.Member) protocol.GroupResult
+
 // runTransaction runs one transaction for those of pending whose keys no other delivery of this process is
-// working on. It returns the deliveries that are left for the next transaction.
-func (g *group) runTransaction(pending []*Delivery) (next []*Delivery) {
+// working on. It returns the deliveries that are left for the next transaction, in their order.
+func (g *group) runTransaction(pending []*Delivery, run runFunc) (next []*Delivery) {
 	p := g.processor
-	var locked []*Delivery
+	locked := make([]*Delivery, 0, len(pending))
 	for _, d := range pending {
 		d.hasKeyLock = p.KeyLocks.TryLock(d.job.Key)
 		if d.hasKeyLock {
 			locked = append(locked, d)
-		} else {
-			next = append(next, d)
 		}
 	}
 	defer func() {
@@ -99,25 +108,60 @@ func (g *group) runTransaction(pending []*Delivery) (next []*Delivery) {
 		g.undecided = append(g.undecided, pending...)
 		return nil
 	}
-	members, err := g.runHandlers(locked)
+	members := make([]handler.Member, len(locked))
+	for i, d := range locked {
+		members[i] = handler.Member{Context: d.ctx, Request: d.newRequest()}
+	}
+	result := run(members)
 	leaveIsolation()
 
-	for i, d := range locked {
-		decision := g.decide(d, &members[i], err)
-		switch decision.Action {
-		case protocol.JoinNextGroup:
+	return g.decideAll(pending, members, result)
+}
+
+// decideAll decides each of pending after a transaction. The members belong to those that hold their key's lock.
+// It returns the deliveries that are left for the next transaction.
+func (g *group) decideAll(
+	pending []*Delivery, members []handler.Member, result protocol.GroupResult,
+) (next []*Delivery) {
+	doneClaims := make(map[string]driver.Claim, len(members))
+	for _, d := range pending {
+		var member handler.Member
+		if d.hasKeyLock {
+			member, members = members[0], members[1:]
+		} else if claim, isDone := doneClaims[d.job.Key]; isDone {
+			// An earlier message of this batch has the same key, so the store need not be asked.
+			member.Result = driver.Member{Lost: true, Claim: claim}
+		} else {
 			next = append(next, d)
-		case protocol.LeaveGroup:
-			g.undecided = append(g.undecided, d)
-		default:
-			if member := members[i].Result; member.Won || member.Err != nil && !member.Stale {
-				// The protocol has decided this member as any run of a handler, so the pauses have a say too.
-				decision = d.onHandlerEnd(protocol.Result{Err: member.Err, Aborted: p.Phases.Aborted()})
-			}
-			g.settle(d.carryOut(decision))
+			continue
+		}
+
+		if member.Result.Won && !result.GroupFailed {
+			doneClaims[d.job.Key] = driver.Claim{State: driver.Done, Fingerprint: d.job.Fingerprint}
+		}
+		if !g.carryOut(d, &member, result) {
+			next = append(next, d)
 		}
 	}
 	return next
+}
+
+// carryOut does what the protocol decides for a member. It reports false if that is to join the next transaction.
+func (g *group) carryOut(d *Delivery, member *handler.Member, result protocol.GroupResult) bool {
+	decision := g.decide(d, member, result)
+	switch decision.Action {
+	case protocol.JoinNextGroup:
+		return false
+	case protocol.LeaveGroup:
+		g.undecided = append(g.undecided, d)
+	default:
+		if r := member.Result; r.Won || r.Err != nil && !r.Stale {
+			// The protocol has decided this member as any run of a handler, so the pauses have a say too.
+			decision = d.onHandlerEnd(protocol.Result{Err: r.Err, Aborted: g.processor.Phases.Aborted()})
+		}
+		g.settle(d.carryOut(decision))
+	}
+	return true
 }
 
 // admit waits until a transaction with the given number of members may start. It reports false if there should
@@ -130,13 +174,9 @@ func (g *group) admit(size int) (leaveIsolation func(), ok bool) {
 	return p.Isolation.EnterNormal(g.permit.Context())
 }
 
-// runHandlers runs the handlers of deliveries in one transaction, and returns a member for each.
-func (g *group) runHandlers(deliveries []*Delivery) ([]handler.Member, error) {
+// runHandlers is the [runFunc] for group_commit.
+func (g *group) runHandlers(members []handler.Member) protocol.GroupResult {
 	p := g.processor
-	members := make([]handler.Member, len(deliveries))
-	for i, d := range deliveries {
-		members[i] = handler.Member{Context: d.ctx, Request: d.newRequest()}
-	}
 	err := p.Handlers.RunGroup(g.permit.Context(), members, g.countHandlerRun)
 
 	if g.slowHandlerRuns > max(g.handlerRuns/2, 2) {
@@ -146,7 +186,7 @@ func (g *group) runHandlers(deliveries []*Delivery) ([]handler.Member, error) {
 		p.Logger.WarnContext(p.Phases.Final, "a group did not commit, so its messages are handled one by one",
 			"count", len(members), "error", errtext.Of(err))
 	}
-	return members, err
+	return protocol.GroupResult{GroupFailed: err != nil}
 }
 
 func (g *group) countHandlerRun(took time.Duration) {
@@ -157,7 +197,7 @@ func (g *group) countHandlerRun(took time.Duration) {
 }
 
 // decide notes what has become of a member, and asks the protocol what to do with it.
-func (g *group) decide(d *Delivery, member *handler.Member, groupErr error) protocol.Decision {
+func (g *group) decide(d *Delivery, member *handler.Member, result protocol.GroupResult) protocol.Decision {
 	p := g.processor
 	d.noteExecution(member.Execution)
 	if abandoned := member.Execution.Abandoned; abandoned != nil {
@@ -166,11 +206,9 @@ func (g *group) decide(d *Delivery, member *handler.Member, groupErr error) prot
 	if member.Result.Unfit {
 		p.suspendGroups(slog.LevelWarn, "a handler runs a statement that cannot share its transaction")
 	}
-	return p.Policy.OnGroupEnd(d.facts(), protocol.GroupResult{
-		Member:      member.Result,
-		GroupFailed: groupErr != nil,
-		TimedOut:    member.TimedOut,
-		Conflict:    d.conflictWith(member.Result.Claim),
-		Aborted:     p.Phases.Aborted(),
-	})
+	result.Member = member.Result
+	result.TimedOut = member.TimedOut
+	result.Conflict = d.conflictWith(member.Result.Claim)
+	result.Aborted = p.Phases.Aborted()
+	return p.Policy.OnGroupEnd(d.facts(), result)
 }

@@ -6,7 +6,8 @@
 //	settle.go  carries out the decision that ends a delivery
 //	snooze.go  lets a message wait at no cost in attempts
 //	pauses.go  tells the queue's pauses how each run of a handler has ended
-//	group.go   shares one transaction among a batch, under group_commit
+//	group.go   shares one transaction among many messages, under group_commit or for a batch handler
+//	batch.go   chooses the messages that share a call of a batch handler
 package delivery
 
 import (
@@ -36,6 +37,7 @@ type Processor struct {
 	Lease       time.Duration // of a claim
 	Policy      protocol.Policy
 	GroupCommit bool
+	Batch       bool // whether the queue has batch handlers
 	// Decode turns a body and its message's id into a job.
 	Decode func(body []byte, id string) (handler.Job, error)
 
@@ -62,6 +64,7 @@ type Processor struct {
 	Background *sync.WaitGroup
 
 	noGroupsUntil atomic.Pointer[time.Time] // nil until groups are first suspended
+	callLimit     atomic.Pointer[callLimit] // nil until a call of a batch handler first times out
 }
 
 // Process decides one message, and calls settle once with the result. The caller has acquired a worker for

@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/handler"
@@ -98,16 +99,24 @@ func (d *Delivery) noteExecution(execution handler.Execution) {
 // holdUntilReturn keeps a worker, the key's lock and the slot taken for as long as an abandoned handler runs.
 // They then belong to a goroutine in the background, and no longer to the delivery.
 func (d *Delivery) holdUntilReturn(abandoned *handler.Abandoned, freeSlot func()) {
-	p := d.processor
-	key, logCtx, logger := d.job.Key, d.ctx, p.Logger.With(d.logAttrs()...)
+	p, key := d.processor, d.job.Key
 	d.hasKeyLock = false
+	p.holdWorkerUntilReturn(d.ctx, p.Logger.With(d.logAttrs()...), abandoned, func() {
+		freeSlot() // First, so that the queue goes on even if the claim cannot be written.
+		abandoned.EndClaim()
+		p.KeyLocks.Unlock(key)
+	})
+}
+
+// holdWorkerUntilReturn keeps a worker taken for as long as an abandoned handler runs, and then calls onReturn.
+func (p *Processor) holdWorkerUntilReturn(
+	logCtx context.Context, logger *slog.Logger, abandoned *handler.Abandoned, onReturn func(),
+) {
 	p.Workers.Reserve()
 	p.Background.Go(func() {
 		defer p.Workers.Release()
 		if abandoned.Wait(p.Phases.Final, logCtx, logger) {
-			freeSlot() // First, so that the queue goes on even if the claim cannot be written.
-			abandoned.EndClaim()
-			p.KeyLocks.Unlock(key)
+			onReturn()
 		}
 	})
 }

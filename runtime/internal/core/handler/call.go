@@ -79,21 +79,6 @@ func (c *Call) newContext(parent context.Context) (context.Context, context.Canc
 	return c.runner.Timeout.start(context.WithValue(parent, callKey{}, c))
 }
 
-func (c *Call) info() Info {
-	msg := c.req.Message
-	return Info{
-		Key:       c.req.Job.Key,
-		Attempt:   c.req.Attempt,
-		ID:        msg.ID,
-		Timestamp: msg.Timestamp,
-		Queue:     c.req.Job.Queue,
-		Name:      c.req.Job.Name,
-		Header:    msg.Header,
-		// The body is a copy, so that a dead letter keeps what arrived, whatever the handler does to it.
-		Body: append([]byte(nil), msg.Body...),
-	}
-}
-
 // execute runs fn, which calls the handler, and fills in c.execution.
 func (c *Call) execute(ctx context.Context, fn func() error) error {
 	start := time.Now()

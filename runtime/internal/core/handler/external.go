@@ -53,7 +53,7 @@ func (c *Call) callExternal(ctx context.Context) (_ commitState, err error) {
 	defer cancel()
 
 	committer := &committer{call: c}
-	info := c.info()
+	info := c.req.info()
 	handle := func(ctx context.Context) error {
 		committer.handlerCtx = ctx
 		withCommit := info // Middleware gets no Commit: it could mark the key done without the effect.

@@ -8,15 +8,23 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 )
 
-// A Member is one transactional message of a group. [Runner.RunGroup] reads its first two fields, and sets
-// the others.
+// A Member is one transactional message of a group. [Runner.RunGroup] and [Runner.RunBatch] read its first two
+// fields, and set the others.
 type Member struct {
-	Context context.Context // the parent of the handler's context
+	Context context.Context // the parent of the handler's context, but for a batch handler
 	Request Request
 
 	Result    driver.Member // what the store says about it
 	TimedOut  bool          // whether its handler has run into its timeout
 	Execution Execution
+}
+
+func bidsOf(members []Member) []driver.Bid {
+	bids := make([]driver.Bid, len(members))
+	for i := range members {
+		bids[i] = *members[i].Request.Bid
+	}
+	return bids
 }
 
 // CanRunGroups reports whether the store can share one transaction among many messages.
@@ -35,10 +43,8 @@ func (r *Runner) RunGroup(stop context.Context, members []Member, onHandlerEnd f
 	defer contexts.cancel()
 
 	calls := make([]Call, len(members))
-	bids := make([]driver.Bid, len(members))
 	for i, member := range members {
 		calls[i] = Call{runner: r, req: member.Request}
-		bids[i] = *member.Request.Bid
 	}
 	callHandler := func(i int, tx driver.Tx) error {
 		call := &calls[i]
@@ -51,7 +57,7 @@ func (r *Runner) RunGroup(stop context.Context, members []Member, onHandlerEnd f
 		}
 		return err
 	}
-	results, err := r.Store.(driver.Grouper).CompleteGroup(stop, bids, r.Route, callHandler)
+	results, err := r.Store.(driver.Grouper).CompleteGroup(stop, bidsOf(members), r.Route, callHandler)
 
 	for i := range members {
 		members[i].Result = results[i]

@@ -1,9 +1,9 @@
 // Package handler claims a message's key, runs its handler, and records the result in the claim.
 //
 // A transactional handler runs inside the transaction that holds its claim (transactional.go), which a
-// group of messages may share (group.go). An external handler runs while a heartbeat keeps the lease of its
-// claim (external.go), and may record its effect with Delivery.Commit (commit.go). Either kind may run inside
-// middleware (middleware.go). What then happens to the message is for the caller to decide.
+// group of messages may share (group.go), also in one call (batch.go). An external handler runs while a heartbeat
+// keeps the lease of its claim (external.go), and may record its effect with Delivery.Commit (commit.go). Either kind
+// may run inside middleware (middleware.go). What then happens to the message is for the caller to decide.
 package handler
 
 import (
@@ -30,7 +30,13 @@ type Job struct {
 	Conflict func(fingerprint string) error
 	// Handle calls the user's handler. For an external one, tx is nil.
 	Handle func(ctx context.Context, tx driver.Tx, info Info) error
+	// Batch is nil unless the handler takes many messages in one call. Message is then what it takes for this one.
+	Batch   BatchFunc
+	Message any
 }
+
+// A BatchFunc calls the user's batch handler for jobs of one type of message. Each job has the Info at its index.
+type BatchFunc func(ctx context.Context, tx driver.Tx, jobs []*Job, infos []Info) error
 
 // Info is what a handler is told about its delivery. Package runtime makes the public Delivery from it.
 type Info struct {
@@ -43,6 +49,9 @@ type Info struct {
 	Name      string                                             // of the message in the spec
 	Header    map[string]string                                  // must not be changed
 	Commit    func(context.Context, func(driver.Tx) error) error // nil for a transactional handler
+	// Batch is set for the middleware around a call with several messages, which otherwise gets only Queue, Name
+	// and Header.
+	Batch []Info
 }
 
 // A Request asks for one run of a handler. It points to its parts, so that they are not copied for each message.
@@ -54,6 +63,21 @@ type Request struct {
 	Attempt int // as the handler sees it
 	// Stop ends when no handler may start any more, at a pause or a shutdown. One that has started is not affected.
 	Stop context.Context
+}
+
+func (r *Request) info() Info {
+	msg := r.Message
+	return Info{
+		Key:       r.Job.Key,
+		Attempt:   r.Attempt,
+		ID:        msg.ID,
+		Timestamp: msg.Timestamp,
+		Queue:     r.Job.Queue,
+		Name:      r.Job.Name,
+		Header:    msg.Header,
+		// The body is a copy, so that a dead letter keeps what arrived, whatever the handler does to it.
+		Body: append([]byte(nil), msg.Body...),
+	}
 }
 
 // A Status says how far a request has come.

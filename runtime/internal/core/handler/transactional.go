@@ -36,18 +36,23 @@ func (c *Call) runTransactional(ctx context.Context) Outcome {
 	}
 }
 
-// callInTransaction calls a transactional handler. Its timeout starts only here, so the wait for a
-// connection does not count against it.
+// callInTransaction calls a transactional handler for one message.
 func (c *Call) callInTransaction(ctx context.Context, tx driver.Tx, contexts *handlerContexts) error {
+	info := c.req.info()
+	return c.executeInTransaction(ctx, contexts, info, func(ctx context.Context) error {
+		return c.req.Job.Handle(ctx, tx, info)
+	})
+}
+
+// executeInTransaction calls handle inside any middleware, which gets info. The timeout starts only here, so the
+// wait for a connection does not count against it.
+func (c *Call) executeInTransaction(ctx context.Context, contexts *handlerContexts, info Info, handle Next) error {
 	ctx, cancel := c.newContext(ctx)
 	contexts.add(cancel)
-	info := c.info()
 	if len(c.runner.Middleware) > 0 {
-		return c.executeInMiddleware(ctx, info, func(ctx context.Context) error {
-			return c.req.Job.Handle(ctx, tx, info)
-		})
+		return c.executeInMiddleware(ctx, info, handle)
 	}
-	return c.execute(ctx, func() error { return c.req.Job.Handle(ctx, tx, info) })
+	return c.execute(ctx, func() error { return handle(ctx) })
 }
 
 // handlerContexts collects the contexts of the handlers in a transaction, to cancel them only after its

@@ -2,9 +2,9 @@ package protocol
 
 import "github.com/qgen-go/qgen/runtime/driver"
 
-// MayJoinGroup reports whether a message may share a transaction with others under group_commit. A group
-// claims its keys without reading them first, so it takes only messages for which that is allowed. It takes no
-// redelivered message, as that can be the one that failed a group or crashed a process.
+// MayJoinGroup reports whether a message may share a transaction with others, under group_commit or in a call of a
+// batch handler. A group claims its keys without reading them first, so it takes only messages for which that is
+// allowed. It takes no redelivered message, as that can be the one that failed a group or crashed a process.
 func (p Policy) MayJoinGroup(d Delivery, external bool) bool {
 	return !external && !IsRedelivered(d.Message) && p.MayAssumeNewKey(d)
 }
@@ -15,6 +15,8 @@ type GroupResult struct {
 	Member driver.Member
 	// GroupFailed says that the whole transaction has ended with an error, and may or may not have committed.
 	GroupFailed bool
+	// TrySmaller says that the transaction has failed after a call of a batch handler, and not by an outage.
+	TrySmaller bool
 	// TimedOut says that the message's handler has run out of time.
 	TimedOut bool
 	// Conflict is not nil if the claim in Member was made for other must_match values than the message has.
@@ -37,6 +39,10 @@ func (p Policy) OnGroupEnd(d Delivery, r GroupResult) Decision {
 	case r.TimedOut:
 		// The handler may have waited for a lock that another group held.
 		return Decision{Action: LeaveGroup}
+
+	case r.GroupFailed && r.TrySmaller:
+		// One message may be to blame, as for a constraint that is checked at the commit.
+		return Decision{Action: JoinNextGroup}
 
 	case r.GroupFailed:
 		// The key's claim will tell whether the transaction has committed.

@@ -2,32 +2,36 @@ package claims
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
+// LookUpBeforeBatch must be called before the transaction of [Table.MarkAllDoneIn] begins. If the dialect needs
+// that, it marks the member of each bid whose key has a claim as lost.
+func (t *Table) LookUpBeforeBatch(ctx context.Context, bids []driver.Bid, members []driver.Member) error {
+	if !t.dialect.LookUpBeforeBatch {
+		return nil
+	}
+	return t.db.Read(ctx, func(r sqldb.Runner) error { return t.newBatch(r, bids, members).lookUp() })
+}
+
 // MarkAllDoneIn makes the unclaimed keys of bids done in a transaction, and returns the indexes of
 // those bids. It marks the member of each other bid as lost. There must be at least one bid, and all
 // must have the same scope and queue, and different keys.
 func (t *Table) MarkAllDoneIn(r sqldb.Runner, bids []driver.Bid, members []driver.Member) (won []int, _ error) {
-	batch := &Batch{
-		runner:  r,
-		table:   t.dialect.TableByKey,
-		bids:    make([]*driver.Bid, len(bids)),
-		members: make(map[string]*driver.Member, len(bids)),
-	}
-	for i := range bids {
-		batch.bids[i] = &bids[i]
-		batch.members[bids[i].Key] = &members[i]
-	}
+	batch := t.newBatch(r, bids, members)
 	// Every batch takes its keys in the same order, so that no two can deadlock over them.
 	slices.SortFunc(batch.bids, func(a, b *driver.Bid) int { return cmp.Compare(a.Key, b.Key) })
-
+	if len(batch.bids) == 0 {
+		return nil, nil
+	}
 	if err := t.dialect.InsertBatch(batch); err != nil {
 		return nil, err
 	}
+
 	won = make([]int, 0, len(members))
 	for i, m := range members {
 		if !m.Lost {
@@ -52,6 +56,23 @@ type Batch struct {
 	members map[string]*driver.Member // the results, by key
 }
 
+// newBatch returns the batch of the bids that have not lost so far.
+func (t *Table) newBatch(r sqldb.Runner, bids []driver.Bid, members []driver.Member) *Batch {
+	batch := &Batch{
+		runner:  r,
+		table:   t.dialect.TableByKey,
+		bids:    make([]*driver.Bid, 0, len(bids)),
+		members: make(map[string]*driver.Member, len(bids)),
+	}
+	for i := range bids {
+		if !members[i].Lost {
+			batch.bids = append(batch.bids, &bids[i])
+			batch.members[bids[i].Key] = &members[i]
+		}
+	}
+	return batch
+}
+
 // A BatchInserter inserts a done claim for each unclaimed key of a batch, in the order of the keys.
 // It marks the other bids as lost, with the claim that they lost to if the transaction can see it.
 type BatchInserter func(*Batch) error
@@ -65,6 +86,13 @@ const (
 
 // InsertEach is the [BatchInserter] for a database in which a statement costs no round trip.
 func InsertEach(batch *Batch) error {
+	if err := batch.insertEach(); err != nil {
+		return err
+	}
+	return batch.lookUpLost()
+}
+
+func (batch *Batch) insertEach() error {
 	var now int64
 	if _, err := batch.runner.First("SELECT {now}", nil, &now); err != nil {
 		return err
@@ -78,7 +106,7 @@ func InsertEach(batch *Batch) error {
 		}
 		batch.members[b.Key].Lost = !won
 	}
-	return batch.lookUpLost()
+	return nil
 }
 
 // InsertFromArrays is the [BatchInserter] for PostgreSQL. One statement takes an array for each
@@ -104,16 +132,9 @@ func InsertFromArrays(batch *Batch) error {
 	return batch.lookUpLost()
 }
 
-// LookUpThenInsert is the [BatchInserter] for a database that cannot say which rows of an INSERT were new.
-func LookUpThenInsert(batch *Batch) error {
-	if err := batch.lookUp(); err != nil {
-		return err
-	}
-	batch.bids = slices.DeleteFunc(batch.bids, batch.hasLost)
-	if len(batch.bids) == 0 {
-		return nil
-	}
-
+// InsertAllOrEach is the [BatchInserter] for a database that cannot say which rows of an INSERT were new. It needs
+// [Dialect.LookUpBeforeBatch]. It reads no table, so at repeatable read the handler takes the first snapshot.
+func InsertAllOrEach(batch *Batch) error {
 	const row = "(" + doneValues + ", ?, ?, ?, ?, ?)"
 	args := make([]any, 0, 5*len(batch.bids))
 	for _, b := range batch.bids {
@@ -121,7 +142,7 @@ func LookUpThenInsert(batch *Batch) error {
 	}
 	err := batch.runner.Exec(insertBatchInto+" VALUES "+sqldb.Rows(row, len(batch.bids)), args...)
 	if batch.runner.Dialect.Errors.IsDuplicate(err) {
-		return InsertEach(batch) // Another transaction has claimed one of the keys since the lookup.
+		return batch.insertEach() // Another transaction has claimed one of the keys since the lookup.
 	}
 	return err
 }

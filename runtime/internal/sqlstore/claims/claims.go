@@ -19,8 +19,10 @@ type Dialect struct {
 	// TableByKey names the table in a SELECT of rows that are chosen by key, with any index hint.
 	TableByKey string
 	// InsertBatch is the way in which many keys are claimed at once: [InsertEach], [InsertFromArrays]
-	// or [LookUpThenInsert].
+	// or [InsertAllOrEach].
 	InsertBatch BatchInserter
+	// LookUpBeforeBatch says that InsertBatch must not be given keys that are known to have a claim.
+	LookUpBeforeBatch bool
 	// TryLockKey, if set, ends a SELECT that has no table. The SELECT then has a row only if it can
 	// take, without waiting, the lock that its last argument names.
 	TryLockKey string

@@ -79,20 +79,22 @@ func TestWhichBidsWin(t *testing.T) {
 
 func TestABatchWinsOnlyTheUnclaimedKeys(t *testing.T) {
 	for name, inserter := range map[string]claims.BatchInserter{
-		"InsertEach":       claims.InsertEach,
-		"LookUpThenInsert": claims.LookUpThenInsert,
+		"InsertEach":      claims.InsertEach,
+		"InsertAllOrEach": claims.InsertAllOrEach,
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := sqlitetest.New(t)
 			dialect := sqlstore.SQLite().Claims
 			dialect.InsertBatch = inserter
+			dialect.LookUpBeforeBatch = name == "InsertAllOrEach"
 			table := claims.New(db.DB, dialect, "")
 			_, err := table.Acquire(t.Context(), bid("b"))
 			ok(t, err)
 
-			members := make([]driver.Member, 3)
+			bids, members := []driver.Bid{bid("c"), bid("b"), bid("a")}, make([]driver.Member, 3)
+			ok(t, table.LookUpBeforeBatch(t.Context(), bids, members))
 			ok(t, db.DB.Transact(t.Context(), sqldb.Normal, func(r sqldb.Runner) error {
-				won, err := table.MarkAllDoneIn(r, []driver.Bid{bid("c"), bid("b"), bid("a")}, members)
+				won, err := table.MarkAllDoneIn(r, bids, members)
 				equal(t, won, []int{0, 2})
 				return err
 			}))

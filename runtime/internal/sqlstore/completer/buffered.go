@@ -97,3 +97,10 @@ func (c *buffered) CompleteGroup(
 ) ([]driver.Member, error) {
 	return make([]driver.Member, len(bids)), errors.ErrUnsupported
 }
+
+// CompleteBatch implements [driver.Batcher]. It leaves all bids untried.
+func (c *buffered) CompleteBatch(
+	_ context.Context, bids []driver.Bid, _ driver.Route, _ func([]int, driver.Tx) error,
+) ([]driver.Member, error) {
+	return make([]driver.Member, len(bids)), errors.ErrUnsupported
+}

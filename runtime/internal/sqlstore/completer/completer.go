@@ -25,6 +25,7 @@ type Completer interface {
 	// Complete implements the method of [driver.Claims], for work that is not nil.
 	Complete(ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error) (won bool, _ error)
 	driver.Grouper
+	driver.Batcher
 }
 
 // A Strategy is the way in which one kind of database completes keys.

@@ -34,7 +34,7 @@ type Interactive struct {
 }
 
 // A Protector decides which handlers run in a protected transaction. In such a transaction, the server
-// itself refuses each statement that would end it. Groups are never protected.
+// itself refuses each statement that would end it. Groups are never protected, and batches may be.
 type Protector interface {
 	// Steps returns the steps of a new protected transaction, or false if the queue's handlers use
 	// plain transactions for now.
@@ -111,17 +111,23 @@ func (c *interactive) newCompletion(b driver.Bid, route driver.Route, work func(
 		tx:           c.db.HandlerTx(b.Queue),
 		commitPolicy: c.plainCommitPolicy(),
 	}
-	if c.config.Protector != nil {
-		if steps, protected := c.config.Protector.Steps(b.Queue); protected {
-			one.tx.Steps = steps
-			one.commitPolicy = handlertx.Allow
-		}
+	if steps, protected := c.protectedSteps(b.Queue); protected {
+		one.tx.Steps = steps
+		one.commitPolicy = handlertx.Allow
 	}
 	if c.config.BeginWith != nil && b.Replaces == "" {
 		one.beginWithClaim = true
 		one.tx.Steps.Begin = nil
 	}
 	return one
+}
+
+// protectedSteps returns the steps of a new protected transaction, if the queue's handlers need one.
+func (c *interactive) protectedSteps(queue string) (_ sqldb.Steps, protected bool) {
+	if c.config.Protector == nil {
+		return sqldb.Steps{}, false
+	}
+	return c.config.Protector.Steps(queue)
 }
 
 // plainCommitPolicy returns the policy for a transaction that is not protected.

@@ -27,9 +27,11 @@ func (g *guard) admit(query string) error {
 		return fmt.Errorf("qgen: a handler cannot run %s, %s", word, CommitAdvice)
 	}
 
+	if !g.canShareTx(summary) {
+		g.cannotShare.Store(true)
+	}
 	// Once a handler has been stopped, all its later statements fail too.
-	if g.inGroup && (g.needsOwnTx.Load() || !g.canShareTx(summary)) {
-		g.needsOwnTx.Store(true)
+	if g.inGroup && g.cannotShare.Load() {
 		return errNeedsOwnTx
 	}
 	if g.commitPolicy == Stop && (g.needsProtection.Load() || summary.MayCommit != "") {

@@ -40,7 +40,7 @@ type guard struct {
 	// These are set by admit, and become fields of the Result.
 	changedSession  atomic.Bool
 	needsProtection atomic.Bool
-	needsOwnTx      atomic.Bool
+	cannotShare     atomic.Bool
 
 	mu        sync.Mutex // is held during each call on the connection, and guards the fields below
 	result    Result
@@ -179,6 +179,7 @@ func (g *guard) close(ctx context.Context) (Result, error) {
 	result := g.result
 	result.ChangedSession = g.changedSession.Load()
 	result.NeedsProtection = g.needsProtection.Load()
-	result.NeedsOwnTx = g.needsOwnTx.Load()
+	result.CannotShare = g.cannotShare.Load()
+	result.NeedsOwnTx = g.inGroup && result.CannotShare
 	return result, g.checkAlive(ctx)
 }

@@ -74,6 +74,8 @@ type Result struct {
 	NeedsProtection bool
 	// NeedsOwnTx says that the handler was stopped at a statement that is not allowed in a group.
 	NeedsOwnTx bool
+	// CannotShare says that the handler has tried such a statement, whether or not it was in a group.
+	CannotShare bool
 	// Lanes are the lanes that it has sent to.
 	Lanes []string
 

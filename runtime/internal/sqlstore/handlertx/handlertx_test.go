@@ -67,6 +67,7 @@ func TestWhichStatementsReachTheConnection(t *testing.T) {
 				_, err := tx.ExecContext(t.Context(), tc.query)
 				return err
 			})
+			tc.want.CannotShare = tc.query != "DELETE FROM t" && name != "refused"
 			equal(t, got, tc.want)
 			equal(t, err == nil, tc.want.Used)
 		})
