@@ -115,7 +115,8 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		gate:    gate,
 		snoozer: snoozer,
 		consumer: &consumer.Consumer{
-			BatchSize:  settings.MaxBatchSize,
+			BatchSize:  settings.batchSize(c.readsInBulk(cfg)),
+			Bulk:       c.readsInBulk(cfg),
 			Lease:      cfg.Lease,
 			Ordered:    ordered != nil,
 			StoreReady: a.storeReady,

@@ -24,6 +24,7 @@ func (a *assembler) inboxKeeper(c Consumer, f feed) *inbox.Keeper {
 	return &inbox.Keeper{
 		Inbox:      f.inbox,
 		Arrivals:   f.arrivals,
+		BatchSize:  max(c.Describe(a.cfg).BatchSize, driver.MaxBatchCount),
 		StoreReady: a.storeReady,
 		Lease:      a.cfg.Lease,
 		Phases:     a.phases,

@@ -42,7 +42,13 @@ func NewConsumer(q *wire.Queue, s Settings, handlers ...Handler) Consumer {
 
 // Describe returns the consumer as a broker sees it under cfg. It is for adapters.
 func (c Consumer) Describe(cfg Config) driver.Consumer {
+	return c.describe(cfg, isBulk(cfg.Broker) && c.readsInBulk(cfg))
+}
+
+// describe returns the consumer as an adapter sees it. The argument bulk says whether it is read in bulk.
+func (c Consumer) describe(cfg Config, bulk bool) driver.Consumer {
 	cfg = cfg.withDefaults()
+	c.settings.MaxBatchSize = c.settings.batchSize(bulk)
 	s := c.settings
 	return driver.Consumer{
 		Queue:           driverQueue(c.queue),

@@ -48,7 +48,7 @@ func subscribe(ctx context.Context, cfg Config, c Consumer) (s source, err error
 	if err != nil {
 		return s, err
 	}
-	err = s.addInbox(ctx, store, route, described, c.order())
+	err = s.addInbox(ctx, store, route, c.describe(cfg, isBulk(store)), c.order())
 	return s, err
 }
 

@@ -15,8 +15,8 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, delays, grouper, headers, inbox, marks,
-//     pauses, relay, schedules, snooze_keeper and tallies.
+//   - For the optional interfaces: atomic, attacher, attempt_log, bulk, delays, grouper, headers, inbox,
+//     marks, pauses, relay, schedules, snooze_keeper and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
 // group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, snooze, newest_wins and
@@ -100,6 +100,7 @@ func allTests() testGroup {
 	// These groups call the adapter directly. They are in the files contract_*.go.
 	add("broker", brokerTests)
 	add("subscription", subscriptionTests)
+	add("bulk", bulkTests)
 	add("claims", claimTests)
 	add("tx", txTests)
 	add("dead_letters", deadLetterTests)

@@ -37,6 +37,7 @@ var contracts = map[string]contract{
 	"Broker":       brokerFaults,
 	"Message":      messageFaults,
 	"Subscription": subscriptionFaults,
+	"BulkBroker":   bulkFaults,
 	"Claims":       claimFaults,
 	"Tx":           txFaults,
 	"DeadLetters":  deadLetterFaults,

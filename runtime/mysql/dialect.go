@@ -28,12 +28,12 @@ const lockName = "LEFT(CONCAT('qgen.', DATABASE()), 64)"
 // lockDue locks the messages that a fetch leases. It searches the index in a subquery, which takes no locks, and
 // locks each row by its primary key. A search that takes locks also locks the entry that ends it, on MariaDB. That
 // is often a message of another process, whose ack would then wait for as long as this process is stuck.
-const lockDue = "SELECT " + queue.Columns + ` FROM (
+const lockDue = `FROM (
 		SELECT seq AS found_seq, lane AS found_lane, due_at AS found_due_at
 		FROM qgen_messages FORCE INDEX (qgen_messages_due) WHERE ` + queue.IsDue + `
 	) AS found
 	STRAIGHT_JOIN qgen_messages FORCE INDEX (PRIMARY) ON seq = found_seq AND lane = found_lane AND due_at = found_due_at
-	ORDER BY found_due_at, found_seq LIMIT {limit} FOR UPDATE SKIP LOCKED`
+	ORDER BY found_due_at, found_seq LIMIT ? FOR UPDATE SKIP LOCKED`
 
 func dialect() sqlstore.Dialect {
 	return sqlstore.Dialect{
@@ -58,7 +58,8 @@ func dialect() sqlstore.Dialect {
 		// Statements name their index. The server would scan a small table, and a scan waits for each row
 		// that another open transaction has written.
 		Queue: queue.Dialect{
-			Lease:       queue.SelectThenUpdate(lockDue),
+			// The transaction is urgent, so that it does not wait for one of the slots that handlers use.
+			Lease:       queue.SelectThenUpdate{From: lockDue, Priority: sqldb.Urgent},
 			Update:      "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
 			Delete:      "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
 			DeleteBySeq: "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)",

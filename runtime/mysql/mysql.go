@@ -124,3 +124,7 @@ func (db *DB) Close() error {
 	}
 	return db.close()
 }
+
+// FetchesInBulk does nothing. It tells the runtime that a fetch can take up to 1,000 messages;
+// see [driver.BulkBroker].
+func (db *DB) FetchesInBulk() {}

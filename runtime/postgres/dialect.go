@@ -49,10 +49,7 @@ func dialect() sqlstore.Dialect {
 				" WHERE oid = to_regclass('qgen_messages')",
 		},
 		Queue: queue.Dialect{
-			// With IN in place of ANY, the planner may run the subquery more than once, and lease too many.
-			Lease: queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
-				" WHERE seq = ANY (ARRAY (SELECT seq FROM qgen_messages" + queue.WhereDue +
-				" FOR UPDATE SKIP LOCKED)) RETURNING " + queue.Columns),
+			Lease:  queue.UpdateReturning(leaseDue),
 			Update: "UPDATE qgen_messages",
 			Delete: "DELETE FROM qgen_messages",
 			Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
@@ -61,12 +58,9 @@ func dialect() sqlstore.Dialect {
 				SELECT seq, receipt, due_at FROM sent WHERE receipt IS NOT NULL
 				ON CONFLICT (seq) DO UPDATE SET cancel_id = excluded.cancel_id, due_at = excluded.due_at
 			) SELECT pg_notify('` + channel + `', ?)`),
-			// If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every dead row
-			// of the lane again at each fetch. A limit that it cannot see makes it walk the index, which skips those.
-			ShortLaneLimit: "(SELECT ?::bigint)",
-			Poll:           100 * time.Millisecond,
-			WriteCheck:     queue.RemoteWriteCheck,
-			LeaseGrace:     queue.RemoteLeaseGrace,
+			Poll:       100 * time.Millisecond,
+			WriteCheck: queue.RemoteWriteCheck,
+			LeaseGrace: queue.RemoteLeaseGrace,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",

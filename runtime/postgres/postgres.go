@@ -221,3 +221,7 @@ func (db *DB) Close() error {
 	}
 	return nil
 }
+
+// FetchesInBulk does nothing. It tells the runtime that a fetch can take up to 1,000 messages;
+// see [driver.BulkBroker].
+func (db *DB) FetchesInBulk() {}

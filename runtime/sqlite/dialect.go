@@ -9,6 +9,7 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/completer"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/schema"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 	"github.com/qgen-go/qgen/runtime/internal/sqltext"
@@ -25,6 +26,7 @@ const (
 func dialect() sqlstore.Dialect {
 	d := sqlstore.SQLite()
 	d.SQL.Errors = sqldb.Errors{Cause: cause, Transient: isBusy}
+	d.Queue.Lease = queue.SelectThenUpdate{From: "FROM qgen_messages" + queue.WhereDue}
 	d.Schema.CheckAccess = schema.ReadLatestTables
 	return d
 }

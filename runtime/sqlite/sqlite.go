@@ -157,3 +157,7 @@ func (db *DB) Close() error { return db.close() }
 // SingleWriter does nothing. It tells the runtime that an open transaction keeps out every other write;
 // see [driver.SingleWriter].
 func (db *DB) SingleWriter() {}
+
+// FetchesInBulk does nothing. It tells the runtime that a fetch can take up to 1,000 messages;
+// see [driver.BulkBroker].
+func (db *DB) FetchesInBulk() {}

@@ -23,6 +23,7 @@ import (
 // A Consumer consumes one queue in one process.
 type Consumer struct {
 	BatchSize  int
+	Bulk       bool          // whether the subscription takes up to [driver.MaxBulkCount] messages in a call
 	Lease      time.Duration // of a fetched message
 	Ordered    bool          // whether an ack makes the next message of its order key due
 	StoreReady func(context.Context) error
@@ -40,6 +41,7 @@ type Consumer struct {
 func (c *Consumer) Run(sub driver.Subscription) {
 	tracker := &inflight.Tracker{
 		Subscription: sub,
+		Bulk:         c.Bulk,
 		Lease:        c.Lease,
 		Phases:       c.Phases,
 		Retrier:      c.Retrier,

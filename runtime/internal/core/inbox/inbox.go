@@ -23,6 +23,7 @@ import (
 type Keeper struct {
 	Inbox      driver.Inbox
 	Arrivals   driver.Subscription // where the messages for the inbox come from
+	BatchSize  int                 // of a fetch from Arrivals; above [driver.MaxBatchCount] only for a bulk broker
 	StoreReady func(context.Context) error
 	Lease      time.Duration
 	Phases     shutdown.Phases
@@ -40,6 +41,7 @@ func (k *Keeper) Run() {
 
 	tracker := &inflight.Tracker{
 		Subscription: k.Arrivals,
+		Bulk:         k.BatchSize > driver.MaxBatchCount,
 		Lease:        k.Lease,
 		Phases:       k.Phases,
 		Retrier:      k.Retrier,
@@ -49,7 +51,7 @@ func (k *Keeper) Run() {
 	defer tracker.Close()
 
 	for k.Retrier.DoUntilOK(ctx, "prepare the store", func() error { return k.StoreReady(ctx) }) {
-		k.admit(tracker, tracker.Fetch(ctx, driver.MaxBatchCount))
+		k.admit(tracker, tracker.Fetch(ctx, k.BatchSize))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/errtext"
 	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
@@ -35,7 +34,7 @@ func (t *Tracker) extendAll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, t.Lease/2)
 	defer cancel()
 	var lastErr error
-	for batch := range slices.Chunk(msgs, driver.MaxBatchCount) {
+	for batch := range slices.Chunk(msgs, t.maxCount()) {
 		if err := t.Subscription.Extend(ctx, batch); err != nil {
 			lastErr = err
 		}

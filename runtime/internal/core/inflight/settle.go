@@ -11,57 +11,71 @@ import (
 // maxSettleDelay is how long a settlement waits for those of other messages, to share one call to the broker.
 const maxSettleDelay = 25 * time.Millisecond
 
-// maxSettlements returns the most settlements in one call. An inbox needs several statements for each call, and
-// with larger calls it catches up when it falls behind the handlers.
-func (t *Tracker) maxSettlements() int {
-	if t.Ordered {
-		return 5 * driver.MaxBatchCount
-	}
-	return driver.MaxBatchCount
-}
-
 func (t *Tracker) settleLoop() {
-	for first := range t.settlements {
-		batch := t.collectBatch(first)
+	for t.waitForCall() {
+		batch := t.takeBatch()
 		t.forget(batch)
-		if err := t.trySettle(batch); err != nil {
+		err := t.trySettle(batch)
+		t.makeRoom(batch)
+		if err != nil {
 			// Repeat it in the background, so that the batches behind it do not wait.
 			t.goroutines.Go(func() { t.settleAgain(batch, err) })
 		}
 	}
 }
 
-// collectBatch returns first together with the settlements that follow it soon. It does not wait once it has
-// a settlement for each message in flight.
-func (t *Tracker) collectBatch(first driver.Settlement) []driver.Settlement {
-	batch := []driver.Settlement{first}
-	deadline := time.After(maxSettleDelay)
+// waitForCall returns once it is time to pass settlements to the broker. It reports false if there will be no more.
+func (t *Tracker) waitForCall() bool {
+	var deadline <-chan time.Time
 	for {
-		inFlight, fetching := t.state()
-		if len(batch) >= min(inFlight, t.maxSettlements()) {
-			return batch
+		t.mu.Lock()
+		hasAny, isDue, closed := len(t.waiting) > 0, t.isCallDue(), t.closed
+		t.mu.Unlock()
+		if isDue || closed {
+			return hasAny
+		}
+
+		if hasAny && deadline == nil {
+			deadline = time.After(maxSettleDelay)
 		}
 		select {
-		case s, open := <-t.settlements:
-			if !open {
-				return batch
-			}
-			batch = append(batch, s)
-		case <-fetching:
-			for range min(len(t.settlements), t.maxSettlements()-len(batch)) {
-				batch = append(batch, <-t.settlements)
-			}
-			return batch
+		case <-t.toSettle:
 		case <-deadline:
-			return batch
+			return true
 		}
 	}
 }
 
-func (t *Tracker) state() (inFlight int, fetching <-chan struct{}) {
+// isCallDue reports whether settlements are waiting that should not wait for others: because they fill a call,
+// because no other message is in flight, or because a fetch may depend on them. The caller holds t.mu.
+func (t *Tracker) isCallDue() bool {
+	if len(t.waiting) == 0 {
+		return false
+	}
+	return len(t.waiting) >= min(len(t.messages), t.maxCount()) || t.unsettled.bytes >= driver.MaxBulkBytes ||
+		t.Ordered && t.fetching
+}
+
+// takeBatch returns the oldest settlements, as many as fit in a call.
+func (t *Tracker) takeBatch() []driver.Settlement {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.messages), t.fetching
+	n := min(len(t.waiting), t.maxCount())
+	batch, rest := t.waiting[:n:n], t.waiting[n:]
+	// The rest moves to a new array, as the old one would keep the bodies of the batch in memory.
+	t.waiting = append(make([]driver.Settlement, 0, len(t.waiting)), rest...)
+	return batch
+}
+
+// makeRoom stops counting a batch as unsettled.
+func (t *Tracker) makeRoom(batch []driver.Settlement) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unsettled.count -= len(batch)
+	for _, s := range batch {
+		t.unsettled.bytes -= len(s.Message.Body)
+	}
+	signal(t.hasRoom)
 }
 
 // forget stops extending the leases of a batch. If one of its messages is to come again, it also waits for an

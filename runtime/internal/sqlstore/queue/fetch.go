@@ -21,8 +21,8 @@ type subscription struct {
 
 	lane        string
 	filter      string // a further condition for its messages, which starts with AND; or empty
-	limit       string // the expression for the limit of a fetch; or empty for a plain argument
 	leaseMillis int64
+	fitting     atomic.Int64 // the [fittingCount] of the last messages that it has leased, or 0
 
 	lastFetchFull atomic.Bool               // whether the last fetch reached its limit, so more is likely due
 	lastLease     atomic.Pointer[time.Time] // when it last tried to lease messages
@@ -145,10 +145,15 @@ func (s *subscription) lease(ctx context.Context, limit int) ([]*driver.Message,
 	}
 	s.lastLease.Store(new(time.Now()))
 
+	// A search locks and measures as many rows as its limit allows, also those that then do not fit.
+	if fitting := s.fitting.Load(); fitting > 0 {
+		limit = min(limit, int(fitting))
+	}
 	msgs, err := s.dialect.Lease.lease(ctx, s, rand.Text(), limit)
-	if err != nil {
+	if err != nil || len(msgs) == 0 {
 		return nil, err
 	}
+	s.fitting.Store(int64(fittingCount(msgs)))
 	slices.SortFunc(msgs, func(a, b *driver.Message) int { return cmp.Compare(receiptOf(a).seq, receiptOf(b).seq) })
 	return msgs, nil
 }

@@ -1,8 +1,8 @@
 package queue
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,9 +23,12 @@ const (
 	// IsDue is the condition for a message that may be leased.
 	IsDue = "lane = ?{filter} AND due_at <= {now}"
 	// WhereDue chooses the messages to lease, with their order and a limit.
-	WhereDue = " WHERE " + IsDue + " ORDER BY due_at, seq LIMIT {limit}"
+	WhereDue = " WHERE " + IsDue + " ORDER BY due_at, seq LIMIT ?"
 	// Columns are the columns of a leased message.
-	Columns = "seq, id, queue, retention_seconds, body, attempts, sent_at, COALESCE(last_error, ''), header"
+	Columns = columnsBeforeBody + ", body, " + columnsAfterBody
+
+	columnsBeforeBody = "seq, id, queue, retention_seconds"
+	columnsAfterBody  = "attempts, sent_at, COALESCE(last_error, ''), header"
 )
 
 // A Leaser is a way to lease due messages, so that no two consumers get the same one.
@@ -34,43 +37,102 @@ type Leaser interface {
 	lease(ctx context.Context, s *subscription, token string, limit int) ([]*driver.Message, error)
 }
 
-// UpdateReturning is the [Leaser] for a database that has RETURNING. It is one statement, which
-// holds [SetLease] and then [WhereDue], and returns [Columns].
+// UpdateReturning is the [Leaser] that needs only one statement. That holds [SetLease], [IsDue] and a limit, and
+// returns [Columns]. For a [driver.BulkBroker], it must keep within [driver.MaxBulkBytes].
 type UpdateReturning string
 
 func (query UpdateReturning) lease(
 	ctx context.Context, s *subscription, token string, limit int,
 ) (msgs []*driver.Message, _ error) {
-	err := s.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) (err error) {
+	err := s.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
+		var row messageRow
 		args := r.WithFreshPlan(token, s.leaseMillis, s.leaseMillis, s.lane, limit)
-		msgs, err = queryMessages(r, s.filtered(string(query)), args, token)
-		return err
+		msgs = nil
+		return r.Each(s.filtered(string(query)), args, row.columns(), func() { msgs = append(msgs, row.message(token)) })
 	})
 	return msgs, err
 }
 
-// SelectThenUpdate is the [Leaser] for a database without RETURNING. It is a query for [Columns] that
-// chooses the rows that [WhereDue] would, and locks them. A second statement then leases those rows.
-type SelectThenUpdate string
+// SelectThenUpdate is the [Leaser] that reads the due messages in a transaction, and then leases as many as fit in
+// [driver.MaxBulkBytes].
+type SelectThenUpdate struct {
+	// From is the end of a query, from FROM on. It chooses the rows that [WhereDue] would, and locks them.
+	From string
+	// Priority is that of the transaction.
+	Priority sqldb.Priority
+}
 
-func (query SelectThenUpdate) lease(
+func (l SelectThenUpdate) lease(
 	ctx context.Context, s *subscription, token string, limit int,
 ) (msgs []*driver.Message, _ error) {
-	// The transaction is urgent, so that it does not wait for one of the slots that handlers use.
-	err := s.db.Transact(ctx, sqldb.Urgent, func(r sqldb.Runner) (err error) {
-		msgs, err = queryMessages(r, s.filtered(string(query)), r.WithFreshPlan(s.lane, limit), token)
-		if err != nil || len(msgs) == 0 {
+	err := s.db.Transact(ctx, l.Priority, func(r sqldb.Runner) (err error) {
+		msgs, err = l.readDue(r, s, token, limit)
+		if err != nil {
 			return err
 		}
-
-		args := append(make([]any, 0, 3+len(msgs)), token, s.leaseMillis, s.leaseMillis)
 		for _, m := range msgs {
 			m.Attempt++ // The row was read before SetLease counted this attempt.
-			args = append(args, receiptOf(m).seq)
 		}
-		return r.Exec(s.dialect.Update+SetLease+" WHERE seq IN "+sqldb.Placeholders(len(msgs)), args...)
+		return execOnRows(r, s.dialect.Update+SetLease, seqsOf(msgs), token, s.leaseMillis, s.leaseMillis)
 	})
 	return msgs, err
+}
+
+// readDue returns the due messages that fit in [driver.MaxBulkBytes], and at least one if any is due.
+//
+// The query returns only the size of a body that is larger than its share of those bytes. A second query reads
+// such a body once it is known to fit.
+func (l SelectThenUpdate) readDue(r sqldb.Runner, s *subscription, token string, limit int) ([]*driver.Message, error) {
+	const query = "SELECT " + columnsBeforeBody + ", CASE WHEN LENGTH(body) <= ? THEN body END, " + columnsAfterBody +
+		", LENGTH(body) "
+	share := driver.MaxBulkBytes / limit
+
+	var msgs, large []*driver.Message
+	var row messageRow
+	var size, total int
+	args := r.WithFreshPlan(share, s.lane, limit)
+	err := r.Each(s.filtered(query+l.From), args, append(row.columns(), &size), func() {
+		total += size
+		if len(msgs) > 0 && total > driver.MaxBulkBytes {
+			return
+		}
+		m := row.message(token)
+		msgs = append(msgs, m)
+		if size > share {
+			large = append(large, m)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return msgs, readBodies(r, large)
+}
+
+// readBodies sets the bodies of messages whose rows are locked.
+func readBodies(r sqldb.Runner, msgs []*driver.Message) error {
+	for part := range slices.Chunk(msgs, r.Dialect.MaxList()) {
+		query := "SELECT seq, body FROM qgen_messages WHERE seq IN " + sqldb.Placeholders(len(part))
+		bodies := map[int64][]byte{}
+		var seq int64
+		var body []byte
+		err := r.Each(query, sqldb.Args(seqsOf(part)), []any{&seq, &body}, func() { bodies[seq] = body })
+		if err != nil {
+			return err
+		}
+		for _, m := range part {
+			m.Body = bodies[receiptOf(m).seq]
+		}
+	}
+	return nil
+}
+
+// fittingCount returns how many messages of the average size of msgs are needed to pass [driver.MaxBulkBytes].
+func fittingCount(msgs []*driver.Message) int {
+	total := 0
+	for _, m := range msgs {
+		total += len(m.Body)
+	}
+	return driver.MaxBulkBytes/max(total/len(msgs), 1) + 1
 }
 
 // A receipt identifies one delivery of a message.
@@ -83,34 +145,41 @@ type receipt struct {
 
 func receiptOf(m *driver.Message) receipt { return m.Receipt.(receipt) }
 
-// queryMessages runs a query for [Columns], and gives each message a receipt with the given token.
-func queryMessages(r sqldb.Runner, query string, args []any, token string) ([]*driver.Message, error) {
-	var row struct {
-		driver.Message
-		seq, retentionSeconds, sentAt int64
-		header                        []byte
+func seqsOf(msgs []*driver.Message) []int64 {
+	seqs := make([]int64, len(msgs))
+	for i, m := range msgs {
+		seqs[i] = receiptOf(m).seq
 	}
-	dest := []any{
+	return seqs
+}
+
+// A messageRow is what a row of [Columns] is scanned into.
+type messageRow struct {
+	driver.Message
+	seq, retentionSeconds, sentAt int64
+	header                        []byte
+}
+
+func (row *messageRow) columns() []any {
+	return []any{
 		&row.seq, &row.ID, &row.Queue.Name, &row.retentionSeconds, &row.Body,
 		&row.Attempt, &row.sentAt, &row.LastError, &row.header,
 	}
-
-	var msgs []*driver.Message
-	err := r.Each(query, args, dest, func() {
-		m := row.Message
-		m.Queue.Retention = time.Duration(row.retentionSeconds) * time.Second
-		m.Timestamp = time.UnixMilli(row.sentAt).UTC()
-		var sent sentWith
-		m.Header, sent = decodeHeader(row.header)
-		m.FreeHandBack = true
-		m.Receipt = receipt{seq: row.seq, token: token, delayed: sent.delay, cancellable: sent.cancelKey != ""}
-		msgs = append(msgs, &m)
-	})
-	return msgs, err
 }
 
-// filtered replaces {filter} and {limit} in a query with those of the subscription.
+// message returns the row that was scanned last, as a delivery with the given token.
+func (row *messageRow) message(token string) *driver.Message {
+	m := row.Message
+	m.Queue.Retention = time.Duration(row.retentionSeconds) * time.Second
+	m.Timestamp = time.UnixMilli(row.sentAt).UTC()
+	var sent sentWith
+	m.Header, sent = decodeHeader(row.header)
+	m.FreeHandBack = true
+	m.Receipt = receipt{seq: row.seq, token: token, delayed: sent.delay, cancellable: sent.cancelKey != ""}
+	return &m
+}
+
+// filtered replaces {filter} in a query with the subscription's.
 func (s *subscription) filtered(query string) string {
-	query = strings.Replace(query, "{filter}", s.filter, 1)
-	return strings.Replace(query, "{limit}", cmp.Or(s.limit, "?"), 1)
+	return strings.Replace(query, "{filter}", s.filter, 1)
 }

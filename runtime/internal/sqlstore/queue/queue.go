@@ -31,8 +31,6 @@ type Dialect struct {
 	DeleteBySeq string
 	// Indexer is the way in which cancellable messages are inserted.
 	Indexer Indexer
-	// ShortLaneLimit, if set, is the expression for the limit (?) of a fetch from [Table.SubscribeToLane].
-	ShortLaneLimit string
 	// Notify, if set, wraps an INSERT of messages (%s) so that it announces their lane (?) to other processes.
 	Notify string
 

@@ -52,7 +52,7 @@ func poll(t *testing.T, sub driver.Subscription) (msgs []*driver.Message, summar
 func TestEachLeaserFencesAndCountsDeliveries(t *testing.T) {
 	for name, leaser := range map[string]queue.Leaser{
 		"one statement":  sqlstore.SQLite().Queue.Lease,
-		"two statements": queue.SelectThenUpdate("SELECT " + queue.Columns + " FROM qgen_messages" + queue.WhereDue),
+		"two statements": queue.SelectThenUpdate{From: "FROM qgen_messages" + queue.WhereDue},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := sqlitetest.New(t)

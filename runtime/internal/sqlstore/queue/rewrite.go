@@ -23,7 +23,7 @@ func (t *Table) DeleteRows(r sqldb.Runner, seqs []int64) error {
 
 // SetHeader replaces the header of a message.
 func (t *Table) SetHeader(r sqldb.Runner, seq int64, header map[string]string) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET header = ?", EncodeHeader(driver.Route{}, header), []int64{seq})
+	return execOnRows(r, t.config.Dialect.Update+" SET header = ?", []int64{seq}, EncodeHeader(driver.Route{}, header))
 }
 
 // HeaderFor returns the header that a stored message needs if it is sent again by this route.

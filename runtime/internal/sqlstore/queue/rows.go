@@ -68,19 +68,19 @@ func (t *Table) insertRows(ctx context.Context, exec ExecFunc, dueAt string, row
 
 // Move puts messages in another lane. They keep their due_at.
 func (t *Table) Move(r sqldb.Runner, lane string, seqs []int64) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?", lane, seqs)
+	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?", seqs, lane)
 }
 
 // MakeDue puts messages in a lane, behind those that are due there already. It wakes no consumer.
 func (t *Table) MakeDue(r sqldb.Runner, lane string, seqs []int64) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?, due_at = {now}", lane, seqs)
+	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?, due_at = {now}", seqs, lane)
 }
 
-// execOnRows runs a statement, which has one argument and no WHERE clause, on the given rows.
-func execOnRows(r sqldb.Runner, statement string, arg any, seqs []int64) error {
+// execOnRows runs a statement, which has no WHERE clause, on the given rows.
+func execOnRows(r sqldb.Runner, statement string, seqs []int64, args ...any) error {
 	for part := range slices.Chunk(seqs, r.Dialect.MaxList()) {
 		query := statement + " WHERE seq IN " + sqldb.Placeholders(len(part))
-		if err := r.Exec(query, r.WithFreshPlan(append([]any{arg}, sqldb.Args(part)...)...)...); err != nil {
+		if err := r.Exec(query, r.WithFreshPlan(slices.Concat(args, sqldb.Args(part))...)...); err != nil {
 			return err
 		}
 	}
@@ -96,12 +96,9 @@ func (t *Table) Announce(r sqldb.Runner, lane string) error {
 	return r.Exec(fmt.Sprintf(t.config.Dialect.Notify, "SELECT 1"), lane)
 }
 
-// SubscribeToLane returns a subscription to the due messages of a lane that holds few at a time, however many
-// pass through it.
+// SubscribeToLane returns a subscription to the due messages of a lane.
 func (t *Table) SubscribeToLane(lane string, lease time.Duration) driver.Subscription {
-	s := t.subscribe(lane, "", lease)
-	s.limit = t.config.Dialect.ShortLaneLimit
-	return s
+	return t.subscribe(lane, "", lease)
 }
 
 // SubscribeToInbox returns a subscription to the due messages of a queue's inbox.
