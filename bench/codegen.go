@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/qgen-go/qgen/bench/payments"
+	"github.com/qgen-go/qgen/generator"
 )
 
 // These name the rows of the tables for decoding and generating.
@@ -26,8 +27,10 @@ const (
 )
 
 // decode measures how long qgen and encoding/json take to read one payment.
-func (b *bench) decode(context.Context) error {
-	body, err := json.Marshal(payment(firstOrder))
+func (b *bench) decode(context.Context) error { return b.profile(b.timeDecoders) }
+
+func (b *bench) timeDecoders() error {
+	body, err := json.Marshal(workload{}.payment(0))
 	if err != nil {
 		return err
 	}
@@ -106,7 +109,16 @@ func (b *bench) generate(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return b.timeCommand(ctx, formatOutput, dir, filepath.Join(root, "bin", "gofmt"), "-l", "queues.gen.go")
+	err = b.timeCommand(ctx, formatOutput, dir, filepath.Join(root, "bin", "gofmt"), "-l", "queues.gen.go")
+	if err != nil || b.cpuProfile == "" {
+		return err
+	}
+
+	// A profile covers only this process, so generate once more in it.
+	return b.profile(func() error {
+		_, err := generator.Generate(filepath.Join(dir, "queues.yaml"), generator.Options{NoHandlers: true})
+		return err
+	})
 }
 
 // timeCommand runs a program in dir, and records its time and its peak memory under name.

@@ -2,12 +2,8 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"runtime"
-	"runtime/metrics"
-	"slices"
-	"sync"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -16,94 +12,78 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// A measurement runs with a contender's system, which is open on db.
-type measurement func(ctx context.Context, db *database, s system) error
-
-// withFreshDatabase opens a contender's system on a new database, calls fn, and drops the database.
-func (b *bench) withFreshDatabase(ctx context.Context, c contender, fn measurement) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-
-	db, err := b.newDatabase(ctx, c.postgres)
+// withSystem opens a contender's system on a new database, calls fn, and drops the database.
+func (b *bench) withSystem(ctx context.Context, c contender, fn func(*database, system) error) (err error) {
+	db, err := b.newDatabase(ctx, c.on)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.close()) }()
 
-	s, err := c.open(ctx, db.dsn)
+	s, err := c.open(ctx, db)
 	if err != nil {
 		return err
 	}
 	defer s.close()
 
-	return fn(ctx, db, s)
+	return fn(db, s)
 }
 
-// load sends n messages in batches, and returns the number of different orders among them.
-func load(ctx context.Context, s system, n int) (distinct int, _ error) {
-	orders, distinct := workload(n)
-	for part := range slices.Chunk(orders, batchSize) {
-		batch := make([]payments.Payment, len(part))
-		for i, order := range part {
-			batch[i] = payment(order)
-		}
-		if err := s.send(ctx, batch); err != nil {
-			return 0, err
-		}
-	}
-	return distinct, nil
-}
+// drainMeasures names the figures of a drain. It records none under an empty name.
+type drainMeasures struct{ rate, cpu, heap measure }
 
-// drain fills a queue, and measures a consumer from its start to its last ack. If storedClaims is not zero, the table
-// of claims first gets that many rows.
-func (b *bench) drain(ctx context.Context, c contender, messages, storedClaims int) error {
-	return b.withFreshDatabase(ctx, c, func(ctx context.Context, db *database, s system) error {
+// drain fills a queue, and measures a consumer from its start to its last ack.
+func (b *bench) drain(ctx context.Context, c contender, w workload, as drainMeasures) error {
+	return b.withSystem(ctx, c, func(db *database, s system) error {
 		q, _ := s.(qgen) // For another system, it has no option set.
-		rate := drainRate
-		heap := drainHeap
-		if storedClaims > 0 {
-			if err := db.storeClaims(ctx, q.queue().name, storedClaims); err != nil {
-				return err
-			}
-			rate = largeRate
-			heap = largeHeap
+		if err := db.storeClaims(ctx, q.queue, w); err != nil {
+			return err
 		}
-
+		blocked := 0
 		if q.blocked {
-			if err := q.blockKey(ctx, db, b.blockedMessages); err != nil {
+			blocked = b.blockedMessages
+			if err := q.blockKey(ctx, db, blocked); err != nil {
 				return err
 			}
 		}
-		distinct, err := load(ctx, s, messages)
+		distinct, err := w.fill(ctx, s)
 		if err != nil {
 			return err
 		}
-		if err := db.vacuum(ctx); err != nil {
+		if err := errors.Join(db.vacuum(ctx), wantStored(ctx, db, s, blocked+w.messages)); err != nil {
 			return err
 		}
-		pending := s.pendingQuery()
 
 		stopWatching := watchHeap()
-		stopProfile := b.profile()
-		start := time.Now()
-		var took time.Duration
-		err = consumeUntil(ctx, s, distinct, func(payments.Payment) {}, func(ctx context.Context) error {
-			defer func() { took = time.Since(start) }()
-			return awaitNoRow(ctx, db, pending)
+		var used cost
+		err = b.profile(func() error {
+			meter := startMeter()
+			return consumeUntil(ctx, s, distinct, func(payments.Payment) {}, func(ctx context.Context) error {
+				defer func() { used = meter() }()
+				return awaitAcks(ctx, db, s)
+			})
 		})
-		stopProfile()
-		b.results.record(heap, c.String(), stopWatching())
-		b.results.record(rate, c.String(), float64(messages)/took.Seconds())
+		b.results.record(as.rate, c.String(), float64(w.messages)/used.wall.Seconds())
+		b.results.record(as.cpu, c.String(), used.cpuMicros(w.messages))
+		b.results.record(as.heap, c.String(), stopWatching())
 
-		// About 5% of the orders must have failed once, or the run has not measured what its name says.
-		if q.failing && q.failures.Load() < int64(distinct)*45/1000 {
-			err = errors.Join(err, errors.New("too few attempts have failed"))
+		if q.failOneIn > 0 {
+			err = errors.Join(err, q.wantFailures(w, distinct))
 		}
 		if q.blocked {
-			err = errors.Join(err, db.wantWaiting(ctx, b.blockedMessages))
+			err = errors.Join(err, wantStored(ctx, db, s, blocked))
 		}
 		return errors.Join(err, db.wantCharges(ctx, distinct))
 	})
+}
+
+// wantStored returns an error unless a system holds exactly want messages.
+func wantStored(ctx context.Context, db *database, s system, want int) error {
+	stored, err := s.stored(ctx, db)
+	if err == nil && stored != want {
+		err = fmt.Errorf("%d messages are stored, and there must be %d", stored, want)
+	}
+	return err
 }
 
 // consumeUntil runs a consumer until n different orders have reached its handler, and then until finish returns. It
@@ -111,10 +91,6 @@ func (b *bench) drain(ctx context.Context, c contender, messages, storedClaims i
 func consumeUntil(
 	ctx context.Context, s system, n int, handled func(payments.Payment), finish func(context.Context) error,
 ) error {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	group, running := errgroup.WithContext(running)
-
 	seen := make([]atomic.Uint32, n/32+1) // one bit for each order
 	var count atomic.Int64
 	allSeen := make(chan struct{})
@@ -130,57 +106,56 @@ func consumeUntil(
 		}
 	}
 
-	group.Go(func() error { return s.consume(running, countOrder) })
-	group.Go(func() error {
-		defer stop()
+	return consumeDuring(ctx, s, countOrder, func(ctx context.Context) error {
 		select {
 		case <-allSeen:
-			return finish(running)
-		case <-running.Done():
-			return running.Err()
+			return finish(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
 		}
+	})
+}
+
+// consumeDuring runs a consumer until fn returns.
+func consumeDuring(
+	ctx context.Context, s system, handled func(payments.Payment), fn func(context.Context) error,
+) error {
+	return runDuring(ctx, func(ctx context.Context) error { return s.consume(ctx, handled) }, fn)
+}
+
+// runDuring runs background until fn returns. If background fails, the context of fn ends.
+func runDuring(ctx context.Context, background, fn func(context.Context) error) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error { return background(running) })
+	group.Go(func() error {
+		err := fn(running)
+		if err == nil {
+			stop()
+		}
+		return err
 	})
 	return group.Wait()
 }
 
-// awaitNoRow repeats a query until it returns no row.
-func awaitNoRow(ctx context.Context, db *database, query string) error {
-	tick := time.Tick(2 * time.Millisecond)
+// awaitAcks waits until a system has stored the ack of every message.
+func awaitAcks(ctx context.Context, db *database, s system) error {
 	for {
-		err := db.pool.QueryRowContext(ctx, query).Scan(new(int))
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil
-		}
-		if err != nil {
+		pending, err := s.pending(ctx, db)
+		if err != nil || !pending {
 			return err
 		}
-		<-tick
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
-// watchHeap starts to sample the live heap. The function stop ends that, and returns the peak in MB.
-func watchHeap() (stop func() float64) {
-	runtime.GC()
-	var samples []float64
-	var watcher sync.WaitGroup
-	done := make(chan struct{})
-	watcher.Go(func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		tick := time.Tick(20 * time.Millisecond)
-		for {
-			metrics.Read(live)
-			samples = append(samples, float64(live[0].Value.Uint64())/1e6)
-			select {
-			case <-tick:
-			case <-done:
-				return
-			}
-		}
-	})
-
-	return func() float64 {
-		close(done)
-		watcher.Wait()
-		return slices.Max(samples)
+// sleep waits for a time, or until ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// openPool opens a pool for River or watermill-sql. It is as large as qgen's, counting qgen's spare connections.
+// openPool opens a pool for a peer. It is as large as qgen's, counting qgen's spare connections.
 func openPool(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(dsn)
 	if err != nil {
@@ -19,13 +20,19 @@ func openPool(ctx context.Context, dsn string) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
+// A pgxRunner is a pool or a transaction of pgx.
+type pgxRunner interface {
+	Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error)
+}
+
+func pgxExecer(ctx context.Context, on pgxRunner) execer {
+	return func(query string, args ...any) (int64, error) {
+		tag, err := on.Exec(ctx, query, args...)
+		return tag.RowsAffected(), err
+	}
+}
+
 // chargeAlone claims and charges a payment in a transaction of its own.
-func chargeAlone(ctx context.Context, pool *pgxpool.Pool, p payments.Payment, handled func(payments.Payment)) error {
-	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-		exec := func(query string, args ...any) (int64, error) {
-			tag, err := tx.Exec(ctx, query, args...)
-			return tag.RowsAffected(), err
-		}
-		return claimAndCharge(exec, p, handled)
-	})
+func chargeAlone(ctx context.Context, pool *pgxpool.Pool, p payments.Payment) error {
+	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return claimAndCharge(pgxExecer(ctx, tx), p) })
 }

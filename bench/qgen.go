@@ -3,73 +3,105 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/qgen-go/qgen/bench/payments"
 	"github.com/qgen-go/qgen/runtime"
 	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/jetstream"
+	"github.com/qgen-go/qgen/runtime/mysql"
 	"github.com/qgen-go/qgen/runtime/postgres"
 	"github.com/qgen-go/qgen/runtime/sqlite"
 )
 
 // qgen is the system under test. It runs with the defaults of Open and of runtime.Config.
 type qgen struct {
-	postgres bool // or else SQLite
-	group    bool // whether it uses the queue with group_commit
-	ordered  bool // whether it uses a queue with order_by
-	blocked  bool // whether one order key of that queue is blocked, with many messages behind it
-	failing  bool // whether one first attempt in twenty fails, after its write
+	queue     string        // its name in payments/queues.yaml
+	blocked   bool          // whether one order key is blocked, with many messages behind it
+	failOneIn uint64        // one order in so many fails its first attempt, after its write; 0 for none
+	delay     time.Duration // how long a batch handler sleeps for each message
 
-	db interface {
-		driver.Broker
-		driver.Store
-		Close() error
-	}
+	on       backend
+	store    qgenStore
+	broker   qgenBroker
 	handled  func(payments.Payment)
-	failures *atomic.Int64 // how many attempts it has failed on purpose
+	failures *atomic.Int64 // how many messages it has failed on purpose
 }
 
-func (q qgen) open(ctx context.Context, dsn string) (_ system, err error) {
+type qgenBroker interface {
+	driver.Broker
+	Close() error
+}
+
+type qgenStore interface {
+	qgenBroker
+	driver.Store
+}
+
+func (q qgen) open(ctx context.Context, db *database) (_ system, err error) {
+	q.on = db.on
 	q.failures = new(atomic.Int64)
-	if q.postgres {
-		q.db, err = postgres.Open(ctx, dsn)
-	} else {
-		q.db, err = sqlite.Open(ctx, dsn)
+	switch db.on {
+	case onSQLite:
+		q.store, err = sqlite.Open(ctx, db.dsn)
+	case onMySQL:
+		q.store, err = mysql.Open(ctx, db.dsn)
+	default:
+		q.store, err = postgres.Open(ctx, db.dsn)
+	}
+
+	q.broker = q.store
+	if err == nil && db.on == onJetStream {
+		rename := jetstream.WithQueueNames(func(string) string { return db.stream.queue })
+		q.broker, err = jetstream.Open(ctx, db.stream.url, rename, jetstream.WithServerID("bench"))
 	}
 	return q, err
 }
 
 func (q qgen) send(ctx context.Context, batch []payments.Payment) error {
-	return q.queue().send(ctx, batch)
-}
-
-// A qgenQueue is one of the queues in payments/queues.yaml.
-type qgenQueue struct {
-	name     string
-	send     func(context.Context, []payments.Payment, ...runtime.SendOption) error
-	consumer runtime.Consumer
-}
-
-func (q qgen) queue() qgenQueue {
-	switch {
-	case q.ordered && q.group:
-		producer := payments.NewOrderedGroupedProducer(q.db)
-		return qgenQueue{"ordered-grouped", producer.SendPaymentBatch, payments.NewOrderedGroupedConsumer(q)}
-	case q.ordered:
-		return qgenQueue{"ordered", payments.NewOrderedProducer(q.db).SendPaymentBatch, payments.NewOrderedConsumer(q)}
-	case q.group:
-		return qgenQueue{"grouped", payments.NewGroupedProducer(q.db).SendPaymentBatch, payments.NewGroupedConsumer(q)}
+	switch q.queue {
+	case "grouped":
+		return payments.NewGroupedProducer(q.broker).SendPaymentBatch(ctx, batch)
+	case "grouped-1000":
+		return payments.NewGrouped1000Producer(q.broker).SendPaymentBatch(ctx, batch)
+	case "batched":
+		return payments.NewBatchedProducer(q.broker).SendPaymentBatch(ctx, batch)
+	case "ordered":
+		return payments.NewOrderedProducer(q.broker).SendPaymentBatch(ctx, batch)
+	case "ordered-grouped":
+		return payments.NewOrderedGroupedProducer(q.broker).SendPaymentBatch(ctx, batch)
 	}
-	return qgenQueue{"payments", payments.NewPaymentsProducer(q.db).SendPaymentBatch, payments.NewPaymentsConsumer(q)}
+	return payments.NewPaymentsProducer(q.broker).SendPaymentBatch(ctx, batch)
 }
 
-var errPlanned = errors.New("planned failure")
+func (q qgen) consumer() runtime.Consumer {
+	switch q.queue {
+	case "grouped":
+		return payments.NewGroupedConsumer(q)
+	case "grouped-1000":
+		return payments.NewGrouped1000Consumer(q)
+	case "batched":
+		return payments.NewBatchedConsumer(q)
+	case "ordered":
+		return payments.NewOrderedConsumer(q)
+	case "ordered-grouped":
+		return payments.NewOrderedGroupedConsumer(q)
+	}
+	return payments.NewPaymentsConsumer(q)
+}
 
-// failsOnce picks one order in twenty. It hashes the id, so that the failures are spread irregularly over the batches.
-func failsOnce(orderID int64) bool {
-	hash := uint64(orderID) * 0x9E3779B97F4A7C15 >> 32
-	return hash%20 == 0
+func (q qgen) consume(ctx context.Context, handled func(payments.Payment)) error {
+	q.handled = handled
+	return q.run(ctx, q.consumer())
+}
+
+func (q qgen) run(ctx context.Context, consumers ...runtime.Consumer) error {
+	cfg := runtime.Config{Broker: q.broker, Store: q.store, Logger: slog.New(slog.DiscardHandler)}
+	return runtime.Run(ctx, cfg, consumers...)
 }
 
 // HandlePayment writes the charge.
@@ -78,26 +110,92 @@ func (q qgen) HandlePayment(ctx context.Context, tx runtime.Tx, p payments.Payme
 		return errBlocks
 	}
 	q.handled(p)
-	_, err := tx.ExecContext(ctx, insertCharge, p.OrderID, p.Amount, string(p.Currency))
-	if err == nil && q.failing && d.Attempt == 1 && failsOnce(p.OrderID) {
-		q.failures.Add(1)
-		return errPlanned
+	query := insertCharge
+	if q.on == onMySQL {
+		query = intoCharges + `VALUES (?, ?, ?)`
+	}
+	if _, err := tx.ExecContext(ctx, query, p.OrderID, p.Amount, string(p.Currency)); err != nil {
+		return err
+	}
+	return q.failIfPlanned(p, d)
+}
+
+// HandlePaymentBatch writes the charges of a batch. If it fails on purpose, it does not say for which message.
+func (q qgen) HandlePaymentBatch(
+	ctx context.Context, tx runtime.Tx, batch []payments.Payment, deliveries []runtime.Delivery,
+) (err error) {
+	time.Sleep(q.delay * time.Duration(len(batch)))
+	switch q.on {
+	case onSQLite:
+		err = chargeRows(execerOf(ctx, tx), batch, sqliteRows)
+	case onMySQL:
+		err = chargeRows(execerOf(ctx, tx), batch, largeBatch)
+	default:
+		err = chargeArrays(execerOf(ctx, tx), batch)
+	}
+
+	for i, p := range batch {
+		q.handled(p)
+		if err == nil {
+			err = q.failIfPlanned(p, deliveries[i])
+		}
 	}
 	return err
 }
 
-func (q qgen) consume(ctx context.Context, handled func(payments.Payment)) error {
-	q.handled = handled
-	cfg := runtime.Config{Broker: q.db, Store: q.db, Logger: slog.New(slog.DiscardHandler)}
-	return runtime.Run(ctx, cfg, q.queue().consumer)
-}
+var errPlanned = errors.New("planned failure")
 
-func (q qgen) pendingQuery() string {
-	if q.ordered {
-		// The queue's lane holds the first message of each order key that has any and is not blocked.
-		return `SELECT 1 FROM qgen_messages WHERE lane = '` + q.queue().name + `' ORDER BY due_at DESC LIMIT 1`
+func (q qgen) failIfPlanned(p payments.Payment, d runtime.Delivery) error {
+	if d.Attempt == 1 && q.failsOnce(p) {
+		q.failures.Add(1)
+		return errPlanned
 	}
-	return `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1`
+	return nil
 }
 
-func (q qgen) close() { _ = q.db.Close() }
+// failsOnce picks the orders that fail. It hashes the id, so that the failures are spread irregularly over the batches.
+func (q qgen) failsOnce(p payments.Payment) bool {
+	hash := uint64(p.OrderID) * 0x9E3779B97F4A7C15
+	hash = (hash ^ hash>>32) * 0x9E3779B97F4A7C15 >> 32
+	return q.failOneIn > 0 && hash%q.failOneIn == 0
+}
+
+// wantFailures returns an error if fewer calls have failed than are planned for the first n orders. The run has then
+// not measured what its name says.
+func (q qgen) wantFailures(w workload, n int) error {
+	var planned int64
+	for i := range n {
+		if q.failsOnce(w.payment(i)) {
+			planned++
+		}
+	}
+	if failed := q.failures.Load(); failed < planned {
+		return fmt.Errorf("%d calls have failed, and there must be at least %d", failed, planned)
+	}
+	return nil
+}
+
+func (q qgen) stored(ctx context.Context, db *database) (int, error) {
+	if q.on == onJetStream {
+		return db.stream.count(ctx)
+	}
+	return db.count(ctx, "qgen_messages")
+}
+
+func (q qgen) pending(ctx context.Context, db *database) (bool, error) {
+	switch {
+	case q.on == onJetStream:
+		return db.stream.hasMessages(ctx)
+	case strings.HasPrefix(q.queue, "ordered"):
+		// The queue's lane holds the first message of each order key that has any and is not blocked.
+		return db.hasRow(ctx, `SELECT 1 FROM qgen_messages WHERE lane = '`+q.queue+`' ORDER BY due_at DESC LIMIT 1`)
+	}
+	return db.hasRow(ctx, `SELECT 1 FROM qgen_messages ORDER BY seq DESC LIMIT 1`)
+}
+
+func (q qgen) close() {
+	if q.on == onJetStream {
+		_ = q.broker.Close()
+	}
+	_ = q.store.Close()
+}

@@ -33,29 +33,33 @@ func (r results) writeTables(w io.Writer) error {
 	}
 
 	for _, m := range measures {
-		fmt.Fprintf(&b, "| %-62s | %8s | %-18s |\n|---|--:|---|\n", m, "Median", "Range")
+		fmt.Fprintf(&b, "| %-68s | %8s | %-18s |\n|---|--:|---|\n", m, "Median", "Range")
 		for _, s := range r {
 			if s.Measure == m {
 				spread := span(slices.Min(s.Rounds), slices.Max(s.Rounds))
-				fmt.Fprintf(&b, "| %-62s | %8s | %-18s |\n", s.Of, number(s.Median), spread)
+				fmt.Fprintf(&b, "| %-68s | %8s | %-18s |\n", s.Of, number(s.Median), spread)
 			}
 		}
 		b.WriteString("\n")
 	}
 
-	const targetRow = "| %-66s | %-7s | %6s | %-14s | %-6s |\n"
+	const targetRow = "| %-80s | %-7s | %6s | %-14s | %-6s |\n"
 	fmt.Fprintf(&b, targetRow, "Ratio within a round", "Target", "Median", "Range", "")
 	b.WriteString("|---|---|--:|---|---|\n")
 	for _, t := range r.targets() {
-		bound := "≥ "
+		bound := "≥ " + number(t.Bound)
 		verdict := "missed"
 		if t.AtMost {
-			bound = "≤ "
+			bound = "≤ " + number(t.Bound)
 		}
 		if t.Met {
 			verdict = "met"
 		}
-		fmt.Fprintf(&b, targetRow, t.What, bound+number(t.Bound), number(t.Median), span(t.Min, t.Max), verdict)
+		if t.Bound == 0 {
+			bound = "none"
+			verdict = ""
+		}
+		fmt.Fprintf(&b, targetRow, t.What, bound, number(t.Median), span(t.Min, t.Max), verdict)
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -68,14 +72,18 @@ const (
 	rowHeight = 24
 )
 
-// plot draws the drain rates of queues without order as bars in SVG. Each database has a scale of its own.
+// plot draws the drain rates of queues without order as bars in SVG. Each backend has a scale of its own.
 func (r results) plot() []byte {
 	var b strings.Builder
 	y := 8
-	for _, database := range []string{"PostgreSQL: ", "SQLite: "} {
+	for _, on := range []backend{onPostgres, onSQLite, onJetStream, onMySQL} {
+		database := string(on) + ": "
 		bars := slices.DeleteFunc(slices.Clone(r), func(s *series) bool {
 			return s.Measure != drainRate || !strings.HasPrefix(s.Of, database) || strings.Contains(s.Of, "order_by")
 		})
+		if len(bars) == 0 {
+			continue
+		}
 		slices.SortFunc(bars, func(a, b *series) int { return int(b.Median - a.Median) })
 		top := 0.0
 		for _, s := range bars {
@@ -104,6 +112,9 @@ func drawBar(b *strings.Builder, s *series, name string, y int, top float64) {
 	colour := "#9aa4ad"
 	if strings.HasPrefix(name, "qgen") {
 		colour = "#0b7fab"
+	}
+	if strings.HasPrefix(name, "no queue") {
+		colour = "#d9dee2"
 	}
 	x := func(v float64) float64 { return barLeft + v/top*barWidth }
 	low := x(slices.Min(s.Rounds))

@@ -10,11 +10,19 @@ type measure string
 
 const (
 	drainRate      measure = "Drain, messages a second"
+	drainCPU       measure = "Drain, CPU of this process in µs a message"
 	drainHeap      measure = "Drain, peak live heap in MB"
+	scatteredRate  measure = "Drain with scattered keys, messages a second"
+	scatteredCPU   measure = "Drain with scattered keys, CPU of this process in µs a message"
 	largeRate      measure = "Drain of a large backlog beside many claims, messages a second"
 	largeHeap      measure = "Drain of a large backlog beside many claims, peak live heap in MB"
+	bodiesHeap     measure = "Drain of bodies of 100 KB, peak live heap in MB"
 	batchRate      measure = "Sends in batches of 100, messages a second"
+	batchCPU       measure = "Sends in batches of 100, CPU of this process in µs a message"
 	singleRate     measure = "Single sends from 8 goroutines, messages a second"
+	singleCPU      measure = "Single sends from 8 goroutines, CPU of this process in µs a message"
+	steadyRate     measure = "Steady sends and consumption, messages a second"
+	idleRate       measure = "200 idle queues, queries a second"
 	latencyMedian  measure = "Latency on an idle queue, median in ms"
 	latencyP99     measure = "Latency on an idle queue, p99 in ms"
 	decodeTime     measure = "Decoding, µs"
@@ -41,8 +49,11 @@ func (r results) find(m measure, of string) *series {
 	return nil
 }
 
-// record adds the figure of one round to its series.
+// record adds the figure of one round to its series. It does nothing if m is empty.
 func (r *results) record(m measure, of string, value float64) {
+	if m == "" {
+		return
+	}
 	s := r.find(m, of)
 	if s == nil {
 		s = &series{Measure: m, Of: of}

@@ -19,8 +19,12 @@ type riverArgs struct{ payments.Payment }
 
 func (riverArgs) Kind() string { return "payment" }
 
-// riverSystem runs River, and claims and charges each payment in a transaction of its own.
+// riverSystem runs River, whose workers get one job in each call.
 type riverSystem struct {
+	// whole makes each worker hand its payment to a shared writer, and wait until that has committed it with others.
+	// Otherwise a worker has a transaction of its own.
+	whole bool
+
 	pool     *pgxpool.Pool
 	inserter *river.Client[pgx.Tx]
 }
@@ -29,8 +33,8 @@ func riverConfig() *river.Config {
 	return &river.Config{FetchCooldown: river.FetchCooldownMin, Logger: slog.New(slog.DiscardHandler)}
 }
 
-func openRiver(ctx context.Context, dsn string) (system, error) {
-	pool, err := openPool(ctx, dsn)
+func (r riverSystem) open(ctx context.Context, db *database) (system, error) {
+	pool, err := openPool(ctx, db.dsn)
 	if err != nil {
 		return nil, err
 	}
@@ -44,8 +48,9 @@ func openRiver(ctx context.Context, dsn string) (system, error) {
 		return nil, err
 	}
 
-	inserter, err := river.NewClient(riverpgxv5.New(pool), riverConfig())
-	return riverSystem{pool: pool, inserter: inserter}, err
+	r.pool = pool
+	r.inserter, err = river.NewClient(riverpgxv5.New(pool), riverConfig())
+	return r, err
 }
 
 func (r riverSystem) send(ctx context.Context, batch []payments.Payment) (err error) {
@@ -66,20 +71,27 @@ var riverWorkers = 2000
 
 // consume uses the number of workers and the poll interval of River's own benchmark, and River's shortest cooldown.
 func (r riverSystem) consume(ctx context.Context, handled func(payments.Payment)) error {
+	detached := context.WithoutCancel(ctx)
+	charge := func(ctx context.Context, p payments.Payment) error { return chargeAlone(ctx, r.pool, p) }
+	if r.whole {
+		writing, stop := context.WithCancel(detached)
+		defer stop()
+		charge = r.startWriters(writing)
+	}
+
 	config := riverConfig()
 	config.FetchPollInterval = 20 * time.Millisecond
 	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: riverWorkers}}
 	config.Workers = river.NewWorkers()
 	river.AddWorker(config.Workers, river.WorkFunc(func(ctx context.Context, job *river.Job[riverArgs]) error {
-		return chargeAlone(ctx, r.pool, job.Args.Payment, handled)
+		handled(job.Args.Payment)
+		return charge(ctx, job.Args.Payment)
 	}))
 
 	client, err := river.NewClient(riverpgxv5.New(r.pool), config)
 	if err != nil {
 		return err
 	}
-
-	detached := context.WithoutCancel(ctx)
 	if err := client.Start(detached); err != nil {
 		return err
 	}
@@ -88,8 +100,43 @@ func (r riverSystem) consume(ctx context.Context, handled func(payments.Payment)
 	return client.Stop(detached)
 }
 
-func (riverSystem) pendingQuery() string {
-	return `SELECT 1 FROM river_job WHERE state IN ('available', 'running', 'retryable', 'scheduled') LIMIT 1`
+// startWriters starts as many writers as River's workers can fill batches for. The function that it returns hands a
+// payment to one of them, and waits for the commit.
+func (r riverSystem) startWriters(ctx context.Context) func(context.Context, payments.Payment) error {
+	type request struct {
+		payment payments.Payment
+		done    chan error
+	}
+	waiting := make(chan request, riverWorkers)
+	for range max(1, riverWorkers/largeBatch) {
+		go func() {
+			for requests := range batchesOf(ctx, waiting, largeBatch) {
+				batch := make([]payments.Payment, len(requests))
+				for i, req := range requests {
+					batch[i] = req.payment
+				}
+				err := claimAndChargeArrays(pgxExecer(ctx, r.pool), batch)
+				for _, req := range requests {
+					req.done <- err
+				}
+			}
+		}()
+	}
+
+	return func(_ context.Context, p payments.Payment) error {
+		done := make(chan error, 1)
+		waiting <- request{p, done}
+		return <-done
+	}
+}
+
+func (riverSystem) stored(ctx context.Context, db *database) (int, error) {
+	return db.count(ctx, "river_job")
+}
+
+func (riverSystem) pending(ctx context.Context, db *database) (bool, error) {
+	return db.hasRow(ctx,
+		`SELECT 1 FROM river_job WHERE state IN ('available', 'running', 'retryable', 'scheduled') LIMIT 1`)
 }
 
 func (r riverSystem) close() { r.pool.Close() }

@@ -12,32 +12,46 @@ import (
 	"github.com/qgen-go/qgen/bench/payments"
 )
 
-// sends measures the rate of batches from one goroutine, and then that of single messages from eight.
-func (b *bench) sends(ctx context.Context, c contender) error {
-	return b.withFreshDatabase(ctx, c, func(ctx context.Context, _ *database, s system) error {
-		start := time.Now()
-		if _, err := load(ctx, s, b.messages); err != nil {
+// A sendPattern is one way to send, with the names of its figures.
+type sendPattern struct {
+	senders, size int
+	rate, cpu     measure
+}
+
+var (
+	inBatches = sendPattern{senders: 1, size: smallBatch, rate: batchRate, cpu: batchCPU}
+	singly    = sendPattern{senders: 8, size: 1, rate: singleRate, cpu: singleCPU}
+)
+
+// sends measures how many messages a system stores in a fixed time, and then checks that they are all there.
+func (b *bench) sends(ctx context.Context, c contender, pattern sendPattern) error {
+	return b.withSystem(ctx, c, func(db *database, s system) error {
+		var sent atomic.Int64
+		var used cost
+		err := b.profile(func() error {
+			meter := startMeter()
+			defer func() { used = meter() }()
+			end := time.Now().Add(b.sendTime)
+			group, ctx := errgroup.WithContext(ctx)
+			for range pattern.senders {
+				group.Go(func() (err error) {
+					for err == nil && time.Now().Before(end) {
+						first := int(sent.Add(int64(pattern.size))) - pattern.size
+						err = s.send(ctx, b.workload(0).payments(first, pattern.size))
+					}
+					return err
+				})
+			}
+			return group.Wait()
+		})
+		if err != nil {
 			return err
 		}
-		b.results.record(batchRate, c.String(), float64(b.messages)/time.Since(start).Seconds())
 
-		const senders = 8
-		each := b.messages / 5 / senders
-		group, ctx := errgroup.WithContext(ctx)
-		start = time.Now()
-		for range senders {
-			group.Go(func() error {
-				for i := range each {
-					if err := s.send(ctx, []payments.Payment{payment(firstOrder + int64(i))}); err != nil {
-						return err
-					}
-				}
-				return nil
-			})
-		}
-		err := group.Wait()
-		b.results.record(singleRate, c.String(), float64(each*senders)/time.Since(start).Seconds())
-		return err
+		n := int(sent.Load())
+		b.results.record(pattern.rate, c.String(), float64(n)/used.wall.Seconds())
+		b.results.record(pattern.cpu, c.String(), used.cpuMicros(n))
+		return wantStored(ctx, db, s, n)
 	})
 }
 
@@ -46,8 +60,8 @@ func (b *bench) sends(ctx context.Context, c contender) error {
 func (b *bench) latency(ctx context.Context, c contender) error {
 	const warmUp = 20
 	n := warmUp + b.pings
-	return b.withFreshDatabase(ctx, c, func(ctx context.Context, db *database, consumer system) error {
-		producer, err := c.open(ctx, db.dsn)
+	return b.withSystem(ctx, c, func(db *database, consumer system) error {
+		producer, err := c.open(ctx, db)
 		if err != nil {
 			return err
 		}
@@ -60,22 +74,22 @@ func (b *bench) latency(ctx context.Context, c contender) error {
 			i := orderIndex(p)
 			millis[i] = float64(int64(time.Since(start))-sentAt[i].Load()) / 1e6
 		}
-		awaitAcks := func(ctx context.Context) error { return awaitNoRow(ctx, db, consumer.pendingQuery()) }
+		finish := func(ctx context.Context) error { return awaitAcks(ctx, db, consumer) }
 
 		group, running := errgroup.WithContext(ctx)
-		group.Go(func() error { return consumeUntil(running, consumer, n, handled, awaitAcks) })
+		group.Go(func() error { return consumeUntil(running, consumer, n, handled, finish) })
 		group.Go(func() error {
 			for i := range n {
 				// Pause for a random time, so that the sends do not fall into step with a consumer's polls.
 				time.Sleep(5*time.Millisecond + rand.N(10*time.Millisecond))
 				sentAt[i].Store(int64(time.Since(start)))
-				if err := producer.send(running, []payments.Payment{payment(firstOrder + int64(i))}); err != nil {
+				if err := producer.send(running, b.workload(0).payments(i, 1)); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
-		err = group.Wait()
+		err = b.profile(group.Wait)
 
 		b.results.record(latencyMedian, c.String(), quantile(millis[warmUp:], 0.5))
 		b.results.record(latencyP99, c.String(), quantile(millis[warmUp:], 0.99))

@@ -9,15 +9,14 @@ import (
 	"runtime"
 )
 
-// describe says what the figures were measured on: the size of the run, the machine and the server.
+// describe says what the figures were measured on: the number of rounds, the machine and the server.
 func (b *bench) describe(ctx context.Context) string {
 	cpu := runtime.GOARCH
 	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
 	if model := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); model != nil {
 		cpu = string(model[1])
 	}
-	setting := fmt.Sprintf("%d messages, %d rounds; %d cores of %s; %s",
-		b.messages, b.rounds, runtime.NumCPU(), cpu, runtime.Version())
+	setting := fmt.Sprintf("%d rounds; %d cores of %s; %s", b.rounds, runtime.NumCPU(), cpu, runtime.Version())
 	if b.postgres == "" {
 		return setting
 	}

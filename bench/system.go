@@ -10,63 +10,121 @@ import (
 type system interface {
 	// send returns once the batch is stored.
 	send(ctx context.Context, batch []payments.Payment) error
-	// consume runs until ctx ends. It calls handled each time that it is about to write a charge.
+	// stored returns how many messages the sends have stored. It is called before any consumer has run.
+	stored(ctx context.Context, db *database) (int, error)
+	// consume runs until ctx ends. It calls handled for each payment that reaches its handler.
 	consume(ctx context.Context, handled func(payments.Payment)) error
-	// pendingQuery returns a query that has a row until the ack of every message is stored in the database.
-	pendingQuery() string
+	// pending reports whether the ack of any message has yet to be stored.
+	pending(ctx context.Context, db *database) (bool, error)
 	close()
 }
 
-// A contender is a system with particular settings. Its open may be called more than once for one database.
+// A backend is where the messages and the claims are kept.
+type backend string
+
+const (
+	onPostgres  backend = "PostgreSQL"
+	onSQLite    backend = "SQLite"
+	onMySQL     backend = "MySQL"
+	onJetStream backend = "JetStream" // with claims and charges in PostgreSQL
+)
+
+// A contender is a system with particular settings.
 type contender struct {
+	on       backend
 	name     string
-	postgres bool // or else SQLite
-	open     func(ctx context.Context, dsn string) (system, error)
+	messages int // the backlog of a drain, which takes about four seconds on the machine in docs/performance.md
+	open     func(ctx context.Context, db *database) (system, error)
 }
 
-// The contenders on PostgreSQL start with pg, and those on SQLite with lite.
-var (
-	pgDefault      = contender{"qgen", true, qgen{postgres: true}.open}
-	pgGroup        = contender{"qgen, group_commit", true, qgen{postgres: true, group: true}.open}
-	pgGroupFailing = contender{
-		"qgen, group_commit, 5% failing", true, qgen{postgres: true, group: true, failing: true}.open,
-	}
-	pgRiver          = contender{"River", true, openRiver}
-	pgWatermill      = contender{"watermill-sql", true, watermillSQL{size: batchSize}.open}
-	pgWatermillBatch = contender{"watermill-sql, batched", true, watermillSQL{batched: true, size: batchSize}.open}
-	pgWatermill1000  = contender{
-		"watermill-sql, batches of 1,000", true, watermillSQL{batched: true, size: 1000}.open,
-	}
-	pgNoQueue = contender{"no queue", true, noQueue{postgres: true}.open}
+func (c contender) String() string { return string(c.on) + ": " + c.name }
 
-	liteDefault      = contender{"qgen", false, qgen{}.open}
-	liteGroup        = contender{"qgen, group_commit", false, qgen{group: true}.open}
-	liteGroupFailing = contender{"qgen, group_commit, 5% failing", false, qgen{group: true, failing: true}.open}
-	liteGoqite       = contender{"goqite", false, openGoqite}
-	liteNoQueue      = contender{"no queue", false, noQueue{}.open}
+// These are the sizes of batches.
+const (
+	smallBatch = 100
+	largeBatch = 1000
+)
+
+// workers is how many handlers qgen runs at once by default.
+const workers = 8
+
+var (
+	pgDefault      = contender{onPostgres, "qgen", 10_000, qgen{queue: "payments"}.open}
+	pgGroup        = contender{onPostgres, "qgen, group_commit", 30_000, qgen{queue: "grouped"}.open}
+	pgGroupFailing = contender{
+		onPostgres, "qgen, group_commit, 5% failing", 20_000, qgen{queue: "grouped", failOneIn: 20}.open,
+	}
+	pgGroup1000    = contender{onPostgres, "qgen, group_commit at 1,000", 40_000, qgen{queue: "grouped-1000"}.open}
+	pgBatch        = contender{onPostgres, "qgen, batch", 120_000, qgen{queue: "batched"}.open}
+	pgBatchFailing = contender{
+		onPostgres, "qgen, batch, 1% failing", 30_000, qgen{queue: "batched", failOneIn: 100}.open,
+	}
+
+	pgRiver        = contender{onPostgres, "River", 10_000, riverSystem{}.open}
+	pgRiverWhole   = contender{onPostgres, "River, whole batches", 20_000, riverSystem{whole: true}.open}
+	pgWatermill    = contender{onPostgres, "watermill-sql", 5_000, watermillSQL{size: smallBatch}.open}
+	pgWatermill100 = contender{
+		onPostgres, "watermill-sql at 100", 15_000, watermillSQL{size: smallBatch, inTx: true}.open,
+	}
+	pgWatermill1000 = contender{
+		onPostgres, "watermill-sql at 1,000", 15_000, watermillSQL{size: largeBatch, inTx: true}.open,
+	}
+	pgWatermillWhole = contender{
+		onPostgres, "watermill-sql, whole batches", 60_000, watermillSQL{size: largeBatch, whole: true}.open,
+	}
+
+	pgNoQueue100      = contender{onPostgres, "no queue at 100", 120_000, noQueue{size: smallBatch, writers: 1}.open}
+	pgNoQueue1000     = contender{onPostgres, "no queue at 1,000", 180_000, noQueue{size: largeBatch, writers: 1}.open}
+	pgNoQueueParallel = contender{
+		onPostgres, "no queue at 1,000, 8 writers", 240_000, noQueue{size: largeBatch, writers: workers}.open,
+	}
+)
+
+var (
+	liteDefault      = contender{onSQLite, "qgen", 8_000, qgen{queue: "payments"}.open}
+	liteGroup        = contender{onSQLite, "qgen, group_commit", 40_000, qgen{queue: "grouped"}.open}
+	liteGroupFailing = contender{
+		onSQLite, "qgen, group_commit, 5% failing", 25_000, qgen{queue: "grouped", failOneIn: 20}.open,
+	}
+	liteGroup1000    = contender{onSQLite, "qgen, group_commit at 1,000", 50_000, qgen{queue: "grouped-1000"}.open}
+	liteBatch        = contender{onSQLite, "qgen, batch", 80_000, qgen{queue: "batched"}.open}
+	liteBatchFailing = contender{
+		onSQLite, "qgen, batch, 1% failing", 30_000, qgen{queue: "batched", failOneIn: 100}.open,
+	}
+
+	liteGoqite      = contender{onSQLite, "goqite", 5_000, goqiteSystem{}.open}
+	liteGoqiteWhole = contender{onSQLite, "goqite, whole batches", 20_000, goqiteSystem{whole: true}.open}
+
+	liteNoQueue100  = contender{onSQLite, "no queue at 100", 160_000, noQueue{size: smallBatch, writers: 1}.open}
+	liteNoQueue1000 = contender{onSQLite, "no queue at 1,000", 240_000, noQueue{size: largeBatch, writers: 1}.open}
+)
+
+var (
+	myDefault = contender{onMySQL, "qgen", 5_000, qgen{queue: "payments"}.open}
+	myBatch   = contender{onMySQL, "qgen, batch", 40_000, qgen{queue: "batched"}.open}
+
+	jsBatch      = contender{onJetStream, "qgen, batch", 60_000, qgen{queue: "batched"}.open}
+	jsPlain      = contender{onJetStream, "nats.go", 10_000, natsConsumer{}.open}
+	jsPlainWhole = contender{onJetStream, "nats.go, whole batches", 80_000, natsConsumer{whole: true}.open}
 )
 
 // An orderedSet is a contender without order_by, the same with it, and the same again with one key blocked.
 type orderedSet struct{ plain, ordered, blocked contender }
 
-func newOrderedSet(plain contender, group bool) orderedSet {
-	system := qgen{postgres: plain.postgres, group: group, ordered: true}
-	set := orderedSet{plain: plain, ordered: contender{plain.name + ", order_by", plain.postgres, system.open}}
-	system.blocked = true
-	set.blocked = contender{plain.name + ", order_by, one key blocked", plain.postgres, system.open}
-	return set
+func newOrderedSet(plain contender, queue string) orderedSet {
+	with := func(suffix string, q qgen) contender {
+		return contender{plain.on, plain.name + suffix, plain.messages, q.open}
+	}
+	return orderedSet{
+		plain:   plain,
+		ordered: with(", order_by", qgen{queue: queue}),
+		blocked: with(", order_by, one key blocked", qgen{queue: queue, blocked: true}),
+	}
 }
 
 var orderedSets = []orderedSet{
-	newOrderedSet(pgDefault, false),
-	newOrderedSet(pgGroup, true),
-	newOrderedSet(liteDefault, false),
-	newOrderedSet(liteGroup, true),
-}
-
-func (c contender) String() string {
-	if c.postgres {
-		return "PostgreSQL: " + c.name
-	}
-	return "SQLite: " + c.name
+	newOrderedSet(pgDefault, "ordered"),
+	newOrderedSet(pgGroup, "ordered-grouped"),
+	newOrderedSet(liteDefault, "ordered"),
+	newOrderedSet(liteGroup, "ordered-grouped"),
 }

@@ -42,7 +42,7 @@ type Payment struct {
 	// Must be a UUID.
 	Customer string    `json:"customer"`
 	PlacedAt time.Time `json:"placed_at"`
-	// Must be of length at most 500.
+	// Must be of length at most 100000.
 	Note string `json:"note"`
 }
 
@@ -57,7 +57,7 @@ func (m *Payment) fields(c *wire.Codec) {
 	wire.Required(c, "currency", &m.Currency, wire.Enum(Currency.Known))
 	wire.Required(c, "customer", &m.Customer, wire.UUID())
 	wire.Required(c, "placed_at", &m.PlacedAt, wire.Timestamp())
-	wire.Required(c, "note", &m.Note, wire.String().MaxLength(500))
+	wire.Required(c, "note", &m.Note, wire.String().MaxLength(100000))
 }
 
 var messagePayment = &wire.Message[Payment]{
@@ -182,6 +182,130 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 			GroupCommit:     true,
 		},
 		runtime.Transactional(messagePayment, h.HandlePayment),
+	)
+}
+
+var queueGrouped1000 = &wire.Queue{
+	Name:           "grouped-1000",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// Grouped1000Producer sends to the queue grouped-1000.
+type Grouped1000Producer struct {
+	sender runtime.Sender
+}
+
+// NewGrouped1000Producer returns a producer that sends through a broker, or in a transaction.
+func NewGrouped1000Producer(sender runtime.Sender) Grouped1000Producer {
+	return Grouped1000Producer{sender}
+}
+
+// SendPayment checks msg and sends it.
+func (p Grouped1000Producer) SendPayment(ctx context.Context, msg Payment, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueGrouped1000, messagePayment, msg, opts)
+}
+
+// SendPaymentBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p Grouped1000Producer) SendPaymentBatch(ctx context.Context, msgs []Payment, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueGrouped1000, messagePayment, msgs, opts)
+}
+
+// PaymentKey checks msg and returns its idempotency key on this queue.
+func (p Grouped1000Producer) PaymentKey(msg Payment) (string, error) {
+	return messagePayment.KeyOf(queueGrouped1000, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p Grouped1000Producer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueGrouped1000, body, opts)
+}
+
+// Grouped1000Handler handles the messages of the queue grouped-1000, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key. A method may run
+// again when another message of its batch fails, so it must have no other effect.
+type Grouped1000Handler interface {
+	HandlePayment(ctx context.Context, tx runtime.Tx, msg Payment, d runtime.Delivery) error
+}
+
+// NewGrouped1000Consumer returns the consumer of the queue grouped-1000, for [runtime.Run].
+func NewGrouped1000Consumer(h Grouped1000Handler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueGrouped1000,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 10 * time.Millisecond, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    1000,
+			MaxBatchTimeout: 5 * time.Second,
+			GroupCommit:     true,
+		},
+		runtime.Transactional(messagePayment, h.HandlePayment),
+	)
+}
+
+var queueBatched = &wire.Queue{
+	Name:           "batched",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// BatchedProducer sends to the queue batched.
+type BatchedProducer struct {
+	sender runtime.Sender
+}
+
+// NewBatchedProducer returns a producer that sends through a broker, or in a transaction.
+func NewBatchedProducer(sender runtime.Sender) BatchedProducer {
+	return BatchedProducer{sender}
+}
+
+// SendPayment checks msg and sends it.
+func (p BatchedProducer) SendPayment(ctx context.Context, msg Payment, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueBatched, messagePayment, msg, opts)
+}
+
+// SendPaymentBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p BatchedProducer) SendPaymentBatch(ctx context.Context, msgs []Payment, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueBatched, messagePayment, msgs, opts)
+}
+
+// PaymentKey checks msg and returns its idempotency key on this queue.
+func (p BatchedProducer) PaymentKey(msg Payment) (string, error) {
+	return messagePayment.KeyOf(queueBatched, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p BatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueBatched, body, opts)
+}
+
+// BatchedHandler handles the messages of the queue batched in batches, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 1000 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
+// error of a call with one message retries that message or makes it a dead letter.
+type BatchedHandler interface {
+	// HandlePaymentBatch gets the messages whose keys tx has claimed: at least one, and no
+	// duplicates. The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandlePaymentBatch(ctx context.Context, tx runtime.Tx, msgs []Payment, ds []runtime.Delivery) error
+}
+
+// NewBatchedConsumer returns the consumer of the queue batched, for [runtime.Run].
+func NewBatchedConsumer(h BatchedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueBatched,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 10 * time.Millisecond, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    1000,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messagePayment, h.HandlePaymentBatch),
 	)
 }
 

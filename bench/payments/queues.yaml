@@ -19,7 +19,7 @@ messages:
       currency: Currency
       customer: uuid
       placed_at: timestamp
-      note: {type: string, max_length: 500}
+      note: {type: string, max_length: 100000}
 
 queues:
   payments:
@@ -28,6 +28,12 @@ queues:
   grouped:
     message: Payment
     consumer: {effect: transactional, group_commit: true}
+  grouped-1000:
+    message: Payment
+    consumer: {effect: transactional, group_commit: true, max_batch_size: 1000}
+  batched:
+    message: Payment
+    consumer: {effect: transactional, batch: true, max_batch_size: 1000}
   ordered:
     message: Payment
     order_by: [customer]
