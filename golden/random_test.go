@@ -166,7 +166,7 @@ func (r *randomSpecs) queue(messageNames, topicNames []string) object {
 		queue["consumer"] = object{"effect": "external", "in_doubt": r.pick("hold", "retry"), "rate_limit": "7/d"}
 	case 1, 2:
 		backoff := object{"initial": 0, "jitter": "1e-9", "factor": 1000}
-		consumer := object{"effect": "transactional", "backoff": backoff, "breaker": r.oneIn(2)}
+		consumer := object{"effect": "transactional", "backoff": backoff, "breaker": r.oneIn(2), "batch": r.oneIn(2)}
 		if r.oneIn(3) {
 			consumer["newest_wins"] = object{"by": []string{r.commonField}, "version": "version"}
 		}

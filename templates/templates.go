@@ -37,7 +37,14 @@ type HandlerData struct {
 	NewSender string   // the constructor of the queue's producer, or of its topic's publisher
 	SendRaw   string   // the method of that type which takes a body
 	Tests     []Test
+
+	Batch    bool      // whether the consumer has batch: true
+	Adapters []Adapter // the missing methods that are not in Messages
 }
+
+// An Adapter is a method for a message that calls the one which was written before batch was turned on or off.
+// Variable and Type make up its receiver, as "h" and "*Payments" do.
+type Adapter struct{ Message, Variable, Type string }
 
 // A Test is the test of one message's method. Its Body is a Go string literal.
 type Test struct{ Name, Message, Body string }

@@ -14,6 +14,7 @@ type goType struct {
 	pos     spec.Pos
 	kind    string // "struct", "enum", "producer", "publisher" or "interface"
 	members map[string]goMember
+	batch   bool // whether it is the interface of a batch handler
 }
 
 // A goMember is a field, a constant or a method of a goType.
@@ -89,9 +90,10 @@ func publisherType(t *spec.Topic) goType {
 func handlerType(q *spec.Queue) goType {
 	members := map[string]goMember{}
 	for _, route := range q.Routes {
-		members[gonames.Message(route.Message).Handle] = goMember{pos: route.Pos, signature: q.Consumer.Effect()}
+		name := gonames.Message(route.Message).HandlerMethod(q.Consumer)
+		members[name] = goMember{pos: route.Pos, signature: q.Consumer.Effect()}
 	}
-	return goType{pos: q.Pos, kind: interfaceKind, members: members}
+	return goType{pos: q.Pos, kind: interfaceKind, members: members, batch: q.Consumer.Batch}
 }
 
 // compareGoSource reports the changes to the generated package that break the Go code that uses it.
@@ -108,6 +110,10 @@ func compareGoSource(r *reporter, old, now *spec.Spec) {
 func compareGoType(r *reporter, typeName string, old, now goType) {
 	if old.kind != now.kind {
 		r.errorf(goSourceChanged, typeName, now.pos, "the Go %s %s is gone", old.kind, typeName)
+		return
+	}
+	if old.batch != now.batch {
+		reportBatchChange(r, typeName, now)
 		return
 	}
 	for name, before := range old.members {
@@ -131,4 +137,16 @@ func compareGoType(r *reporter, typeName string, old, now goType) {
 			r.errorf(broken, typeName+"."+name, method.pos, "the interface %s gets the method %s", typeName, name)
 		}
 	}
+}
+
+// reportBatchChange reports a handler whose queue has turned batch on or off, which replaces all its methods.
+func reportBatchChange(r *reporter, typeName string, now goType) {
+	change := "take one message in place of a batch"
+	advice := "run qgen generate for a first version of each new method, and accept this"
+	if now.batch {
+		change = "take a batch in place of one message"
+		advice = "make sure that they have no effect outside tx, as a message runs again when another of its call " +
+			"fails; " + advice
+	}
+	r.errorf(goSourceChanged.withAdvice(advice), typeName, now.pos, "the methods of %s now %s", typeName, change)
 }

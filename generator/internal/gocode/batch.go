@@ -30,7 +30,7 @@ func describeBatches(q *spec.Queue) string {
 	if !c.Batch {
 		return ""
 	}
-	if c.RateInterval > 0 || c.MaxBatchSize == 1 {
+	if c.MaxCallSize() == 1 {
 		return "With the queue's settings, each call holds only one message."
 	}
 

@@ -33,10 +33,17 @@ type Package struct {
 
 // A Type is a declared type with its methods.
 type Type struct {
-	Methods   map[string]int // from each method's name to the number of its parameters
-	Asserted  []string       // the interfaces in declarations such as var _ I = T{}
-	Receiver  string         // as its methods write it, such as "h *Payments"
-	HasFields bool           // whether it is a struct with at least one field
+	Methods   map[string]Method // by name
+	Asserted  []string          // the interfaces in declarations such as var _ I = T{}
+	Receiver  string            // as its methods write it, such as "h *Payments"
+	HasFields bool              // whether it is a struct with at least one field
+}
+
+// A Method is as much of a method's declaration as tells the kinds of handler apart.
+type Method struct {
+	Params     int    // how many parameters it has
+	TakesSlice bool   // whether its last parameter is a slice, as that of a batch handler is
+	Receiver   string // such as "h *Payments"
 }
 
 func newPackage(dir string) *Package {
@@ -158,13 +165,13 @@ func (p *Package) addAssertion(iface, value ast.Expr) {
 // typeOf returns the type with a name, which it adds if it is new.
 func (p *Package) typeOf(name string) *Type {
 	if p.Types[name] == nil {
-		p.Types[name] = &Type{Methods: map[string]int{}, Receiver: "h " + name}
+		p.Types[name] = &Type{Methods: map[string]Method{}, Receiver: "h " + name}
 	}
 	return p.Types[name]
 }
 
 // handlerBodyNames are the names that the method of a skeleton uses, and that its receiver must not have.
-var handlerBodyNames = []string{"ctx", "tx", "msg", "d", "errors"}
+var handlerBodyNames = []string{"ctx", "tx", "msg", "d", "msgs", "ds", "i", "err", "errors", "runtime"}
 
 func (p *Package) addMethod(receiver *ast.Field, method *ast.FuncDecl) {
 	expr := receiver.Type
@@ -192,8 +199,17 @@ func (p *Package) addMethod(receiver *ast.Field, method *ast.FuncDecl) {
 		variable = receiver.Names[0].Name
 	}
 	t := p.typeOf(typeName.Name)
-	t.Methods[method.Name.Name] = method.Type.Params.NumFields()
 	t.Receiver = variable + " " + star + typeName.Name + typeParams
+	params := method.Type.Params
+	t.Methods[method.Name.Name] = Method{Params: params.NumFields(), TakesSlice: endsInSlice(params), Receiver: t.Receiver}
+}
+
+func endsInSlice(params *ast.FieldList) bool {
+	if len(params.List) == 0 {
+		return false
+	}
+	_, isSlice := params.List[len(params.List)-1].Type.(*ast.ArrayType)
+	return isSlice
 }
 
 // NameOrDefault returns the package's name, or else the one that its first file should have:

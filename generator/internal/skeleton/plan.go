@@ -16,9 +16,13 @@ import (
 // usedNames are the names that a skeleton and its test import or declare.
 var usedNames = []string{"context", "errors", "runtime", "testing", "queuetest", "t", "q", "body", "err"}
 
+// parameterNames are the names that a skeleton's method declares, and that would hide an import in its body.
+var parameterNames = []string{"h", "ctx", "tx", "msg", "d"}
+
 // A planner decides which methods each queue's handler lacks, and which type gets them.
 type planner struct {
 	target Target
+	queues []*spec.Queue // all those of the spec
 	// generated holds the names that the generated file declares in the target's package.
 	generated gonames.Scope
 	// queueOfType holds the types that are named after a queue, or are asserted to be its handler.
@@ -30,6 +34,7 @@ type planner struct {
 func newPlanner(s *spec.Spec, target Target) *planner {
 	p := &planner{
 		target:          target,
+		queues:          s.Queues,
 		queueOfType:     map[string]*spec.Queue{},
 		typesWithMethod: map[string][]string{},
 		testNames:       gopackage.TestNames(target.Package.Dir),
@@ -69,7 +74,7 @@ func candidateName(q *spec.Queue, n int) string {
 	return base + "Worker" + strconv.Itoa(n)
 }
 
-// plan returns the data for a queue's skeleton. Its Messages are empty if no method is missing.
+// plan returns the data for a queue's skeleton. Its Messages and Adapters are empty if no method is missing.
 func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 	pkg := p.target.Package
 	data := templates.HandlerData{
@@ -78,6 +83,7 @@ func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 		GoName:   gonames.Queue(q).Base,
 		External: q.Consumer.External,
 		Hold:     q.Consumer.HoldInDoubt,
+		Batch:    q.Consumer.Batch,
 	}
 	data.NewSender, data.SendRaw = gonames.Queue(q).NewProducer, gonames.SendRaw
 	if q.Topic != nil {
@@ -88,6 +94,10 @@ func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 	}
 	data.Import, data.Qualifier = p.generatedImport()
 
+	_, missing := p.findMethods(q)
+	for _, r := range missing {
+		data.Adapters = append(data.Adapters, p.addAdapters(q, r.Message, data.Qualifier)...)
+	}
 	handler, missing := p.findMethods(q)
 	if len(missing) == 0 {
 		return data
@@ -100,7 +110,7 @@ func (p *planner) plan(q *spec.Queue) templates.HandlerData {
 	if handler == "" {
 		handler, isNew = p.chooseHandlerType(q)
 	}
-	var existingMethods map[string]int
+	var existingMethods map[string]gopackage.Method
 	if isNew {
 		pkg.Declared[handler] = "a skeleton"
 		p.queueOfType[handler] = q
@@ -127,7 +137,8 @@ func (p *planner) generatedImport() (line, qualifier string) {
 		return "", ""
 	}
 	name := target.ImportName
-	for types.Universe.Lookup(name) != nil || target.Package.Declared[name] != "" || slices.Contains(usedNames, name) {
+	reserved := slices.Concat(usedNames, parameterNames)
+	for types.Universe.Lookup(name) != nil || target.Package.Declared[name] != "" || slices.Contains(reserved, name) {
 		name += "gen"
 	}
 	line = strconv.Quote(target.ImportPath)
@@ -142,16 +153,12 @@ func (p *planner) generatedImport() (line, qualifier string) {
 //
 // A method counts on any type, as the handler may embed that type, unless the type is another queue's.
 func (p *planner) findMethods(q *spec.Queue) (handler string, missing []*spec.Route) {
-	paramCount := 4 // ctx, tx, msg, d
-	if q.Consumer.External {
-		paramCount = 3 // ctx, msg, d
-	}
 	for _, r := range q.Routes {
-		method := gonames.Message(r.Message).Handle
+		method := gonames.Message(r.Message).HandlerMethod(q.Consumer)
 		found := false
 		for _, name := range p.typesWithMethod[method] {
 			owner := p.queueOfType[name]
-			signatureFits := p.target.Package.Types[name].Methods[method] == paramCount
+			signatureFits := fits(p.target.Package.Types[name].Methods[method], q.Consumer)
 			if owner == q || owner == nil && signatureFits {
 				found = true
 				if handler == "" || owner == q {
@@ -164,6 +171,16 @@ func (p *planner) findMethods(q *spec.Queue) (handler string, missing []*spec.Ro
 		}
 	}
 	return handler, missing
+}
+
+// fits reports whether m has the parameters of a method that c needs. The name alone does not tell: HandleOrderBatch
+// can be for a batch of Order, or for one OrderBatch.
+func fits(m gopackage.Method, c *spec.Consumer) bool {
+	params := 4 // ctx, tx, msg, d
+	if c.External {
+		params = 3 // ctx, msg, d
+	}
+	return m.Params == params && m.TakesSlice == c.Batch
 }
 
 // chooseHandlerType returns the first candidate name that is either a handler already or still free.

@@ -32,13 +32,13 @@ type Target struct {
 }
 
 // Files returns a skeleton for each of queues whose handler lacks a method, each with its test. It
-// adds the types that it declares to the target's package.
+// adds the types and adapters that it declares to the target's package.
 func Files(s *spec.Spec, queues []*spec.Queue, target Target) ([]File, error) {
 	p := newPlanner(s, target)
 	var files []File
 	for _, q := range queues {
 		data := p.plan(q)
-		if len(data.Messages) == 0 {
+		if len(data.Messages) == 0 && len(data.Adapters) == 0 {
 			continue
 		}
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/qgen-go/qgen/generator/internal/gonames"
+	"github.com/qgen-go/qgen/generator/internal/gopackage"
 	"github.com/qgen-go/qgen/generator/internal/sample"
 	"github.com/qgen-go/qgen/generator/internal/spec"
 	"github.com/qgen-go/qgen/templates"
@@ -13,9 +14,9 @@ import (
 
 // handlesAll reports whether a type with the existing methods, and new ones for the added routes,
 // handles every message of q. Only then can a test make the handler with new(T).
-func handlesAll(q *spec.Queue, existing map[string]int, added []*spec.Route) bool {
+func handlesAll(q *spec.Queue, existing map[string]gopackage.Method, added []*spec.Route) bool {
 	for _, r := range q.Routes {
-		_, exists := existing[gonames.Message(r.Message).Handle]
+		_, exists := existing[gonames.Message(r.Message).HandlerMethod(q.Consumer)]
 		if !exists && !slices.Contains(added, r) {
 			return false
 		}

@@ -10,6 +10,14 @@ const (
 	defaultBatchHandlerSize = 100
 )
 
+// MaxCallSize returns how many messages one call of the handler can get.
+func (c *Consumer) MaxCallSize() int {
+	if !c.Batch || c.RateInterval > 0 {
+		return 1
+	}
+	return c.MaxBatchSize
+}
+
 func isTrue(setting *bool) bool { return setting != nil && *setting }
 
 // sharesTransactions reports whether doc turns on batch or group_commit.

@@ -79,6 +79,8 @@ func missingKeyHint(docType reflect.Type, key string) string {
 
 // foreignKeys maps keys that people know from other formats to those of a spec.
 var foreignKeys = map[string]string{
+	"batched":         "batch",
+	"batching":        "batch",
 	"batch_size":      "max_batch_size",
 	"cancelable":      "cancellable",
 	"circuit_breaker": "breaker",

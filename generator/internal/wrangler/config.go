@@ -164,6 +164,12 @@ func Instructions(s View) string {
 	if needsPaidPlan {
 		text += "On the Free plan, set retention: 24h in the spec first; Cloudflare refuses a longer one.\n"
 	}
+	for _, q := range s.Queues {
+		if q.Consumer != nil && q.Consumer.MaxBatchSize > driver.MaxBatchCount {
+			text += fmt.Sprintf("The queue %s gets batches of %d, not %d: Cloudflare allows no more.\n",
+				q.Name, driver.MaxBatchCount, q.Consumer.MaxBatchSize)
+		}
+	}
 	for _, q := range s.Elsewhere {
 		text += "The queue " + q.Name + " has order_by, so it is left out: this Worker cannot send to it"
 		if q.Topic != nil {
