@@ -58,6 +58,7 @@ func dialect() sqlstore.Dialect {
 				SELECT seq, receipt, due_at FROM sent WHERE receipt IS NOT NULL
 				ON CONFLICT (seq) DO UPDATE SET cancel_id = excluded.cancel_id, due_at = excluded.due_at
 			) SELECT pg_notify('` + channel + `', ?)`),
+			HasArrays:  true,
 			Poll:       100 * time.Millisecond,
 			WriteCheck: queue.RemoteWriteCheck,
 			LeaseGrace: queue.RemoteLeaseGrace,

@@ -74,8 +74,12 @@ var _ interface {
 // Pool returns the database, for the application's own tables.
 func (s *Store) Pool() *sqlx.DB { return s.pool }
 
-// Disconnect closes the lease connection of a store that is being closed, even while a Run uses it.
-func Disconnect(s *Store) { s.db.Leases().Close() }
+// Disconnect is for a store that is being closed. It tells other processes of the latest sends, and closes the lease
+// connection, even while a Run uses it.
+func Disconnect(s *Store) {
+	s.messages.Close()
+	s.db.Leases().Close()
+}
 
 // BrokerID implements [driver.Identified].
 func (s *Store) BrokerID() string {

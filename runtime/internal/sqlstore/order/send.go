@@ -26,19 +26,20 @@ func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.
 	}
 	defer done()
 
+	announcements := t.messages.NewAnnouncements()
+	defer announcements.Schedule()
+
 	var written sent
 	err = t.db.WriteAtomically(ctx, func(r sqldb.Runner) (err error) {
-		written, err = t.write(r.Context, TxOf(r.Conn), route, batches)
+		tx := TxOf(r.Conn)
+		tx.Announcements = announcements
+		written, err = t.write(r.Context, tx, route, batches)
 		if err != nil {
 			return err
 		}
 		// This transaction is about to commit, so it can lock the keys without holding up an ack.
 		for _, w := range written.waiting {
-			k, err := t.lockKeys(r, w.lanes, w.orderKeys)
-			if err != nil {
-				return err
-			}
-			if err := k.advanceAndAnnounce(); err != nil {
+			if err := t.advanceSent(r, w, announcements); err != nil {
 				return err
 			}
 		}
@@ -50,6 +51,19 @@ func (t *Tables) Send(ctx context.Context, route driver.Route, batches []driver.
 		t.messages.Notify(w.lanes.home)
 	}
 	return err
+}
+
+// advanceSent locks and advances the keys that a send has written to, and announces a message that has become due.
+func (t *Tables) advanceSent(r sqldb.Runner, w waitingKeys, announcements *queue.Announcements) error {
+	k, err := t.lockKeys(r, w.lanes, w.orderKeys)
+	if err != nil {
+		return err
+	}
+	moved, err := k.advance()
+	if err != nil || !moved || announcements.Postpone(w.lanes.home) {
+		return err
+	}
+	return t.messages.Announce(r, w.lanes.home)
 }
 
 // SendIn sends batches, with or without order keys, in a transaction that somebody else commits. It returns

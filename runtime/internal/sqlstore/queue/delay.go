@@ -1,9 +1,7 @@
 package queue
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,8 +73,12 @@ func (t *Table) insertWithDelays(
 	if cancellable {
 		return t.config.Dialect.Indexer.insert(ctx, t, tx, inserts)
 	}
+	var wrapper string
+	if t.mustAnnounce(tx, lane) {
+		wrapper = t.config.Dialect.Notify
+	}
 	for _, insert := range inserts {
-		if err := t.execAnnounced(ctx, tx, insert, t.config.Dialect.Notify); err != nil {
+		if err := t.execAnnounced(ctx, tx, insert, wrapper); err != nil {
 			return err
 		}
 	}
@@ -88,7 +90,7 @@ func (t *Table) newDelayedInsert(
 ) delayedInsert {
 	insert := delayedInsert{query: t.onClock(lane, insertDelayed+sqldb.Rows(delayedRow, len(batch))), lane: lane}
 	for _, m := range batch {
-		row := delayedMessage{id: cmp.Or(m.ID, rand.Text()), at: millisOf(m.At), delay: sqldb.Millis(m.Delay)}
+		row := delayedMessage{id: idOf(m), at: millisOf(m.At), delay: sqldb.Millis(m.Delay)}
 		var receipt any
 		if hasCancelKey(m) {
 			row.cancelID = cancelID(lane, q.Name, m.CancelKey)

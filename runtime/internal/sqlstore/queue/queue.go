@@ -11,6 +11,7 @@ package queue
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -33,6 +34,8 @@ type Dialect struct {
 	Indexer Indexer
 	// Notify, if set, wraps an INSERT of messages (%s) so that it announces their lane (?) to other processes.
 	Notify string
+	// HasArrays says that the database has PostgreSQL's arrays, with which one statement inserts a batch of any size.
+	HasArrays bool
 
 	// Poll is how often an idle consumer checks for messages from other processes.
 	Poll time.Duration
@@ -75,7 +78,8 @@ type Table struct {
 	db     *sqldb.DB
 	config Config
 
-	insertOne string // the statement that inserts one message, which is what most sends do
+	inserts   sync.Map   // the finished SQL for each insertShape that has been used
+	announcer *announcer // nil without [Dialect.Notify]
 
 	clocks         sync.Map                  // by lane; see [Table.SetOutboxClock]
 	lastEntryCheck atomic.Pointer[time.Time] // see [Table.deleteForgottenEntries]
@@ -84,7 +88,11 @@ type Table struct {
 // New returns the table of messages in db.
 func New(db *sqldb.DB, config Config) *Table {
 	t := &Table{db: db, config: config}
-	t.insertOne = t.insertStatement(1)
+	if config.Dialect.Notify != "" {
+		t.announcer = newAnnouncer(func(ctx context.Context, lane string) error {
+			return db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error { return t.Announce(r, lane) })
+		})
+	}
 	return t
 }
 

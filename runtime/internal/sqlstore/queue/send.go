@@ -3,30 +3,25 @@ package queue
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/qgen-go/qgen/internal/split"
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-const (
-	insertColumns = "(id, lane, queue, retention_seconds, header, body, sent_at, due_at)"
-	insertRow     = "(?, ?, ?, ?, ?, ?, {now}, {now} + ?)"
-	argsPerRow    = 7
-
-	// InsertInto starts a statement that sends the rows of a SELECT as messages.
-	InsertInto = "INSERT INTO qgen_messages " + insertColumns
-)
-
 // Send implements [driver.Sender].
 func (t *Table) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	defer t.Notify(t.Lane(driver.Route{}, q.Name))
-	insert := func(r sqldb.Runner) error { return t.InsertIn(r.Context, TxOf(r.Conn), driver.Route{}, q, batch) }
+	announcements := t.NewAnnouncements()
+	defer announcements.Schedule()
+
+	insert := func(r sqldb.Runner) error {
+		tx := TxOf(r.Conn)
+		tx.Announcements = announcements
+		return t.InsertIn(r.Context, tx, driver.Route{}, q, batch)
+	}
 	if slices.ContainsFunc(batch, hasCancelKey) {
 		return t.db.WriteAtomically(ctx, insert) // A message without its entry could not be cancelled.
 	}
@@ -43,7 +38,7 @@ func (t *Table) InsertIn(
 	if slices.ContainsFunc(batch, isDelayed) {
 		return t.insertWithDelays(ctx, tx, route, q, batch)
 	}
-	return t.insert(ctx, tx.Exec, t.Lane(route, q.Name), route, q, batch)
+	return t.insert(ctx, tx, t.Lane(route, q.Name), route, q, batch)
 }
 
 // Insert is like [Table.InsertIn], for a caller that can run no query.
@@ -57,34 +52,26 @@ func (t *Table) Insert(
 func (t *Table) InsertInLane(
 	ctx context.Context, exec ExecFunc, lane string, q driver.Queue, batch []driver.Outgoing,
 ) error {
-	return t.insert(ctx, exec, lane, driver.Route{}, q, batch)
+	return t.insert(ctx, Tx{Exec: exec}, lane, driver.Route{}, q, batch)
 }
 
 func (t *Table) insert(
-	ctx context.Context, exec ExecFunc, lane string, route driver.Route, q driver.Queue, batch []driver.Outgoing,
+	ctx context.Context, tx Tx, lane string, route driver.Route, q driver.Queue, batch []driver.Outgoing,
 ) error {
-	retention := int64(q.Retention / time.Second)
+	announces := t.mustAnnounce(tx, lane)
 	sizeOf := func(m driver.Outgoing) int { return len(m.Body) }
 	for chunk := range split.Within(batch, t.maxRows(argsPerRow), driver.MaxBatchBytes, sizeOf) {
-		args := make([]any, 0, len(chunk)*argsPerRow+1)
-		for _, m := range chunk {
-			id := cmp.Or(m.ID, rand.Text())
-			header := EncodeHeader(route, m.Header)
-			args = append(args, id, lane, q.Name, retention, header, sqldb.Blob(m.Body), sqldb.Millis(m.Delay))
-		}
-		if t.config.Dialect.Notify != "" {
-			args = append(args, lane)
-		}
-
-		query := t.insertOne
-		if len(chunk) > 1 {
-			query = t.insertStatement(len(chunk))
-		}
-		if _, err := exec(ctx, query, args...); err != nil {
+		query, args := t.newInsert(lane, route, q, chunk, announces)
+		if _, err := tx.Exec(ctx, query, args...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// mustAnnounce reports whether an insert in tx has to announce its lane to other processes.
+func (t *Table) mustAnnounce(tx Tx, lane string) bool {
+	return t.config.Dialect.Notify != "" && !tx.Announcements.Postpone(lane)
 }
 
 // maxRows returns how many messages one statement may insert.
@@ -93,15 +80,6 @@ func (t *Table) maxRows(argsPerRow int) int {
 		return maxArgs / argsPerRow
 	}
 	return driver.MaxBatchCount
-}
-
-// insertStatement returns the finished SQL that inserts a number of messages.
-func (t *Table) insertStatement(rows int) string {
-	query := "INSERT INTO {qualifier}qgen_messages " + insertColumns + " VALUES " + sqldb.Rows(insertRow, rows)
-	if notify := t.config.Dialect.Notify; notify != "" {
-		query = fmt.Sprintf(notify, query)
-	}
-	return t.Qualify(query)
 }
 
 // Qualify returns the finished SQL for a statement of a send, which has {qualifier} before the name of its table.

@@ -17,6 +17,8 @@ type Tx struct {
 	Each func(ctx context.Context, query string, args, dest []any, onRow func()) error
 	// Conn identifies a transaction that goroutines may share. Otherwise it is nil.
 	Conn sqldb.Conn
+	// Announcements is set if the transaction is a send's own. If it is nil, each insert announces its lane.
+	Announcements *Announcements
 }
 
 // TxOf returns the [Tx] for a transaction of package sql.
