@@ -24,7 +24,7 @@ import (
 // The package's files have these jobs:
 //
 //   - send.go, publish.go and delayed.go send messages.
-//   - subscription.go, pull.go and window.go fetch them, and message.go converts them.
+//   - subscription.go, pull.go, buffer.go and window.go fetch them, and message.go converts them.
 //   - settle.go, handback.go and epoch.go extend and settle deliveries.
 //   - streams.go and settings.go create and check streams and consumers. audit.go repairs a consumer after a crash.
 //   - connection.go and api.go make requests, and errors.go says what kind of failure an error is.
@@ -49,6 +49,7 @@ type Broker struct {
 
 var (
 	_ driver.Broker         = (*Broker)(nil)
+	_ driver.BulkBroker     = (*Broker)(nil)
 	_ driver.Checker        = (*Broker)(nil)
 	_ driver.Identified     = (*Broker)(nil)
 	_ driver.ServiceWatcher = (*Broker)(nil)
@@ -57,6 +58,9 @@ var (
 
 // KeepsHeaders implements [driver.HeaderKeeper]. A message that is too large with its headers is rejected.
 func (*Broker) KeepsHeaders() {}
+
+// FetchesInBulk implements [driver.BulkBroker].
+func (*Broker) FetchesInBulk() {}
 
 // An Option changes how a broker is opened.
 type Option func(*Broker)

@@ -1,7 +1,6 @@
 package jetstream
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -44,6 +43,8 @@ type receipt struct {
 
 func receiptOf(m *driver.Message) *receipt { return m.Receipt.(*receipt) }
 
+func wasRenewed(m *driver.Message) bool { return receiptOf(m).renewed }
+
 // toNATS returns the message to publish for m, without a subject.
 func toNATS(m driver.Outgoing) *nats.Msg {
 	msg := &nats.Msg{Data: m.Body, Header: natsHeader(m.Header)}
@@ -58,13 +59,15 @@ var validID = regexp.MustCompile(`^[!-~]{1,100}$`)
 // fromNATS converts a delivery. Where qgen's headers are valid, they replace the server's own id and timestamp.
 func fromNATS(m *nats.Msg, meta *nats.MsgMetadata, e epoch) *driver.Message {
 	msg := &driver.Message{
-		// A stream that is deleted and recreated repeats its sequence numbers, but not its timestamps.
-		ID:        fmt.Sprintf("%d-%d", meta.Timestamp.UnixNano(), meta.Sequence.Stream),
+		ID:        idOf(meta),
 		Body:      m.Data,
 		Header:    senderHeader(m.Header),
 		Attempt:   int(meta.NumDelivered),
 		Timestamp: meta.Timestamp.UTC(),
 		Receipt:   &receipt{reply: m.Reply, seq: meta.Sequence.Stream, stored: meta.Timestamp, epoch: e},
+	}
+	if len(m.Header) == 0 {
+		return msg
 	}
 	if id := m.Header.Get(headerID); validID.MatchString(id) {
 		msg.ID = id
@@ -76,6 +79,13 @@ func fromNATS(m *nats.Msg, meta *nats.MsgMetadata, e epoch) *driver.Message {
 		msg.Timestamp = sent
 	}
 	return msg
+}
+
+// idOf returns the id of a stored message. A stream that is deleted and recreated repeats its sequence numbers, but
+// not its timestamps.
+func idOf(meta *nats.MsgMetadata) string {
+	id := strconv.AppendInt(make([]byte, 0, 48), meta.Timestamp.UnixNano(), 10)
+	return string(strconv.AppendUint(append(id, '-'), meta.Sequence.Stream, 10))
 }
 
 // headerSize returns the bytes that h takes on the wire, or 0 if it is empty or cannot be sent.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -22,6 +23,10 @@ import (
 // pullWait is the longest that the server holds a pull for which it has no message.
 const pullWait = time.Second
 
+// maxPendingPause is how long a fetch that has messages waits for another, if the consumer has a max ack pending. At
+// that limit the server stops answering a pull, and does not end it.
+const maxPendingPause = 10 * time.Millisecond
+
 // pullExpiry returns a random time below pullWait. On version 2.9, a redelivery that is due just as a pull expires is
 // counted but not sent. Leases and delays are mostly whole seconds, so that would often happen to one-second pulls.
 func pullExpiry() time.Duration { return pullWait*6/10 + rand.N(pullWait*3/10) }
@@ -37,13 +42,13 @@ type puller struct {
 	prefix  string // A pull's reply subject is this, followed by the pull's number.
 	inbox   *nats.Subscription
 	extend  func(context.Context, []*driver.Message) error
-	arrival chan struct{} // signals that a message has arrived
+	arrival chan struct{} // signals that a message has arrived in the empty buffer
 
 	mu          sync.Mutex
 	latest      *pull
 	window      window
-	buffer      []*driver.Message // messages that have arrived and are not fetched yet
-	extendTimer *time.Timer       // set while the buffer may have messages
+	buffer      buffer
+	extendTimer *time.Timer // set while the buffer may have messages
 	closed      bool
 }
 
@@ -54,9 +59,12 @@ type pull struct {
 	epoch   epoch
 	ackWait time.Duration // the length of a lease
 	sent    time.Time
+	// mayStall says that the consumer has a max ack pending, so the server may stop answering without a word.
+	mayStall bool
 
-	count        int // how many messages have arrived
-	bytes        int // their total size
+	count        int  // how many messages have arrived
+	bytes        int  // their total size
+	hasMore      bool // whether the stream had further messages when the server sent the latest
 	stopWatching func()
 	done         chan struct{} // closed when the pull has ended
 	err          error
@@ -65,8 +73,8 @@ type pull struct {
 // A pullRequest is the JSON body of a pull.
 type pullRequest struct {
 	Batch   int           `json:"batch"`
-	Expires time.Duration `json:"expires"`
-	// NoWait, together with Expires, makes the server wait for the first message, but not for more.
+	Expires time.Duration `json:"expires,omitempty"`
+	// NoWait makes the server send only the messages that it has. With Expires, it still waits for the first.
 	NoWait   bool `json:"no_wait,omitempty"`
 	MaxBytes int  `json:"max_bytes,omitempty"`
 }
@@ -112,8 +120,33 @@ func (p *puller) inFlight() *pull {
 	return p.latest
 }
 
-// start sends a pull for at most limit messages.
-func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch) (*pull, error) {
+// A demand is what a fetch wants of a pull.
+type demand struct {
+	count, bytes int  // the most that the fetch can take
+	meanSize     int  // of the stream's messages
+	atOnce       bool // whether the server must not wait for a message
+}
+
+// newRequest returns the request for as much of d as the link and the consumer allow.
+func newRequest(d demand, w window, c *jetstream.ConsumerConfig, canLimitBytes bool) pullRequest {
+	w.bytes = min(w.bytes, d.bytes)
+	r := pullRequest{Batch: atMost(atMost(w.count(d.count, d.meanSize), c.MaxRequestBatch), c.MaxAckPending)}
+	if !d.atOnce {
+		r.Expires = atMost(pullExpiry(), c.MaxRequestExpires)
+	}
+	r.NoWait = r.Batch > 1 || d.atOnce // Without it, a single message is taken whatever its size.
+
+	switch {
+	case !canLimitBytes:
+		r.Batch = min(r.Batch, driver.MaxBatchCount) // The next messages may be far larger than those before.
+	case r.NoWait:
+		r.MaxBytes = atMost(w.bytes, c.MaxRequestMaxBytes)
+	}
+	return r
+}
+
+// start sends a pull.
+func (p *puller) start(d demand, c *jetstream.ConsumerConfig, e epoch) (*pull, error) {
 	if err := p.conn.checkConnected(); err != nil {
 		return nil, err
 	}
@@ -121,14 +154,13 @@ func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch
 	canLimitBytes := p.conn.serverAtLeast(2, 12)
 
 	p.mu.Lock()
-	next := &pull{epoch: e, ackWait: c.AckWait, sent: time.Now(), done: make(chan struct{})}
-	next.request.Batch = p.window.count(limit, meanSize)
-	next.request.Expires = atMost(pullExpiry(), c.MaxRequestExpires)
-	if next.request.Batch > 1 { // A single message is taken whatever its size.
-		next.request.NoWait = true
-		if canLimitBytes {
-			next.request.MaxBytes = atMost(p.window.bytes, c.MaxRequestMaxBytes)
-		}
+	next := &pull{
+		request:  newRequest(d, p.window, c, canLimitBytes),
+		epoch:    e,
+		ackWait:  c.AckWait,
+		sent:     time.Now(),
+		mayStall: c.MaxAckPending > 0,
+		done:     make(chan struct{}),
 	}
 	if p.latest != nil {
 		next.number = p.latest.number + 1
@@ -136,7 +168,7 @@ func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch
 	// The pull outlives the Fetch that starts it, so it is watched without that call's context.
 	watched, stop := p.conn.watch(context.Background(), request{
 		subject:    p.subject,
-		bytes:      max(p.window.messageSize, meanSize),
+		bytes:      max(p.window.messageSize, d.meanSize),
 		serverWait: pullWait,
 		timeout:    pullWait,
 	})
@@ -157,7 +189,7 @@ func (p *puller) start(limit, meanSize int, c *jetstream.ConsumerConfig, e epoch
 	return next, nil
 }
 
-// atMost applies a limit of the server's, for which 0 means none.
+// atMost applies a limit of the server's, for which 0 or less means none.
 func atMost[T int | time.Duration](value, limit T) T {
 	if limit > 0 {
 		return min(value, limit)
@@ -216,18 +248,21 @@ func (p *puller) receive(m *nats.Msg) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.buffer = append(p.buffer, msg)
+	p.buffer.add(msg)
 	if p.extendTimer == nil {
 		p.extendTimer = time.AfterFunc(current.ackWait/4, p.extendBuffered)
 	}
 	current.count++
 	current.bytes += m.Size()
+	current.hasMore = meta.NumPending > 0
 	if current.isFull() {
 		p.endLocked(current, nil)
 	}
-	select {
-	case p.arrival <- struct{}{}:
-	default:
+	if len(p.buffer.msgs) == 1 {
+		select {
+		case p.arrival <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -259,7 +294,7 @@ func statusError(status, description string) error {
 // extendBuffered extends the leases of the messages in the buffer, and runs again for as long as there are any.
 func (p *puller) extendBuffered() {
 	p.mu.Lock()
-	msgs := slices.Clone(p.buffer)
+	msgs := slices.Clone(p.buffer.msgs)
 	if len(msgs) == 0 || p.closed {
 		p.extendTimer = nil
 		p.mu.Unlock()
@@ -274,18 +309,31 @@ func (p *puller) extendBuffered() {
 func (p *puller) buffered() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.buffer)
+	return len(p.buffer.msgs)
 }
 
-// take removes at most limit messages from the buffer. The caller extends their leases from then on.
+// take removes as many messages from the buffer as one fetch may return. The caller extends their leases from then on.
 func (p *puller) take(limit int) []*driver.Message {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	n := min(limit, len(p.buffer))
-	taken := slices.Clone(p.buffer[:n])
-	p.buffer = slices.Delete(p.buffer, 0, n)
-	return taken
+	return p.buffer.take(limit, driver.MaxBulkBytes)
 }
+
+// shortfall returns what the buffer lacks for a fetch of limit messages, after the given pull. It reports false if
+// another pull should not ask for that now.
+func (p *puller) shortfall(last *pull, limit int) (demand, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d := demand{count: limit - len(p.buffer.msgs), bytes: driver.MaxBulkBytes - p.buffer.bytes, atOnce: true}
+	hasRoom := d.count > 0 && d.bytes >= p.window.messageSize
+	wouldBringMore := last.ended() && last.err == nil && last.hasMore && !last.mayStall
+	// A pull could overtake the renewal of an expired lease, and the server would deliver that message again.
+	isSafe := !slices.ContainsFunc(p.buffer.msgs, wasRenewed)
+	return d, hasRoom && wouldBringMore && isSafe && p.buffer.age() < last.patience()
+}
+
+// patience returns how long a message that has arrived waits for others.
+func (p *pull) patience() time.Duration { return min(pullWait, p.ackWait/8) }
 
 // await waits until a pull has ended, and returns its error. It returns earlier if the buffer has messages and the
 // rest are slow to arrive, or a little while after ctx has ended.
@@ -299,21 +347,37 @@ func (p *puller) await(ctx context.Context, current *pull) error {
 	})
 	defer stop()
 
-	var slow <-chan time.Time
+	var slow, stalled <-chan time.Time
+	var seen int // how many messages the buffer had when the timer stalled was set
 	for {
 		if slow == nil && p.buffered() > 0 {
-			slow = time.After(min(pullWait, current.ackWait/8))
+			slow = time.After(current.patience() - p.bufferAge())
+		}
+		if stalled == nil && slow != nil && current.mayStall {
+			seen = p.buffered()
+			stalled = time.After(maxPendingPause)
 		}
 		select {
 		case <-current.done:
 			return current.err
 		case <-p.arrival:
+		case <-stalled:
+			if p.buffered() == seen {
+				return nil
+			}
+			stalled = nil
 		case <-slow:
 			return nil
 		case <-grace.Done():
 			return nil
 		}
 	}
+}
+
+func (p *puller) bufferAge() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.buffer.age()
 }
 
 // close waits for a pull that is in flight until ctx ends, and returns the messages that are left in the buffer.
@@ -328,7 +392,7 @@ func (p *puller) close(ctx context.Context) []*driver.Message {
 	_ = p.inbox.Unsubscribe() // This fails only if the connection or the inbox is closed.
 
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.closed = true
-	p.mu.Unlock()
-	return p.take(p.buffered())
+	return p.buffer.take(math.MaxInt, math.MaxInt)
 }

@@ -93,7 +93,8 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 		if ctx.Err() != nil && (current == nil || emptyPulls > 0) {
 			return nil, ctx.Err()
 		}
-		if current == nil {
+		isOwnPull := current == nil
+		if isOwnPull {
 			started, err := s.startPull(ctx, limit, emptyPulls)
 			if err != nil {
 				return nil, mark(err)
@@ -102,6 +103,10 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 		}
 
 		err := s.puller.await(ctx, current)
+		// An earlier call's pull is not followed up. On a slow link, each call would leave one, and no audit would run.
+		if err == nil && isOwnPull && limit > driver.MaxBatchCount {
+			err = s.fill(ctx, current, limit)
+		}
 		s.pullFailed = err != nil
 		if s.puller.buffered() > 0 {
 			return s.take(ctx, limit), nil
@@ -110,6 +115,26 @@ func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message,
 			return nil, s.consumerError(err)
 		}
 	}
+}
+
+// fill follows a pull with others, for as long as the stream has messages ready and the batch has room for them.
+func (s *subscription) fill(ctx context.Context, last *pull, limit int) error {
+	for ctx.Err() == nil && last.epoch == s.epoch() {
+		rest, ok := s.puller.shortfall(last, limit)
+		if !ok {
+			break
+		}
+		rest.meanSize = s.stream.Load().meanSize
+		next, err := s.puller.start(rest, s.config.Load(), last.epoch)
+		if err != nil {
+			return err
+		}
+		if err := s.puller.await(ctx, next); err != nil {
+			return err
+		}
+		last = next
+	}
+	return nil
 }
 
 // lockFetch takes fetchLock, and reports false if ctx ends first. It takes a lock that is free even if ctx has
@@ -147,7 +172,8 @@ func (s *subscription) startPull(ctx context.Context, limit, emptyPulls int) (*p
 		// The queue is idle, or its next message is too large for a batch. Either way that message's size is unknown.
 		limit = 1
 	}
-	started, err := s.puller.start(limit, s.stream.Load().meanSize, s.config.Load(), s.epoch())
+	wanted := demand{count: limit, bytes: driver.MaxBulkBytes, meanSize: s.stream.Load().meanSize}
+	started, err := s.puller.start(wanted, s.config.Load(), s.epoch())
 	s.pullFailed = err != nil
 	return started, err
 }
@@ -159,7 +185,6 @@ func (s *subscription) take(ctx context.Context, limit int) []*driver.Message {
 	// The server reads ack messages and pulls separately. If the next pull overtook the renewal of an expired lease,
 	// the server would deliver that message again. So wait for one round trip. If it fails, the only harm is that
 	// extra delivery.
-	wasRenewed := func(m *driver.Message) bool { return receiptOf(m).renewed }
 	if s.puller.inFlight() == nil && slices.ContainsFunc(msgs, wasRenewed) {
 		ctx, cancel := context.WithTimeout(ctx, s.lease/4)
 		defer cancel()

@@ -1,12 +1,17 @@
 package jetstream
 
-import "time"
+import (
+	"time"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+)
 
 const (
 	minWindow   = 32 << 10
 	firstWindow = 256 << 10
-	// maxWindow is well below the 64 MB that a server buffers for a client before it cuts the connection.
-	maxWindow = 8 << 20
+	// maxWindow is what one fetch may return. It is well below the 64 MB that a server buffers for a client before it
+	// cuts the connection.
+	maxWindow = driver.MaxBulkBytes
 )
 
 // A window sizes pulls to the speed of the link. The lease of a message starts when the server sends it, and cannot

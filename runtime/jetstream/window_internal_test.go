@@ -9,7 +9,7 @@ func TestTheWindowFollowsTheSpeedOfTheLink(t *testing.T) {
 	w := window{bytes: firstWindow}
 	for _, link := range []struct{ rate, size, want int }{
 		{rate: 1e9, size: 200, want: 100},
-		{rate: 1e9, size: 1e6, want: 8},
+		{rate: 1e9, size: 1e6, want: 4},
 		{rate: 1e6, size: 1e5, want: 10},
 		{rate: 1e4, size: 1e5, want: 1},
 		{rate: 1e9, size: 1e4, want: 100},

@@ -1,0 +1,124 @@
+package jetstream_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	js "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/qgen-go/qgen/runtime/driver"
+	"github.com/qgen-go/qgen/runtime/internal/storetest"
+)
+
+// sendBacklog sends n messages to orders in batches, each message of the given size.
+func sendBacklog(t *testing.T, broker driver.Sender, n, size int) {
+	t.Helper()
+	msgs := slices.Repeat([]driver.Outgoing{{Body: make([]byte, size)}}, n)
+	for batch := range slices.Chunk(msgs, min(driver.MaxBatchCount, driver.MaxBatchBytes/size)) {
+		ok(t, broker.Send(t.Context(), orders, batch))
+	}
+}
+
+func TestABulkFetchIsFullUnderABacklog(t *testing.T) {
+	broker, prefix, client := open(t)
+	sub := subscribe(t, broker, orders, time.Hour) // The stream is empty, so the first pull is for one message.
+	sendBacklog(t, broker, 2250, 200)
+
+	first := fetch(t, sub, driver.MaxBulkCount)
+	second := fetch(t, sub, driver.MaxBulkCount)
+	rest := fetch(t, sub, driver.MaxBulkCount)
+	storetest.Equal(t, []int{len(first), len(second), len(rest)}, []int{1000, 1000, 250})
+
+	ok(t, sub.Extend(t.Context(), first))
+	settleAll(t, sub, driver.Ack, first)
+	settleAll(t, sub, driver.Ack, rest)
+	settleAll(t, sub, driver.HandBack, second)
+	again := fetch(t, sub, driver.MaxBulkCount)
+	storetest.Equal(t, len(again), len(second))
+	for i, m := range again {
+		if m.ID != second[i].ID || m.Attempt != 1 {
+			t.Fatalf("%s was handed back, and %s came at attempt %d", second[i].ID, m.ID, m.Attempt)
+		}
+	}
+	settleAll(t, sub, driver.Ack, again)
+	storetest.Eventually(t, "the stream is empty", func() bool {
+		return streamInfo(t, client, "qgen-"+prefix+"orders").State.Msgs == 0
+	})
+}
+
+func TestABulkFetchOfLargeMessagesAfterSmallOnesIsBounded(t *testing.T) {
+	broker, prefix, client := open(t)
+	sub := subscribe(t, broker, orders, time.Hour)
+	sendBacklog(t, broker, 1000, 200)
+	settleAll(t, sub, driver.Ack, fetch(t, sub, driver.MaxBulkCount))
+	const count, size = 250, 60_000
+	sendBacklog(t, broker, count, size)
+
+	for fetched := 0; fetched < count; {
+		msgs := fetch(t, sub, driver.MaxBulkCount)
+		consumer, err := client.Consumer(t.Context(), "qgen-"+prefix+"orders", "qgen")
+		ok(t, err)
+		delivered := int(consumer.CachedInfo().Delivered.Consumer) - 1000 - fetched
+		if len(msgs)*size > driver.MaxBulkBytes || delivered > driver.MaxBatchCount {
+			t.Fatalf("a fetch returned %d messages, and the server has sent %d for it", len(msgs), delivered)
+		}
+		fetched += len(msgs)
+		settleAll(t, sub, driver.Ack, msgs)
+	}
+}
+
+// createConsumer creates the stream of orders, and its consumer with the given limits.
+func createConsumer(t *testing.T, client js.JetStream, prefix string, limits js.ConsumerConfig) {
+	t.Helper()
+	stream, err := client.CreateStream(t.Context(), ordersStream(prefix))
+	ok(t, err)
+	limits.Durable = "qgen"
+	limits.AckWait = time.Hour
+	_, err = stream.CreateConsumer(t.Context(), limits)
+	ok(t, err)
+}
+
+func TestAConsumersLowerLimitsCauseNoError(t *testing.T) {
+	for name, limits := range map[string]js.ConsumerConfig{
+		"max batch":       {MaxRequestBatch: 30, MaxAckPending: -1},
+		"max ack pending": {MaxAckPending: 70},
+	} {
+		t.Run(name, func(t *testing.T) {
+			broker, prefix, client := open(t)
+			createConsumer(t, client, prefix, limits)
+			sendBacklog(t, broker, 500, 200)
+			sub := subscribe(t, broker, orders, time.Hour)
+
+			held := fetch(t, sub, 10) // While these are pending, the server cannot fill a pull for its whole limit.
+			for fetched := len(held); fetched < 500; {
+				msgs := fetch(t, sub, driver.MaxBulkCount)
+				fetched += len(msgs)
+				settleAll(t, sub, driver.Ack, msgs)
+			}
+			settleAll(t, sub, driver.Ack, held)
+			storetest.Eventually(t, "the stream is empty", func() bool {
+				return streamInfo(t, client, "qgen-"+prefix+"orders").State.Msgs == 0
+			})
+		})
+	}
+}
+
+// Its pulls come back empty while a message waits, as do those of a consumer that a crash has damaged.
+func TestAConsumerAtItsMaxAckPendingIsNotRecreated(t *testing.T) {
+	t.Parallel()
+	broker, prefix, client := open(t)
+	createConsumer(t, client, prefix, js.ConsumerConfig{MaxAckPending: 1})
+	sendBacklog(t, broker, 2, 200)
+	sub := subscribe(t, broker, orders, time.Hour)
+	held := fetch(t, sub, driver.MaxBulkCount)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second) // A repair would come after two audits.
+	defer cancel()
+	_, err := sub.Fetch(ctx, driver.MaxBulkCount)
+	wantError(t, err, context.DeadlineExceeded.Error())
+
+	settleAll(t, sub, driver.Ack, held)
+	drainAtFirstAttempt(t, sub, 1)
+}
