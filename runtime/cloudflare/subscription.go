@@ -122,6 +122,7 @@ func (s *subscription) pull(ctx context.Context, from source, limit int) ([]*dri
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(pullGrace, cancel) })
 	defer stop()
 
+	limit = min(limit, driver.MaxBatchCount) // The API refuses a larger batch.
 	r := request{
 		path:       "/messages/pull",
 		body:       map[string]any{"batch_size": limit, "visibility_timeout_ms": from.lease.Milliseconds()},
