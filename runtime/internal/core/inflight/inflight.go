@@ -129,9 +129,16 @@ func (t *Tracker) setFetching(fetching bool) {
 func (t *Tracker) Prefetched() []*driver.Message {
 	ended, cancel := context.WithCancel(t.Phases.Stop)
 	cancel()
-	batch, _ := t.Subscription.Fetch(ended, t.maxCount()) // An error says that there are none.
-	t.track(batch)
-	return batch
+	var all []*driver.Message
+	for len(all) < t.maxCount() { // A fetch that reaches its limit in bytes leaves messages for another.
+		batch, _ := t.Subscription.Fetch(ended, t.maxCount()-len(all)) // An error says that there are none.
+		if len(batch) == 0 {
+			break
+		}
+		t.track(batch)
+		all = append(all, batch...)
+	}
+	return all
 }
 
 func (t *Tracker) track(batch []*driver.Message) {
