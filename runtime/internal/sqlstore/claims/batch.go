@@ -112,18 +112,18 @@ func (batch *Batch) insertEach() error {
 // InsertFromArrays is the [BatchInserter] for PostgreSQL. One statement takes an array for each
 // column, and returns the keys that were new.
 func InsertFromArrays(batch *Batch) error {
-	var keys, fingerprints, messageIDs textArray
+	var keys, fingerprints, messageIDs sqldb.Array
 	for _, b := range batch.bids {
 		batch.members[b.Key].Lost = true // until the statement returns its key
-		keys.add(b.Key)
-		fingerprints.add(b.Fingerprint)
-		messageIDs.add(b.MessageID)
+		keys.AddText(b.Key)
+		fingerprints.AddText(b.Fingerprint)
+		messageIDs.AddText(b.MessageID)
 	}
 
 	const query = insertBatchInto + " SELECT " + doneValues + `, ?, ?, *
 		FROM unnest(?::text[], ?::text[], ?::text[]) ON CONFLICT DO NOTHING RETURNING idempotency_key`
 	first := batch.bids[0]
-	args := []any{first.Scope, first.Queue, keys.literal(), fingerprints.literal(), messageIDs.literal()}
+	args := []any{first.Scope, first.Queue, keys.Literal(), fingerprints.Literal(), messageIDs.Literal()}
 	var key string
 	err := batch.runner.Each(query, args, []any{&key}, func() { batch.members[key].Lost = false })
 	if err != nil {
@@ -173,21 +173,3 @@ func (batch *Batch) lookUp() error {
 		*batch.members[key] = driver.Member{Lost: true, Claim: found.claim()}
 	})
 }
-
-// A textArray builds the literal of a PostgreSQL array. Every driver can pass that, as it is a string.
-// Each element is stored with a comma before it.
-type textArray []byte
-
-func (a *textArray) add(element string) {
-	*a = append(*a, ',', '"')
-	for i := range len(element) {
-		if element[i] == '"' || element[i] == '\\' {
-			*a = append(*a, '\\')
-		}
-		*a = append(*a, element[i])
-	}
-	*a = append(*a, '"')
-}
-
-// literal returns the array, which must have at least one element.
-func (a textArray) literal() string { return "{" + string(a[1:]) + "}" }
