@@ -59,14 +59,15 @@ func dialect() sqlstore.Dialect {
 		// that another open transaction has written.
 		Queue: queue.Dialect{
 			// The transaction is urgent, so that it does not wait for one of the slots that handlers use.
-			Lease:       queue.SelectThenUpdate{From: lockDue, Priority: sqldb.Urgent},
-			Update:      "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
-			Delete:      "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
-			DeleteBySeq: "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)",
-			Indexer:     queue.IndexByInsertID{},
-			Poll:        100 * time.Millisecond,
-			WriteCheck:  queue.RemoteWriteCheck,
-			LeaseGrace:  queue.RemoteLeaseGrace,
+			Lease:           queue.SelectThenUpdate{From: lockDue, Priority: sqldb.Urgent},
+			Update:          "UPDATE qgen_messages FORCE INDEX (PRIMARY)",
+			Delete:          "DELETE qgen_messages FROM qgen_messages FORCE INDEX (PRIMARY)",
+			DeleteBySeq:     "DELETE %[1]s FROM %[1]s FORCE INDEX (PRIMARY)",
+			CombinesFetches: true,
+			Indexer:         queue.IndexByInsertID{},
+			Poll:            100 * time.Millisecond,
+			WriteCheck:      queue.RemoteWriteCheck,
+			LeaseGrace:      queue.RemoteLeaseGrace,
 		},
 		Claims: claims.Dialect{
 			TableByKey:        "qgen_processed_messages FORCE INDEX (PRIMARY)",

@@ -59,6 +59,12 @@ func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.MySQL(
 
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, testserver.MySQL(b))) }
 
+func TestSettleOfSeveralFetches(t *testing.T) {
+	storetest.SettleOfSeveralFetches(t, open(t, testserver.MySQL(t)))
+}
+
+func BenchmarkDrain(b *testing.B) { storetest.Drain(b, open(b, testserver.MySQL(b))) }
+
 func TestOwnServer(t *testing.T) {
 	server := testserver.StartMySQL(t)
 	asURL := strings.NewReplacer("root@tcp(", "mysql://root@", ")", "").Replace(server.DSN)

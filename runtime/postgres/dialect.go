@@ -49,10 +49,14 @@ func dialect() sqlstore.Dialect {
 				" WHERE oid = to_regclass('qgen_messages')",
 		},
 		Queue: queue.Dialect{
-			Lease:  queue.UpdateReturning(leaseDue),
-			Update: "UPDATE qgen_messages",
-			Delete: "DELETE FROM qgen_messages",
-			Notify: "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
+			Lease:           queue.UpdateReturning(leaseDue),
+			FindFirstDue:    findFirstDue,
+			Update:          "UPDATE qgen_messages",
+			Delete:          "DELETE FROM qgen_messages",
+			UsesRanges:      true,
+			SeqInArray:      seqInArray,
+			CombinesFetches: true,
+			Notify:          "WITH sent AS (%s) SELECT pg_notify('" + channel + "', ?)",
 			Indexer: queue.IndexInSameStatement(`WITH sent AS (%s RETURNING seq, receipt, due_at), entries AS (
 				INSERT INTO {qualifier}qgen_cancellable (seq, cancel_id, due_at)
 				SELECT seq, receipt, due_at FROM sent WHERE receipt IS NOT NULL

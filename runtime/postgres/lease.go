@@ -2,24 +2,50 @@ package postgres
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/queue"
 )
 
-// lockDue locks the due messages, up to a limit.
+// The statements here must have a good plan whatever the statistics say, since a queue can grow a thousandfold before
+// it is next analyzed.
+
+// lockDue locks the due messages, up to a limit. Each size counts one byte more, so that none is zero.
 //
-// If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every dead row of the lane
-// again at each fetch. A limit that it cannot see makes it walk the index, which skips those.
-const lockDue = `SELECT seq, due_at, LENGTH(body) AS size FROM qgen_messages WHERE ` + queue.IsDue + `
+// If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every row of the lane at
+// each fetch, dead or not. A limit that it cannot see makes it walk the index.
+const lockDue = `SELECT ctid, LENGTH(body) + 1 AS size FROM qgen_messages WHERE ` + queue.IsDueFrom + `
 	ORDER BY due_at, seq LIMIT (SELECT ?::bigint) FOR UPDATE SKIP LOCKED`
 
-// leaseDue leases the first message of lockDue, and as many others as fit in [driver.MaxBulkBytes].
+// chooseFitting returns the first row of lockDue, and as many others as fit in [driver.MaxBulkBytes].
+//
+// Its own limit removes no row. It keeps the estimated cost low, as the server would compile the statement at each
+// fetch if it expected to lease a tenth of a large backlog.
+var chooseFitting = `SELECT ctid FROM (
+		SELECT ctid, size, SUM(size) OVER (ROWS UNBOUNDED PRECEDING) AS total FROM (` + lockDue + `) AS due
+	) AS measured WHERE total <= GREATEST(size, ` + strconv.Itoa(driver.MaxBulkBytes) + `)
+	LIMIT ` + strconv.Itoa(driver.MaxBulkCount)
+
+// leaseDue leases the rows of chooseFitting. It finds them by their place in the table, which their locks keep fixed.
 //
 // With IN in place of ANY, the planner may run the subquery more than once, and lease too many.
-var leaseDue = `UPDATE qgen_messages` + queue.SetLease + ` WHERE seq = ANY (ARRAY (
-		SELECT seq FROM (
-			SELECT seq, SUM(size) OVER so_far AS total, ROW_NUMBER() OVER so_far AS place FROM (` + lockDue + `) AS due
-			WINDOW so_far AS (ORDER BY due_at, seq ROWS UNBOUNDED PRECEDING)
-		) AS measured WHERE place = 1 OR total <= ` + strconv.Itoa(driver.MaxBulkBytes) + `
-	)) RETURNING ` + queue.Columns
+var leaseDue = `UPDATE qgen_messages` + withTimeReadOnce(queue.SetLease) +
+	` WHERE ctid = ANY (ARRAY (` + chooseFitting + `)) RETURNING ` + queue.Columns
+
+// withTimeReadOnce keeps the server from working out {now} again for each row.
+func withTimeReadOnce(clause string) string {
+	return strings.ReplaceAll(clause, "{now}", "(SELECT {now})")
+}
+
+// seqInArray is [queue.Dialect.SeqInArray]. The subquery hides the length of the array. For a thousand rows, the
+// planner would scan a table of a hundred thousand.
+const seqInArray = `seq = ANY ((SELECT ?::bigint[])::bigint[])`
+
+// findFirstDue is [queue.Dialect.FindFirstDue]. The clock is read after the search, as its result is on the inner side
+// of the join.
+const findFirstDue = `SELECT COALESCE(due_at, {now}), COALESCE(seq, 0), {now},
+		(EXTRACT(EPOCH FROM clock_timestamp() - statement_timestamp()) * 1000000)::bigint
+	FROM (SELECT 1) AS one LEFT JOIN (
+		SELECT due_at, seq FROM qgen_messages WHERE ` + queue.IsDueFrom + ` ORDER BY due_at, seq LIMIT 1
+	) AS head ON true`

@@ -83,6 +83,12 @@ func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.Postgr
 
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, testserver.Postgres(b))) }
 
+func TestSettleOfSeveralFetches(t *testing.T) {
+	storetest.SettleOfSeveralFetches(t, open(t, testserver.Postgres(t)))
+}
+
+func BenchmarkDrain(b *testing.B) { storetest.Drain(b, open(b, testserver.Postgres(b))) }
+
 func TestOwnServer(t *testing.T) {
 	server := testserver.StartPostgres(t)
 	for dsn, cause := range map[string]string{

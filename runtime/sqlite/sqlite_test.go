@@ -238,6 +238,12 @@ func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, tempFile(b))) }
 
 func BenchmarkBacklog(b *testing.B) { storetest.Backlog(b, open(b, tempFile(b))) }
 
+func TestSettleOfSeveralFetches(t *testing.T) {
+	storetest.SettleOfSeveralFetches(t, open(t, ":memory:"))
+}
+
+func BenchmarkDrain(b *testing.B) { storetest.Drain(b, open(b, tempFile(b))) }
+
 // Two handles on one file contend as two processes do.
 func TestRenewalsPassTheHandlersOfTwoProcesses(t *testing.T) {
 	path := tempFile(t)

@@ -42,10 +42,11 @@ func SQLite() Dialect {
 		Queue: queue.Dialect{
 			Lease: queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
 				" WHERE seq IN (SELECT seq FROM qgen_messages" + queue.WhereDue + ") RETURNING " + queue.Columns),
-			Update:  "UPDATE qgen_messages",
-			Delete:  "DELETE FROM qgen_messages",
-			Indexer: queue.IndexNewestRows{},
-			Poll:    50 * time.Millisecond,
+			Update:     "UPDATE qgen_messages",
+			Delete:     "DELETE FROM qgen_messages",
+			UsesRanges: true,
+			Indexer:    queue.IndexNewestRows{},
+			Poll:       50 * time.Millisecond,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",

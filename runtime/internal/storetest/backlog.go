@@ -31,11 +31,7 @@ func Backlog(b *testing.B, db DB) {
 				OK(b, db.Send(ctx, queue, batch(10, 0)))
 				msgs, err := sub.Fetch(ctx, 10)
 				OK(b, err)
-				var acks []driver.Settlement
-				for _, m := range msgs {
-					acks = append(acks, driver.Settlement{Message: m, Action: driver.Ack})
-				}
-				OK(b, sub.Settle(ctx, acks))
+				OK(b, sub.Settle(ctx, Acks(msgs)))
 			}
 		})
 	}

@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,6 +21,7 @@ type subscription struct {
 	lane        string
 	filter      string // a further condition for its messages, which starts with AND; or empty
 	leaseMillis int64
+	bookmarks   bookmarks
 	fitting     atomic.Int64 // the [fittingCount] of the last messages that it has leased, or 0
 
 	lastFetchFull atomic.Bool               // whether the last fetch reached its limit, so more is likely due
@@ -138,6 +138,11 @@ func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, 
 
 // lease leases up to limit due messages, and returns them in the order in which they were sent.
 func (s *subscription) lease(ctx context.Context, limit int) ([]*driver.Message, error) {
+	if err := s.moveBookmarks(ctx); err != nil {
+		return nil, err
+	}
+	defer func(began time.Time) { s.bookmarks.recordLease(time.Since(began)) }(time.Now())
+
 	if s.dialect.LeaseGrace > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = sqldb.WithGrace(ctx, s.dialect.LeaseGrace)
@@ -149,7 +154,7 @@ func (s *subscription) lease(ctx context.Context, limit int) ([]*driver.Message,
 	if fitting := s.fitting.Load(); fitting > 0 {
 		limit = min(limit, int(fitting))
 	}
-	msgs, err := s.dialect.Lease.lease(ctx, s, rand.Text(), limit)
+	msgs, err := s.dialect.Lease.lease(ctx, s, newToken(), limit)
 	if err != nil || len(msgs) == 0 {
 		return nil, err
 	}

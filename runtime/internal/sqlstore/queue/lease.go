@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ const (
 	SetLease = " SET attempts = attempts + 1, receipt = ?, due_at = " + leaseEnd
 	// IsDue is the condition for a message that may be leased.
 	IsDue = "lane = ?{filter} AND due_at <= {now}"
+	// IsDueFrom is like IsDue, and leaves out the messages before a position in the lane.
+	IsDueFrom = IsDue + " AND (due_at, seq) >= (?, ?)"
 	// WhereDue chooses the messages to lease, with their order and a limit.
 	WhereDue = " WHERE " + IsDue + " ORDER BY due_at, seq LIMIT ?"
 	// Columns are the columns of a leased message.
@@ -46,7 +49,12 @@ func (query UpdateReturning) lease(
 ) (msgs []*driver.Message, _ error) {
 	err := s.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
 		var row messageRow
-		args := r.WithFreshPlan(token, s.leaseMillis, s.leaseMillis, s.lane, limit)
+		args := r.WithFreshPlan(token, s.leaseMillis, s.leaseMillis, s.lane)
+		if s.dialect.FindFirstDue != "" {
+			from := s.bookmarks.position(nearMark)
+			args = append(args, from.dueAt, from.seq)
+		}
+		args = append(args, limit)
 		msgs = nil
 		return r.Each(s.filtered(string(query)), args, row.columns(), func() { msgs = append(msgs, row.message(token)) })
 	})
@@ -73,7 +81,7 @@ func (l SelectThenUpdate) lease(
 		for _, m := range msgs {
 			m.Attempt++ // The row was read before SetLease counted this attempt.
 		}
-		return execOnRows(r, s.dialect.Update+SetLease, seqsOf(msgs), token, s.leaseMillis, s.leaseMillis)
+		return s.dialect.execOnRows(r, s.dialect.Update+SetLease, seqsOf(msgs), token, s.leaseMillis, s.leaseMillis)
 	})
 	return msgs, err
 }
@@ -143,6 +151,10 @@ type receipt struct {
 	delayed, cancellable bool // how the message was sent
 }
 
+// newToken returns the token for one fetch. It has 65 random bits, and is no longer because each leased row grows by
+// its length, which splits full pages.
+func newToken() string { return rand.Text()[:13] }
+
 func receiptOf(m *driver.Message) receipt { return m.Receipt.(receipt) }
 
 func seqsOf(msgs []*driver.Message) []int64 {
@@ -156,20 +168,21 @@ func seqsOf(msgs []*driver.Message) []int64 {
 // A messageRow is what a row of [Columns] is scanned into.
 type messageRow struct {
 	driver.Message
-	seq, retentionSeconds, sentAt int64
-	header                        []byte
+	seq, retentionSeconds, attempts, sentAt int64
+	header                                  []byte
 }
 
 func (row *messageRow) columns() []any {
 	return []any{
 		&row.seq, &row.ID, &row.Queue.Name, &row.retentionSeconds, &row.Body,
-		&row.Attempt, &row.sentAt, &row.LastError, &row.header,
+		&row.attempts, &row.sentAt, &row.LastError, &row.header,
 	}
 }
 
 // message returns the row that was scanned last, as a delivery with the given token.
 func (row *messageRow) message(token string) *driver.Message {
 	m := row.Message
+	m.Attempt = int(row.attempts)
 	m.Queue.Retention = time.Duration(row.retentionSeconds) * time.Second
 	m.Timestamp = time.UnixMilli(row.sentAt).UTC()
 	var sent sentWith

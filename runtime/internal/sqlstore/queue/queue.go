@@ -26,8 +26,20 @@ import (
 type Dialect struct {
 	// Lease is the way in which due messages are leased: [UpdateReturning] or [SelectThenUpdate].
 	Lease Leaser
+	// FindFirstDue, if set, makes subscriptions keep bookmarks in their lanes. It is a query for the due_at and the seq
+	// of the first message for which [IsDueFrom] holds, or else for the present time and 0. Its other two columns are
+	// the present time, and the microseconds that it took. The statement of Lease must then hold IsDueFrom too.
+	FindFirstDue string
 	// Update and Delete start a statement on messages that are chosen by seq.
 	Update, Delete string
+	// UsesRanges lets a statement choose messages whose seqs follow each other with BETWEEN. It is not for a database
+	// that would also lock the row or the gap after them.
+	UsesRanges bool
+	// SeqInArray, if set, is the condition that seq is in an array (?), which takes the place of a list of arguments.
+	SeqInArray string
+	// CombinesFetches makes one statement of those that extend or settle the messages of several fetches. It is for a
+	// server, where each statement costs a round trip and a commit.
+	CombinesFetches bool
 	// DeleteBySeq, if set, starts a statement that deletes from any table (%s) by its primary key.
 	DeleteBySeq string
 	// Indexer is the way in which cancellable messages are inserted.

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
@@ -12,18 +11,14 @@ import (
 
 // DeleteRows deletes messages.
 func (t *Table) DeleteRows(r sqldb.Runner, seqs []int64) error {
-	for part := range slices.Chunk(seqs, r.Dialect.MaxList()) {
-		query := t.config.Dialect.Delete + " WHERE seq IN " + sqldb.Placeholders(len(part))
-		if err := r.Exec(query, r.WithFreshPlan(sqldb.Args(part)...)...); err != nil {
-			return err
-		}
-	}
-	return nil
+	d := &t.config.Dialect
+	return d.execOnRows(r, d.Delete, seqs)
 }
 
 // SetHeader replaces the header of a message.
 func (t *Table) SetHeader(r sqldb.Runner, seq int64, header map[string]string) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET header = ?", []int64{seq}, EncodeHeader(driver.Route{}, header))
+	d := &t.config.Dialect
+	return d.execOnRows(r, d.Update+" SET header = ?", []int64{seq}, EncodeHeader(driver.Route{}, header))
 }
 
 // HeaderFor returns the header that a stored message needs if it is sent again by this route.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/qgen-go/qgen/internal/split"
@@ -68,23 +67,14 @@ func (t *Table) insertRows(ctx context.Context, exec ExecFunc, dueAt string, row
 
 // Move puts messages in another lane. They keep their due_at.
 func (t *Table) Move(r sqldb.Runner, lane string, seqs []int64) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?", seqs, lane)
+	d := &t.config.Dialect
+	return d.execOnRows(r, d.Update+" SET lane = ?", seqs, lane)
 }
 
 // MakeDue puts messages in a lane, behind those that are due there already. It wakes no consumer.
 func (t *Table) MakeDue(r sqldb.Runner, lane string, seqs []int64) error {
-	return execOnRows(r, t.config.Dialect.Update+" SET lane = ?, due_at = {now}", seqs, lane)
-}
-
-// execOnRows runs a statement, which has no WHERE clause, on the given rows.
-func execOnRows(r sqldb.Runner, statement string, seqs []int64, args ...any) error {
-	for part := range slices.Chunk(seqs, r.Dialect.MaxList()) {
-		query := statement + " WHERE seq IN " + sqldb.Placeholders(len(part))
-		if err := r.Exec(query, r.WithFreshPlan(slices.Concat(args, sqldb.Args(part))...)...); err != nil {
-			return err
-		}
-	}
-	return nil
+	d := &t.config.Dialect
+	return d.execOnRows(r, d.Update+" SET lane = ?, due_at = {now}", seqs, lane)
 }
 
 // Announce tells other processes, once the transaction of r has committed, that a lane has a due message.
@@ -111,7 +101,8 @@ func Seq(m *driver.Message) int64 { return receiptOf(m).seq }
 
 // Remove deletes delivered messages, as an ack does. It skips each that has been fetched again since.
 func (t *Table) Remove(r sqldb.Runner, msgs []*driver.Message) error {
-	return execOnLeased(r, msgs, t.config.Dialect.Delete)
+	d := &t.config.Dialect
+	return d.execOnLeased(r, msgs, d.Delete)
 }
 
 // RemoveOne is like [Table.Remove], and reports whether it has deleted the message.

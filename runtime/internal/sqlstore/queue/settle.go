@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -11,7 +10,7 @@ import (
 
 func (s *subscription) Extend(ctx context.Context, msgs []*driver.Message) error {
 	return s.db.Write(ctx, sqldb.Urgent, func(r sqldb.Runner) error {
-		return execOnLeased(r, msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.leaseMillis, s.leaseMillis)
+		return s.dialect.execOnLeased(r, msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.leaseMillis, s.leaseMillis)
 	})
 }
 
@@ -46,35 +45,14 @@ func (s *subscription) Settle(ctx context.Context, settlements []driver.Settleme
 }
 
 func (s *subscription) settleAll(r sqldb.Runner, msgs []*driver.Message, o outcome) error {
-	const endLease = " SET receipt = NULL, due_at = {now} + ?, "
+	update := s.dialect.Update + " SET receipt = NULL, due_at = {now} + ?, "
 	switch o.action {
 	case driver.Ack:
-		return execOnLeased(r, msgs, s.dialect.Delete)
+		return s.dialect.execOnLeased(r, msgs, s.dialect.Delete)
 	case driver.Retry:
-		return execOnLeased(r, msgs, s.dialect.Update+endLease+"last_error = ?", sqldb.Millis(o.delay), o.lastError)
+		return s.dialect.execOnLeased(r, msgs, update+"last_error = ?", sqldb.Millis(o.delay), o.lastError)
 	case driver.HandBack:
-		return execOnLeased(r, msgs, s.dialect.Update+endLease+"attempts = attempts - 1", sqldb.Millis(o.delay))
-	}
-	return nil
-}
-
-// execOnLeased runs a statement, which has no WHERE clause, on the rows of msgs. It skips each message
-// that has been fetched again since, as that has a new receipt.
-func execOnLeased(r sqldb.Runner, msgs []*driver.Message, statement string, args ...any) error {
-	seqsByToken := map[string][]any{}
-	for _, m := range msgs {
-		receipt := receiptOf(m)
-		seqsByToken[receipt.token] = append(seqsByToken[receipt.token], receipt.seq)
-	}
-
-	for token, all := range seqsByToken {
-		for seqs := range slices.Chunk(all, r.Dialect.MaxList()) {
-			query := statement + " WHERE receipt = ? AND seq IN " + sqldb.Placeholders(len(seqs))
-			allArgs := slices.Concat(args, []any{token}, seqs)
-			if err := r.Exec(query, r.WithFreshPlan(allArgs...)...); err != nil {
-				return err
-			}
-		}
+		return s.dialect.execOnLeased(r, msgs, update+"attempts = attempts - 1", sqldb.Millis(o.delay))
 	}
 	return nil
 }
