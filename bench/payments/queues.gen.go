@@ -286,8 +286,9 @@ func (p BatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runti
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 1000 messages. If it fails, tx is rolled back and its messages run again in
-// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
-// error of a call with one message retries that message or makes it a dead letter.
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
 type BatchedHandler interface {
 	// HandlePaymentBatch gets the messages whose keys tx has claimed: at least one, and no
 	// duplicates. The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.

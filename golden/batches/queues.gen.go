@@ -205,8 +205,9 @@ func (p ViewsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 1000 messages. If it fails, tx is rolled back and its messages run again in
-// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
-// error of a call with one message retries that message or makes it a dead letter.
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
 type ViewsHandler interface {
 	// HandlePageViewedBatch gets the messages whose keys tx has claimed: at least one, and no
 	// duplicates. The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
@@ -310,9 +311,9 @@ var queueLedger = &wire.Queue{
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 100 messages, and at most one for each Account. If it fails, tx is rolled
-// back and its messages run again in smaller calls, at no cost in attempts, so a method must have
-// no effect outside tx. Only the error of a call with one message retries that message or makes
-// it a dead letter.
+// back and its messages run again in smaller calls, at no cost in attempts, so a method must not
+// change them, or have any effect outside tx. Only the error of a call with one message retries
+// that message or makes it a dead letter.
 //
 // Messages with the same Account are handled one at a time, in the order in which their sends
 // committed. A dead letter holds back the later ones until it is redriven or discarded.

@@ -40,6 +40,6 @@ func describeBatches(q *spec.Queue) string {
 			c.MaxBatchSize, selectors(q.OrderBy))
 	}
 	return size + " If it fails, tx is rolled back and its messages run again in smaller calls, at no cost in " +
-		"attempts, so a method must have no effect outside tx. Only the error of a call with one message " +
-		"retries that message or makes it a dead letter."
+		"attempts, so a method must not change them, or have any effect outside tx. Only the error of a call " +
+		"with one message retries that message or makes it a dead letter."
 }
