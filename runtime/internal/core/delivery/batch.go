@@ -80,7 +80,7 @@ func (g *group) runBatch(part []*Delivery) (next []*Delivery, isStuck bool) {
 	next = g.runTransaction(part, func(members []handler.Member) protocol.GroupResult {
 		outcome = p.Handlers.RunBatch(ctx, g.permit.Context(), members)
 		isStuck = outcome.Err != nil || !hasProgress(members)
-		g.noteTrouble(outcome, len(members))
+		g.noteTrouble(outcome, members)
 		return protocol.GroupResult{GroupFailed: outcome.Err != nil, TrySmaller: outcome.TrySmaller()}
 	})
 
@@ -89,6 +89,12 @@ func (g *group) runBatch(part []*Delivery) (next []*Delivery, isStuck bool) {
 		p.holdWorkerUntilReturn(p.Phases.Final, p.Logger, outcome.Abandoned, freeSlot)
 	} else {
 		freeSlot()
+	}
+
+	if outcome.Throttled && isStuck {
+		// Only a call with one message pauses the queue, and halving would make all the other calls before that one.
+		g.undecided = append(g.undecided, next...)
+		return nil, false
 	}
 	return next, isStuck
 }
@@ -106,16 +112,25 @@ func hasProgress(members []handler.Member) bool {
 	return !neededCall
 }
 
-// noteTrouble logs the failure of a whole transaction, and makes calls smaller after a timeout.
-func (g *group) noteTrouble(outcome handler.BatchOutcome, size int) {
-	p := g.processor
+// noteTrouble logs a failure that no message is blamed for, and makes calls smaller after a timeout.
+func (g *group) noteTrouble(outcome handler.BatchOutcome, members []handler.Member) {
+	p, size := g.processor, len(members)
 	switch {
 	case outcome.WholeTimedOut:
 		p.limitCalls(size / 2)
 	case outcome.Err != nil && !g.permit.Ended():
 		p.Logger.WarnContext(p.Phases.Final, "a batch did not commit, so its messages are handled in smaller parts",
 			"count", size, "error", errtext.Of(outcome.Err))
+	case outcome.Err == nil && outcome.FirstFailure != nil && allSucceeded(members):
+		// The handler may be unable to take so many messages, or these together. Nothing else would show its error.
+		p.Logger.WarnContext(p.Phases.Final, "a call failed, and its messages then succeeded in smaller calls",
+			"count", size, "error", errtext.Of(outcome.FirstFailure))
 	}
+}
+
+// allSucceeded reports whether each member that has been in a call has won.
+func allSucceeded(members []handler.Member) bool {
+	return !slices.ContainsFunc(members, func(m handler.Member) bool { return m.Execution.Called && !m.Result.Won })
 }
 
 // callLimitTime is how long calls stay smaller after one has timed out.

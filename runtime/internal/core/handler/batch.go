@@ -42,6 +42,10 @@ type BatchOutcome struct {
 	Called bool
 	// WholeTimedOut says that the first call, which had all messages, has run into the timeout.
 	WholeTimedOut bool
+	// Throttled says that a call has asked for the queue to pause.
+	Throttled bool
+	// FirstFailure is the error of the first call, if that has failed.
+	FirstFailure error
 	// Abandoned is not nil if a call is still running.
 	Abandoned *Abandoned
 }
@@ -53,7 +57,7 @@ func (o BatchOutcome) TrySmaller() bool {
 
 // RunBatch claims the keys of members, which must differ and have one [Runner.BatchKind], and calls their handler in
 // one transaction with a context that is derived from ctx. After a failure, the store may call it again for fewer
-// messages. It makes no further call once stop has ended, or a call has timed out, or one message has been throttled.
+// messages. It makes no further call once ctx or stop has ended, a call has timed out, or one message is throttled.
 func (r *Runner) RunBatch(ctx, stop context.Context, members []Member) BatchOutcome {
 	stop, stopNow := context.WithCancel(stop)
 	defer stopNow()
@@ -92,14 +96,29 @@ func (b *batch) call(indexes []int, tx driver.Tx) error {
 		infos[n] = b.members[i].Request.info()
 	}
 
+	ctx := b.ctx
+	if len(indexes) == 1 {
+		ctx = b.contextOf(&b.members[indexes[0]])
+	}
 	call := &Call{runner: b.runner, req: b.members[indexes[0]].Request}
 	call.enterTransaction()
 	defer call.leaveTransaction()
-	err := call.executeInTransaction(b.ctx, &b.contexts, infoOfCall(infos), func(ctx context.Context) error {
+	err := call.executeInTransaction(ctx, &b.contexts, infoOfCall(infos), func(ctx context.Context) error {
 		return jobs[0].Batch(ctx, tx, jobs, infos)
 	})
 	b.noteEnd(call, indexes, err)
 	return err
+}
+
+// contextOf returns a context that has the values of a member's own, such as its trace, and ends with the batch's.
+func (b *batch) contextOf(member *Member) context.Context {
+	ctx, cancel := context.WithCancelCause(member.Context)
+	stop := context.AfterFunc(b.ctx, func() { cancel(context.Cause(b.ctx)) })
+	b.contexts.add(func() {
+		stop()
+		cancel(nil)
+	})
+	return ctx
 }
 
 // infoOfCall returns what middleware is told about a call with the given messages.
@@ -119,12 +138,18 @@ func (b *batch) noteEnd(call *Call, indexes []int, err error) {
 		b.members[i].TimedOut = timedOut
 		b.members[i].Execution = Execution{Called: true, Took: call.execution.Took}
 	}
-	b.outcome.WholeTimedOut = timedOut && !b.outcome.Called && len(indexes) > 1
-	b.outcome.Called = true
+	if !b.outcome.Called {
+		b.outcome.Called = true
+		b.outcome.FirstFailure = err
+		b.outcome.WholeTimedOut = timedOut && len(indexes) > 1
+	}
 	b.outcome.Abandoned = call.execution.Abandoned
-
 	signal, _ := (protocol.Result{Err: err}).Signal()
-	if timedOut || call.execution.Abandoned != nil || signal == protocol.SignalThrottle && len(indexes) == 1 {
+	throttled := signal == protocol.SignalThrottle
+	b.outcome.Throttled = b.outcome.Throttled || throttled
+
+	// Once b.ctx has ended, as when the slot is lost, each further call would fail and cost its message an attempt.
+	if timedOut || b.ctx.Err() != nil || call.execution.Abandoned != nil || throttled && len(indexes) == 1 {
 		b.stop()
 	}
 }

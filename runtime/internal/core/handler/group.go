@@ -11,7 +11,7 @@ import (
 // A Member is one transactional message of a group. [Runner.RunGroup] and [Runner.RunBatch] read its first two
 // fields, and set the others.
 type Member struct {
-	Context context.Context // the parent of the handler's context, but for a batch handler
+	Context context.Context // the parent of the handler's context, unless the call has other members too
 	Request Request
 
 	Result    driver.Member // what the store says about it
