@@ -12,5 +12,6 @@ type Batcher interface {
 	// If a call fails, the store must undo its writes. It may then call work for smaller parts, one call at a
 	// time, and commit those that succeed. It must set [Member.Err] only from a call for that one bid. It must leave
 	// the key of each bid unclaimed, unless a call for that bid has succeeded. It may leave any bid untried.
+	// Once ctx has ended, it must make no further call.
 	CompleteBatch(ctx context.Context, bids []Bid, r Route, work func(bids []int, tx Tx) error) ([]Member, error)
 }

@@ -12,8 +12,9 @@ import "errors"
 // key unclaimed. For a bid that wins, it must raise the mark together with the work's writes, or not at all. The
 // comparison must hold at the commit: work must never commit after work with a higher version for its entity.
 //
-// [Grouper.CompleteGroup] must do the same, and sets [Member.Stale] in place of returning an error. It must not
-// count a version whose work it has undone. It may leave a bid untried if an earlier one has a higher version.
+// [Grouper.CompleteGroup] and [Batcher.CompleteBatch] must do the same, and set [Member.Stale] in place of returning
+// an error. They must not count a version whose work they have undone. They may leave a bid untried if an earlier one
+// has a higher version.
 type MarkKeeper interface {
 	// CheckMarks returns an error if the store cannot keep marks, for example because its tables are too old. A
 	// consumer with newest_wins then does not start. CheckMarks must make no request.

@@ -47,6 +47,7 @@ type adapter struct {
 	release       func(ctx, driver.Bid) error
 	complete      func(ctx, driver.Bid, driver.Route, work) (bool, error)
 	completeGroup func(ctx, []driver.Bid, driver.Route, groupWork) ([]driver.Member, error)
+	completeBatch func(ctx, []driver.Bid, driver.Route, batchWork) ([]driver.Member, error)
 	sweep         func(_ ctx, scope, queue string, keep time.Duration) (int, error)
 
 	bury      func(ctx, driver.DeadLetter, driver.Origin) error
@@ -124,6 +125,7 @@ func newAdapter(t *testing.T) *adapter {
 		release:       db.Release,
 		complete:      db.Complete,
 		completeGroup: db.CompleteGroup,
+		completeBatch: db.CompleteBatch,
 		sweep:         db.Sweep,
 
 		bury:      db.Bury,

@@ -15,11 +15,11 @@
 //
 //   - For a broker: broker and subscription.
 //   - For a store: claims, tx, dead_letters, slots and outbox.
-//   - For the optional interfaces: atomic, attacher, attempt_log, bulk, delays, grouper, headers, inbox,
-//     marks, pauses, relay, schedules, snooze_keeper and tallies.
+//   - For the optional interfaces: atomic, attacher, attempt_log, batcher, bulk, delays, grouper, headers,
+//     inbox, marks, pauses, relay, schedules, snooze_keeper and tallies.
 //
 // The other groups run the real runtime on the pair: arrival, keys, outcome, transactional, external, faults,
-// group_alerts, shutdown, limits, sends, group_commit, events, back_pressure, snooze, newest_wins and
+// group_alerts, shutdown, limits, sends, group_commit, batch, events, back_pressure, snooze, newest_wins and
 // newest_wins_in_groups.
 //
 // A test that does not apply to a pair, for example because the pair lacks an optional interface, is skipped with
@@ -111,6 +111,7 @@ func allTests() testGroup {
 	add("attacher", attacherTests)
 	add("attempt_log", attemptLogTests)
 	add("grouper", grouperTests)
+	add("batcher", batcherTests)
 	add("marks", markTests, needMarks)
 	add("schedules", scheduleTests, useOutbox)
 	add("pauses", pauseTests)
@@ -133,6 +134,7 @@ func allTests() testGroup {
 	add("limits", limitTests)
 	add("sends", sendTests)
 	add("group_commit", groupCommitTests, useGroupCommit)
+	add("batch", batchTests)
 	add("events", eventTests, withoutSpy)
 	add("back_pressure", backPressureTests, withoutSpy)
 	add("snooze", snoozeTests, withoutSpy)

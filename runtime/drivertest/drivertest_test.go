@@ -46,6 +46,7 @@ var contracts = map[string]contract{
 	"Delays":       delayFaults,
 	"Outbox":       outboxFaults,
 	"Grouper":      grouperFaults,
+	"Batcher":      batcherFaults,
 	"MarkKeeper":   markFaults,
 	"Outliver":     outliverFaults,
 	"AttemptLog":   attemptLogFaults,

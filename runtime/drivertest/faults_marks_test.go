@@ -52,11 +52,11 @@ var markFaults = contract{
 			}
 		}},
 	},
-	"[Grouper.CompleteGroup] must do the same": {
+	"[Grouper.CompleteGroup] and [Batcher.CompleteBatch] must do the same": {
 		{"ignores versions in a group", "marks/a group counts", "the member of the stale bid",
 			editGroup(func(g *group) { g.bids = edited(g.bids, func(b *driver.Bid) { b.Entity = "" }) })},
 	},
-	"It must not count a version whose work it has undone.": {
+	"They must not count a version whose work they have undone.": {
 		{"counts the versions of failed members", "marks/a group counts", "the effects", func(a *adapter) {
 			a.completeGroup = func(c ctx, bids []driver.Bid, r driver.Route, w groupWork) ([]driver.Member, error) {
 				members, err := a.db.CompleteGroup(c, bids, r, w)

@@ -85,7 +85,7 @@ func subscribersKeepTheOrder(f *fixture) {
 	topic := &wire.Topic{
 		Name:           "balances",
 		MaxMessageSize: 127_000,
-		Subscribers:    []*wire.Queue{orderedQueue("alone"), orderedQueue("grouped")},
+		Subscribers:    []*wire.Queue{orderedQueue("alone"), orderedQueue("grouped"), orderedQueue("batched")},
 	}
 
 	var msgs []balance
@@ -118,7 +118,7 @@ func subscribersKeepTheOrder(f *fixture) {
 }
 
 // appendBalance returns a handler whose effect says how many effects its account had before. Version 1 then fails at
-// its first attempt.
+// its first attempt. For the queue "batched", it is a batch handler.
 func appendBalance(queue string) runtime.Handler {
 	handle := func(ctx context.Context, tx runtime.Tx, msg balance, d runtime.Delivery) error {
 		account := fmt.Sprintf("%s %d:", queue, msg.Account)
@@ -133,7 +133,18 @@ func appendBalance(queue string) runtime.Handler {
 		}
 		return err
 	}
-	return runtime.Transactional(balanceMessage, handle)
+	if queue != "batched" {
+		return runtime.Transactional(balanceMessage, handle)
+	}
+	return runtime.TransactionalBatch(balanceMessage,
+		func(ctx context.Context, tx runtime.Tx, msgs []balance, ds []runtime.Delivery) error {
+			for i, msg := range msgs {
+				if err := handle(ctx, tx, msg, ds[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 }
 
 func refusedWhatItCannotKeep(f *fixture) {

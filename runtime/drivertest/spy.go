@@ -183,6 +183,22 @@ func (s *spy) CompleteGroup(
 	return members, cmp.Or(err, s.fixture.fault("after CompleteGroup"))
 }
 
+func (s *spy) CompleteBatch(
+	ctx context.Context, bids []driver.Bid, route driver.Route, work func([]int, driver.Tx) error,
+) ([]driver.Member, error) {
+	untried := make([]driver.Member, len(bids))
+	if err := s.fixture.fault("CompleteBatch"); err != nil {
+		return untried, err
+	}
+	store, ok := s.Store.(driver.Batcher)
+	if !ok {
+		return untried, errors.ErrUnsupported
+	}
+
+	members, err := store.CompleteBatch(ctx, bids, route, work)
+	return members, cmp.Or(err, s.fixture.fault("after CompleteBatch"))
+}
+
 func (s *spy) CheckMarks() error {
 	if keeper, ok := s.Store.(driver.MarkKeeper); ok {
 		return keeper.CheckMarks()

@@ -53,6 +53,11 @@ func TestConformanceOnOwnPoolWithOtherSettings(t *testing.T) {
 	})
 }
 
+func TestBatches(t *testing.T) {
+	t.Parallel()
+	storetest.Batches(t, open(t, testserver.MySQL(t)))
+}
+
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
 func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.MySQL(b))) }

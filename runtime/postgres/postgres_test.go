@@ -77,6 +77,11 @@ func TestConformanceOnOwnSQLPoolAtRepeatableRead(t *testing.T) {
 	})
 }
 
+func TestBatches(t *testing.T) {
+	t.Parallel()
+	storetest.Batches(t, open(t, testserver.Postgres(t)))
+}
+
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
 func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, testserver.Postgres(b))) }

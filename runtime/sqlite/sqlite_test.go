@@ -232,6 +232,11 @@ func TestPaths(t *testing.T) {
 	wantError(t, err, "not a database")
 }
 
+func TestBatches(t *testing.T) {
+	t.Parallel()
+	storetest.Batches(t, open(t, tempFile(t)))
+}
+
 func TestTables(t *testing.T) { storetest.Tables(t, adapter) }
 
 func BenchmarkSweep(b *testing.B) { storetest.Sweep(b, open(b, tempFile(b))) }

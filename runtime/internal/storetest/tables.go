@@ -1,5 +1,5 @@
 // Package storetest holds what the tests of qgen's own adapters share beyond package drivertest: tests
-// of migrations and outages, benchmarks, and a few helpers for assertions.
+// of migrations, outages and batches, benchmarks, and a few helpers for assertions.
 package storetest
 
 import (
