@@ -60,6 +60,7 @@ func (c Consumer) describe(cfg Config, bulk bool) driver.Consumer {
 		DeadLetterQueue: cmp.Or(s.DeadLetterQueue, dlq.DefaultName(c.queue.Name)),
 		RetryWindow:     backoff.Policy(s.Backoff).Window(s.MaxRetries),
 		Ordered:         c.queue.Order != nil,
+		Batched:         c.hasBatchHandler() && s.RateInterval == 0,
 	}
 }
 

@@ -111,4 +111,6 @@ type Consumer struct {
 
 	// Ordered is true if the queue has order_by, which only a [HeaderKeeper] can carry.
 	Ordered bool
+	// Batched is true if a call of the queue's handler can hold several messages.
+	Batched bool
 }

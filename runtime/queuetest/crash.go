@@ -34,6 +34,9 @@ var faults = []fault{afterClaim, afterEffect, beforeAck, lostAck, twoAtOnce, ove
 // must be what it is without a fault. It may be lower only if the fault has left a dead letter, as it does
 // under in_doubt: hold. After setup no schedule sends a tick, so send one as an ordinary message.
 //
+// For a batch handler, send several messages with different keys. One more subtest then gives each a call of its own,
+// as the runtime may do at any time, and the count must be the same there too.
+//
 // A fake provider must honour idempotency keys as the real one does, and count each call that has no key.
 func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int)) {
 	t.Helper()
@@ -44,6 +47,18 @@ func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int
 		q.underCrash = true
 		want = measureBaseline(t, q, effects)
 	})
+	if passed && want.hasBatched {
+		passed = t.Run("one message in each call", func(t *testing.T) {
+			t.Helper()
+			q, effects := setup(t)
+			q.underCrash, q.oneByOne = true, true
+			if got := measureBaseline(t, q, effects); got.effects != want.effects {
+				t.Errorf("the count is %d, and %d with several messages in a call. "+
+					"A batch handler must have the same effects however its messages are divided among calls",
+					got.effects, want.effects)
+			}
+		})
+	}
 	if !passed {
 		return
 	}
@@ -62,13 +77,14 @@ func Crash(t *testing.T, setup func(t *testing.T) (q *Queues, effects func() int
 type baseline struct {
 	effects     int
 	deadLetters int
+	hasBatched  bool // whether several messages were delivered at once to a batch handler
 }
 
 // measureBaseline delivers the messages of q, and ends the test unless they have an effect.
 func measureBaseline(t *testing.T, q *Queues, effects func() int) baseline {
 	t.Helper()
 	results := q.Drain()
-	got := baseline{effects: effects(), deadLetters: len(q.deadLetters)}
+	got := baseline{effects: effects(), deadLetters: len(q.deadLetters), hasBatched: q.hasBatched}
 
 	switch {
 	case len(results) == 0:
@@ -107,28 +123,36 @@ func checkAgainstBaseline(t *testing.T, q *Queues, effects func() int, want base
 	}
 }
 
-// deliverWithFault delivers m. If q has a fault, it injects that fault once for each message.
-func (q *Queues) deliverWithFault(m *message) Results {
+// deliverWithFault delivers a batch, which has one message unless it is for a batch handler. If q has a fault, it
+// injects that fault once for each message.
+func (q *Queues) deliverWithFault(batch []*message) Results {
 	q.t.Helper()
-	switch {
-	case q.fault == "" || m.faulted:
-		return q.deliver(m)
-	case q.fault == twoAtOnce:
-		m.faulted = true
-		return q.deliver(m, q.duplicateOf(m))
+	var duplicates []*message
+	for _, m := range batch {
+		if q.fault != "" && !m.faulted {
+			duplicates = append(duplicates, q.duplicateOf(m))
+		}
+	}
+	if len(duplicates) == 0 {
+		return q.deliver(batch...)
 	}
 
-	duplicate := q.duplicateOf(m)
 	var duplicateResults Results
 	p := &process{
 		clockedStore: q.store,
 		fault:        q.fault,
-		whilePaused:  func() { duplicateResults = q.deliver(duplicate) },
+		whilePaused:  func() { duplicateResults = q.deliver(duplicates...) },
 	}
-	results := q.deliverTo(p, m)
+	if q.fault == twoAtOnce {
+		p.injected.Store(true)
+		batch = append(batch, duplicates...)
+	}
+	results := q.deliverTo(p, batch...)
 
 	// If this delivery ended before the point of the fault, the next one gets the fault.
-	m.faulted = p.injected.Load()
+	for _, m := range batch {
+		m.faulted = m.faulted || p.injected.Load()
+	}
 	return append(duplicateResults, results...)
 }
 

@@ -111,6 +111,22 @@ func (*service) neverSucceeds(context.Context, order, runtime.Delivery) error {
 	return errors.New("not written yet")
 }
 
+func (*service) batchSkipsTheRest(ctx context.Context, tx runtime.Tx, msgs []order, ds []runtime.Delivery) error {
+	return insert(ctx, tx, msgs[0], ds[0])
+}
+
+// forEach returns a batch handler that calls handle for each message.
+func forEach(handle testspec.Transactional) testspec.Batches {
+	return func(ctx context.Context, tx runtime.Tx, msgs []order, ds []runtime.Delivery) error {
+		for i, msg := range msgs {
+			if err := handle(ctx, tx, msg, ds[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // A crashCase is a consumer, and what Crash must say about it.
 type crashCase struct {
 	consumer runtime.Consumer
@@ -122,6 +138,7 @@ type crashCase struct {
 func crashCases(s *service) map[string]crashCase {
 	charges := func(h testspec.Transactional) runtime.Consumer { return testspec.NewChargesConsumer(h) }
 	emails := func(h testspec.External) runtime.Consumer { return testspec.NewEmailsConsumer(h) }
+	batched := func(h testspec.Batches) runtime.Consumer { return testspec.NewBatchedConsumer(h) }
 	const (
 		afterEffect = "crash_after_the_effect"
 		overtaken   = "a_copy_overtakes_a_paused_run"
@@ -146,6 +163,14 @@ func crashCases(s *service) map[string]crashCase {
 		"commit_first":         {emails(s.commitsBeforeItsCall), "crash_before_the_ack", "was lost"},
 		"never_succeeds":       {emails(s.neverSucceeds), "no_fault", "not written yet"},
 
+		// These are batch handlers, of which the first two are correct.
+		"batch":                   {consumer: batched(forEach(insert))},
+		"batch_flaky":             {consumer: batched(forEach(s.failsOnce))},
+		"batch_effect_elsewhere":  {batched(forEach(s.callsInTransaction)), afterEffect, "was doubled"},
+		"batch_set_in_memory":     {batched(forEach(s.remembersKeysInMemory)), afterEffect, "was lost"},
+		"batch_write_to_the_pool": {batched(forEach(s.writesToPool)), "no_fault", "writes outside its tx"},
+		"batch_skips_the_rest":    {batched(s.batchSkipsTheRest), "one_message_in_each_call", "however its messages"},
+
 		// This queue has no retries, so the doubled effect shows only if Crash redrives the message.
 		"no_retry_to_show_it": {
 			testspec.NewOnceConsumer(testspec.Transactional(s.callsInTransaction)), afterEffect, "was doubled",
@@ -165,7 +190,11 @@ func runCrash(t *testing.T, name string, open func(*testing.T) *queuetest.Queues
 
 		consumer := crashCases(s)[name].consumer
 		q.Consume(consumer)
-		ok(t, testspec.SendRaw(t.Context(), q, consumer.Describe(q.Config()).Queue.Name, `{"id":1}`))
+		described := consumer.Describe(q.Config())
+		ok(t, testspec.SendRaw(t.Context(), q, described.Queue.Name, `{"id":1}`))
+		if described.Batched {
+			ok(t, testspec.NewBatchedProducer(q).SendOrderBatch(t.Context(), []order{{ID: 2}, {ID: 3}}))
+		}
 		return q, func() int { return s.provider.effects + q.Count(`SELECT COUNT(*) FROM charges`) }
 	})
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
-// Deliver delivers each message that is due, one at a time, and also those that the handlers send.
+// Deliver delivers each message that is due, and also those that the handlers send. It delivers one at a time, except
+// to a batch handler.
 func (q *Queues) Deliver() Results {
 	q.t.Helper()
 	return q.Advance(0)
@@ -74,17 +75,24 @@ func (q *Queues) deliverUntil(end time.Duration) Results {
 			q.broker.advanceTo(maintenance)
 			q.maintain()
 		default:
-			q.broker.take(m, due)
-			q.endCancellable(m)
-			if q.broker.admit(m) {
-				results = append(results, q.deliverWithFault(m)...)
-				deliveries++
+			if q.takeInTurn(m, due) {
+				batch := q.fillBatch(m)
+				results = append(results, q.deliverWithFault(batch)...)
+				deliveries += len(batch)
 			}
 		}
 	}
 	q.t.Fatalf("queuetest: the queues are not empty after %d deliveries; for a handler that keeps sending, snoozing "+
 		"or failing behind a breaker, or for a schedule with many ticks, use Advance with a shorter time", limit)
 	return nil
+}
+
+// takeInTurn takes m from the broker at the given time. It reports false if m must wait for its turn in its order key.
+func (q *Queues) takeInTurn(m *message, at time.Duration) bool {
+	q.t.Helper()
+	q.broker.take(m, at)
+	q.endCancellable(m)
+	return q.broker.admit(m)
 }
 
 // opensAt returns, for each queue that has a consumer, the time from which it takes messages.
@@ -112,6 +120,9 @@ func (q *Queues) deliverTo(p *process, msgs ...*message) Results {
 	cfg := q.config
 	cfg.Store = p
 	cfg.Observer = recorder
+	if q.fault != twoAtOnce {
+		cfg.Workers = 1 // The messages that leave a batch then run in the same order each time.
+	}
 
 	var batch []*driver.Message
 	for _, m := range msgs {
@@ -125,7 +136,7 @@ func (q *Queues) deliverTo(p *process, msgs ...*message) Results {
 	settle := func(s driver.Settlement) { q.broker.settle(p.asSeenByBroker(s), p.hasStoredDeadLetter(s.Message)) }
 	check(q.t, runtime.Process(q.t.Context(), cfg, consumer, batch, settle))
 	q.relay()
-	q.checkNoWriteOutsideTx(recorder.results)
+	q.checkNoWriteOutsideTx(p, recorder.results)
 
 	if p.crashed.Load() {
 		check(q.t, p.expireLease(q.t.Context()))
@@ -134,16 +145,21 @@ func (q *Queues) deliverTo(p *process, msgs ...*message) Results {
 	return recorder.results
 }
 
-// checkNoWriteOutsideTx ends the test if a handler has failed on SQLite's write lock. Only the handler's own
-// transaction can have held that lock.
-func (q *Queues) checkNoWriteOutsideTx(results Results) {
+// checkNoWriteOutsideTx ends the test if a handler has written outside its transaction.
+func (q *Queues) checkNoWriteOutsideTx(p *process, results Results) {
 	q.t.Helper()
+	const explanation = "writes outside its tx, and waited for the lock that its tx holds. " +
+		"Such a write is not undone when the attempt fails, so it would be doubled. The error was:"
+	if err := p.writeOutsideTx.Load(); err != nil {
+		q.t.Fatalf("queuetest: the batch handler of %s %s %v", results[0].Queue, explanation, *err)
+	}
 	for _, r := range results {
-		if r.Handled && strings.Contains(fmt.Sprint(r.Err), "database is locked") {
-			q.t.Fatalf("queuetest: the handler for %s writes outside its tx, "+
-				"and waited for the lock that its tx holds. "+
-				"Such a write is not undone when the attempt fails, so it would be doubled. The error was: %v",
-				r.Key, r.Err)
+		if r.Handled && isWriteOutsideTx(r.Err) {
+			q.t.Fatalf("queuetest: the handler for %s %s %v", r.Key, explanation, r.Err)
 		}
 	}
 }
+
+// isWriteOutsideTx reports whether a handler has failed on SQLite's write lock. Only the handler's own transaction can
+// have held that lock.
+func isWriteOutsideTx(err error) bool { return strings.Contains(fmt.Sprint(err), "database is locked") }

@@ -23,9 +23,13 @@ func (*resultRecorder) Send(ctx context.Context, _ driver.Queue, _ []driver.Outg
 func (r *resultRecorder) Deliver(
 	ctx context.Context, q driver.Queue, msg *driver.Message,
 ) (context.Context, func(driver.Result)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	index := len(r.results)
+	r.results = append(r.results, Result{Queue: q.Name, Attempt: msg.Attempt, At: r.now})
 	return ctx, func(result driver.Result) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.results = append(r.results, Result{Result: result, Queue: q.Name, Attempt: msg.Attempt, At: r.now})
+		r.results[index].Result = result
 	}
 }

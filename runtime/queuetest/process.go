@@ -25,6 +25,8 @@ type process struct {
 	injected atomic.Bool                // whether the fault has happened
 	crashed  atomic.Bool
 	deadIDs  sync.Map // has the id of each message whose dead letter the process has stored
+
+	writeOutsideTx atomic.Pointer[error] // the error of a call of a batch handler that has written outside its tx
 }
 
 var errCrash = errors.New("queuetest simulates a crash here")

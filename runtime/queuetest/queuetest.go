@@ -10,7 +10,7 @@
 // of a delivery.
 //
 // Topics, headers and order_by work as they do in production. So do delays, cancel, schedules, snoozes, throttles,
-// breakers and pauses, on the test's clock.
+// breakers and pauses, on the test's clock. A batch handler gets the messages that are due together.
 //
 // A handler's timeout runs on the real clock. The settings rate_limit, max_concurrency and keep_claims
 // have no effect.
@@ -56,6 +56,8 @@ type Queues struct {
 	lastDelivered *message
 	underCrash    bool  // whether Crash has taken over from its setup function
 	fault         fault // what Crash injects once for each message; otherwise empty
+	hasBatched    bool  // whether several messages have been delivered at once to a batch handler
+	oneByOne      bool  // whether Crash keeps that from happening
 
 	// The hooks fill these in.
 	deadLetters []runtime.DeadLetter

@@ -51,7 +51,7 @@ func (r Result) String() string {
 	return text
 }
 
-// Results are deliveries in the order in which they ended.
+// Results are deliveries in the order in which they began.
 type Results []Result
 
 // String returns the results as in "retry in 30s, done, duplicate", for a test to compare.

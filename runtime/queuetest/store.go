@@ -16,6 +16,7 @@ import (
 type clockedStore struct {
 	driver.Store
 	driver.AttemptLog
+	driver.Batcher
 	driver.PauseKeeper
 	driver.ScheduleKeeper
 	driver.Tallier
@@ -28,6 +29,7 @@ func newClockedStore(db Store, tables *sqlstore.Tables, now func() time.Time) *c
 	s := &clockedStore{
 		Store:          db,
 		AttemptLog:     db.(driver.AttemptLog),
+		Batcher:        db.(driver.Batcher),
 		ScheduleKeeper: tables.Schedules.WithClock(now),
 		pauses:         tables.Pauses.WithClock(now),
 		deadLetters:    tables.DeadLetters.WithClock(now),

@@ -301,6 +301,75 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 	)
 }
 
+var queueBatched = &wire.Queue{
+	Name:           "batched",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// BatchedProducer sends to the queue batched.
+type BatchedProducer struct {
+	sender runtime.Sender
+}
+
+// NewBatchedProducer returns a producer that sends through a broker, or in a transaction.
+func NewBatchedProducer(sender runtime.Sender) BatchedProducer {
+	return BatchedProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p BatchedProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueBatched, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p BatchedProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueBatched, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p BatchedProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueBatched, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p BatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueBatched, body, opts)
+}
+
+// BatchedHandler handles the messages of the queue batched in batches, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 110 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
+// error of a call with one message retries that message or makes it a dead letter.
+//
+// After 5 failed attempts in a row on at least 3 keys, the queue pauses, and one message is tried
+// every 10s until one succeeds. A [runtime.Permanent] error does not count, so return one for a
+// fault of the message itself.
+type BatchedHandler interface {
+	// HandleOrderBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
+	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleOrderBatch(ctx context.Context, tx runtime.Tx, msgs []Order, ds []runtime.Delivery) error
+}
+
+// NewBatchedConsumer returns the consumer of the queue batched, for [runtime.Run].
+func NewBatchedConsumer(h BatchedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueBatched,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    110,
+			MaxBatchTimeout: 5 * time.Second,
+			Breaker:         runtime.Breaker{Failures: 5, Pause: 10 * time.Second},
+		},
+		runtime.TransactionalBatch(messageOrder, h.HandleOrderBatch),
+	)
+}
+
 var queueOnce = &wire.Queue{
 	Name:           "once",
 	Retention:      96 * time.Hour,
@@ -745,6 +814,81 @@ func NewOrderedGroupedConsumer(h OrderedGroupedHandler) runtime.Consumer {
 			GroupCommit:     true,
 		},
 		runtime.Transactional(messageEvent, h.HandleEvent),
+	)
+}
+
+var queueOrderedBatched = &wire.Queue{
+	Name:           "ordered-batched",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	Order: &wire.Order{
+		By: []wire.Scalar{wire.ScalarAt(wire.Int64(), "order")},
+	},
+}
+
+// OrderedBatchedProducer sends to the queue ordered-batched.
+//
+// The queue is ordered by Order, so its messages cannot be delayed, or sent through a bare
+// broker.
+type OrderedBatchedProducer struct {
+	sender runtime.Sender
+}
+
+// NewOrderedBatchedProducer returns a producer that sends through a broker, or in a transaction.
+func NewOrderedBatchedProducer(sender runtime.Sender) OrderedBatchedProducer {
+	return OrderedBatchedProducer{sender}
+}
+
+// SendEvent checks msg and sends it.
+func (p OrderedBatchedProducer) SendEvent(ctx context.Context, msg Event, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueOrderedBatched, messageEvent, msg, opts)
+}
+
+// SendEventBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p OrderedBatchedProducer) SendEventBatch(ctx context.Context, msgs []Event, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueOrderedBatched, messageEvent, msgs, opts)
+}
+
+// EventKey checks msg and returns its idempotency key on this queue.
+func (p OrderedBatchedProducer) EventKey(msg Event) (string, error) {
+	return messageEvent.KeyOf(queueOrderedBatched, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p OrderedBatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueOrderedBatched, body, opts)
+}
+
+// OrderedBatchedHandler handles the messages of the queue ordered-batched in batches, several at
+// once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 100 messages, and at most one for each Order. If it fails, tx is rolled back
+// and its messages run again in smaller calls, at no cost in attempts, so a method must have no
+// effect outside tx. Only the error of a call with one message retries that message or makes it a
+// dead letter.
+//
+// Messages with the same Order are handled one at a time, in the order in which their sends
+// committed. A dead letter holds back the later ones until it is redriven or discarded.
+type OrderedBatchedHandler interface {
+	// HandleEventBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
+	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleEventBatch(ctx context.Context, tx runtime.Tx, msgs []Event, ds []runtime.Delivery) error
+}
+
+// NewOrderedBatchedConsumer returns the consumer of the queue ordered-batched, for [runtime.Run].
+func NewOrderedBatchedConsumer(h OrderedBatchedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueOrderedBatched,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messageEvent, h.HandleEventBatch),
 	)
 }
 

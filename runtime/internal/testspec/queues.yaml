@@ -40,6 +40,9 @@ queues:
   grouped:
     message: Order
     consumer: {effect: transactional, group_commit: true, max_batch_size: 100}
+  batched:
+    message: Order
+    consumer: {effect: transactional, batch: true, max_batch_size: 110, breaker: {failures: 5, pause: 10s}}
   once:
     message: Order
     consumer: {effect: transactional, max_retries: 0}
@@ -68,6 +71,10 @@ queues:
     message: Event
     order_by: [order]
     consumer: {effect: transactional, group_commit: true, max_batch_size: 100}
+  ordered-batched:
+    message: Event
+    order_by: [order]
+    consumer: {effect: transactional, batch: true}
   ordered-calls:
     message: Event
     order_by: [order]

@@ -19,6 +19,14 @@ func (h Transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg Order
 	return h(ctx, tx, msg, d)
 }
 
+// Batches is a handler for the queue batched.
+type Batches func(context.Context, runtime.Tx, []Order, []runtime.Delivery) error
+
+// HandleOrderBatch calls h.
+func (h Batches) HandleOrderBatch(ctx context.Context, tx runtime.Tx, msgs []Order, ds []runtime.Delivery) error {
+	return h(ctx, tx, msgs, ds)
+}
+
 // External is a handler for the queues emails and payouts.
 type External func(context.Context, Order, runtime.Delivery) error
 
@@ -46,6 +54,14 @@ func (h Events) HandleRefund(ctx context.Context, tx runtime.Tx, msg Refund, d r
 	return h(ctx, tx, Event(msg), d)
 }
 
+// EventBatches is a handler for the queue ordered-batched.
+type EventBatches func([]Event) error
+
+// HandleEventBatch calls h.
+func (h EventBatches) HandleEventBatch(_ context.Context, _ runtime.Tx, msgs []Event, _ []runtime.Delivery) error {
+	return h(msgs)
+}
+
 // ExternalEvents is a handler for the queue ordered-calls.
 type ExternalEvents func(context.Context, Event, runtime.Delivery) error
 
@@ -67,6 +83,7 @@ func SendRaw(ctx context.Context, s runtime.Sender, queue, body string) error {
 	queues := map[string]*wire.Queue{
 		"charges": queueCharges,
 		"grouped": queueGrouped,
+		"batched": queueBatched,
 		"once":    queueOnce,
 		"emails":  queueEmails,
 		"payouts": queuePayouts,

@@ -115,6 +115,7 @@ func (c *Consumer) ProcessBatch(batch []*driver.Message, settle func(driver.Sett
 		defer mu.Unlock()
 		settled = append(settled, s)
 	})
+	dispatcher.keepsOrder = true
 	if len(batch) > 0 {
 		c.Gate.Look()
 		batch = c.probePushed(dispatcher, batch)

@@ -16,6 +16,9 @@ type dispatcher struct {
 	workers    *limits.Workers
 	supervisor *supervise.Supervisor
 	settle     func(driver.Settlement) // is called once for each message, from any goroutine
+	// keepsOrder has the deliveries that leave a group take their workers in order. It is for a pushed batch: where
+	// batches are fetched, they must all ask at once, or further fetches would get ahead of them.
+	keepsOrder bool
 
 	running sync.WaitGroup
 }
@@ -53,9 +56,19 @@ func (d *dispatcher) handBack(permit *pause.Permit, msgs []*driver.Message) {
 // processGroup processes a whole batch on the one worker that the caller has acquired. Each delivery that the
 // group leaves undecided then gets a worker of its own.
 func (d *dispatcher) processGroup(permit *pause.Permit, batch []*driver.Message) {
+	undecided := d.processor.ProcessGroup(permit, batch, d.settle)
+	if d.keepsOrder {
+		d.workers.Release()
+		for _, next := range undecided {
+			hasWorker := d.workers.Acquire(permit.Context())
+			d.start(func() { d.processor.Resume(next, hasWorker, d.settle) })
+		}
+		return
+	}
+
 	defer d.workers.Release()
-	for _, undecided := range d.processor.ProcessGroup(permit, batch, d.settle) {
-		d.start(func() { d.processor.Resume(undecided, d.settle) })
+	for _, next := range undecided {
+		d.start(func() { d.processor.Resume(next, d.workers.Acquire(permit.Context()), d.settle) })
 	}
 }
 

@@ -81,9 +81,9 @@ func (p *Processor) Process(permit *pause.Permit, msg *driver.Message, settle fu
 }
 
 // Resume is [Processor.Process] for a delivery that [Processor.ProcessGroup] has left undecided.
-// It acquires a worker itself.
-func (p *Processor) Resume(d *Delivery, settle func(driver.Settlement)) {
-	d.hasWorker = p.Workers.Acquire(d.permit.Context())
+// If the caller could acquire no worker for it, the delivery is handed back.
+func (p *Processor) Resume(d *Delivery, hasWorker bool, settle func(driver.Settlement)) {
+	d.hasWorker = hasWorker
 	if d.hasWorker {
 		settle(d.decide())
 	} else {
