@@ -30,7 +30,7 @@ func (b *bench) withSystem(ctx context.Context, c contender, fn func(*database, 
 }
 
 // drainMeasures names the figures of a drain. It records none under an empty name.
-type drainMeasures struct{ rate, cpu, heap measure }
+type drainMeasures struct{ rate, cpu, heap, time measure }
 
 // drain fills a queue, and measures a consumer from its start to its last ack.
 func (b *bench) drain(ctx context.Context, c contender, w workload, as drainMeasures) error {
@@ -64,6 +64,7 @@ func (b *bench) drain(ctx context.Context, c contender, w workload, as drainMeas
 			})
 		})
 		b.results.record(as.rate, c.String(), float64(w.messages)/used.wall.Seconds())
+		b.results.record(as.time, c.String(), used.wall.Seconds())
 		b.results.record(as.cpu, c.String(), used.cpuMicros(w.messages))
 		b.results.record(as.heap, c.String(), stopWatching())
 

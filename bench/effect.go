@@ -110,8 +110,8 @@ func columns(batch []payments.Payment) (orders, amounts []int64, currencies []st
 	return orders, amounts, currencies
 }
 
-// sqliteRows is how many rows a statement writes on SQLite. Such a statement is short enough to stay prepared.
-var sqliteRows = 100
+// sqliteRows is how many rows a statement writes on SQLite. Fewer are slower, and so are 1,000.
+const sqliteRows = 100
 
 // chargeRows writes the charges of a batch on SQLite or MySQL, with up to size rows in each statement.
 func chargeRows(exec execer, batch []payments.Payment, size int) error {

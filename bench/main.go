@@ -97,7 +97,7 @@ func parseFlags() *bench {
 		b.rounds = 1
 		b.largeBacklog /= 10
 		b.storedClaims /= 10
-		b.blockedMessages /= 10
+		b.blockedMessages /= 100
 		b.pings /= 5
 		b.sendTime /= 10
 		b.idleTime /= 10
@@ -121,7 +121,7 @@ func (b *bench) has(on backend) bool {
 // backlog returns how many messages a contender drains.
 func (b *bench) backlog(c contender) int {
 	if b.quick {
-		return min(c.messages/10, 2*largeBatch)
+		return min(c.messages/20, 2*largeBatch)
 	}
 	return max(1, int(float64(c.messages)*b.scale))
 }

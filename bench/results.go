@@ -10,6 +10,7 @@ type measure string
 
 const (
 	drainRate      measure = "Drain, messages a second"
+	drainTime      measure = "Drain, seconds"
 	drainCPU       measure = "Drain, CPU of this process in µs a message"
 	drainHeap      measure = "Drain, peak live heap in MB"
 	scatteredRate  measure = "Drain with scattered keys, messages a second"

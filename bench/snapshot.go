@@ -15,8 +15,8 @@ const steadyBacklog = 2 * workers * largeBatch
 
 // These name the two rates of the step snapshot.
 const (
-	withoutSnapshot = ", before the snapshot"
-	withSnapshot    = ", at its end"
+	withoutSnapshot = ", without a snapshot"
+	withSnapshot    = ", with an old snapshot"
 )
 
 // underSnapshot sends and consumes without a pause, while another transaction holds a snapshot, which keeps PostgreSQL

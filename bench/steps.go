@@ -61,7 +61,7 @@ var bodiesContenders = func() (list []contender) {
 // in time.
 func (b *bench) stepGroups() [][]step {
 	drain := func(ctx context.Context, c contender) error {
-		return b.drain(ctx, c, b.workload(b.backlog(c)), drainMeasures{drainRate, drainCPU, drainHeap})
+		return b.drain(ctx, c, b.workload(b.backlog(c)), drainMeasures{drainRate, drainCPU, drainHeap, drainTime})
 	}
 	scattered := func(ctx context.Context, c contender) error {
 		w := workload{messages: b.backlog(c), scattered: true}

@@ -33,7 +33,7 @@ const (
 type contender struct {
 	on       backend
 	name     string
-	messages int // the backlog of a drain, which takes about four seconds on the machine in docs/performance.md
+	messages int // the backlog of a drain, which takes about three seconds on the machine in docs/performance.md
 	open     func(ctx context.Context, db *database) (system, error)
 }
 
@@ -49,44 +49,44 @@ const (
 const workers = 8
 
 var (
-	pgDefault      = contender{onPostgres, "qgen", 10_000, qgen{queue: "payments"}.open}
+	pgDefault      = contender{onPostgres, "qgen", 9_000, qgen{queue: "payments"}.open}
 	pgGroup        = contender{onPostgres, "qgen, group_commit", 30_000, qgen{queue: "grouped"}.open}
 	pgGroupFailing = contender{
 		onPostgres, "qgen, group_commit, 5% failing", 20_000, qgen{queue: "grouped", failOneIn: 20}.open,
 	}
-	pgGroup1000    = contender{onPostgres, "qgen, group_commit at 1,000", 40_000, qgen{queue: "grouped-1000"}.open}
-	pgBatch        = contender{onPostgres, "qgen, batch", 120_000, qgen{queue: "batched"}.open}
+	pgGroup1000    = contender{onPostgres, "qgen, group_commit at 1,000", 30_000, qgen{queue: "grouped-1000"}.open}
+	pgBatch        = contender{onPostgres, "qgen, batch", 90_000, qgen{queue: "batched"}.open}
 	pgBatchFailing = contender{
 		onPostgres, "qgen, batch, 1% failing", 30_000, qgen{queue: "batched", failOneIn: 100}.open,
 	}
 
-	pgRiver        = contender{onPostgres, "River", 10_000, riverSystem{}.open}
+	pgRiver        = contender{onPostgres, "River", 8_000, riverSystem{}.open}
 	pgRiverWhole   = contender{onPostgres, "River, whole batches", 20_000, riverSystem{whole: true}.open}
 	pgWatermill    = contender{onPostgres, "watermill-sql", 5_000, watermillSQL{size: smallBatch}.open}
 	pgWatermill100 = contender{
 		onPostgres, "watermill-sql at 100", 15_000, watermillSQL{size: smallBatch, inTx: true}.open,
 	}
 	pgWatermill1000 = contender{
-		onPostgres, "watermill-sql at 1,000", 15_000, watermillSQL{size: largeBatch, inTx: true}.open,
+		onPostgres, "watermill-sql at 1,000", 12_000, watermillSQL{size: largeBatch, inTx: true}.open,
 	}
 	pgWatermillWhole = contender{
-		onPostgres, "watermill-sql, whole batches", 60_000, watermillSQL{size: largeBatch, whole: true}.open,
+		onPostgres, "watermill-sql, whole batches", 40_000, watermillSQL{size: largeBatch, whole: true}.open,
 	}
 
 	pgNoQueue100      = contender{onPostgres, "no queue at 100", 120_000, noQueue{size: smallBatch, writers: 1}.open}
-	pgNoQueue1000     = contender{onPostgres, "no queue at 1,000", 180_000, noQueue{size: largeBatch, writers: 1}.open}
+	pgNoQueue1000     = contender{onPostgres, "no queue at 1,000", 150_000, noQueue{size: largeBatch, writers: 1}.open}
 	pgNoQueueParallel = contender{
-		onPostgres, "no queue at 1,000, 8 writers", 240_000, noQueue{size: largeBatch, writers: workers}.open,
+		onPostgres, "no queue at 1,000, 8 writers", 200_000, noQueue{size: largeBatch, writers: workers}.open,
 	}
 )
 
 var (
-	liteDefault      = contender{onSQLite, "qgen", 8_000, qgen{queue: "payments"}.open}
+	liteDefault      = contender{onSQLite, "qgen", 6_000, qgen{queue: "payments"}.open}
 	liteGroup        = contender{onSQLite, "qgen, group_commit", 40_000, qgen{queue: "grouped"}.open}
 	liteGroupFailing = contender{
 		onSQLite, "qgen, group_commit, 5% failing", 25_000, qgen{queue: "grouped", failOneIn: 20}.open,
 	}
-	liteGroup1000    = contender{onSQLite, "qgen, group_commit at 1,000", 50_000, qgen{queue: "grouped-1000"}.open}
+	liteGroup1000    = contender{onSQLite, "qgen, group_commit at 1,000", 40_000, qgen{queue: "grouped-1000"}.open}
 	liteBatch        = contender{onSQLite, "qgen, batch", 80_000, qgen{queue: "batched"}.open}
 	liteBatchFailing = contender{
 		onSQLite, "qgen, batch, 1% failing", 30_000, qgen{queue: "batched", failOneIn: 100}.open,
@@ -104,8 +104,8 @@ var (
 	myBatch   = contender{onMySQL, "qgen, batch", 40_000, qgen{queue: "batched"}.open}
 
 	jsBatch      = contender{onJetStream, "qgen, batch", 60_000, qgen{queue: "batched"}.open}
-	jsPlain      = contender{onJetStream, "nats.go", 10_000, natsConsumer{}.open}
-	jsPlainWhole = contender{onJetStream, "nats.go, whole batches", 80_000, natsConsumer{whole: true}.open}
+	jsPlain      = contender{onJetStream, "nats.go", 8_000, natsConsumer{}.open}
+	jsPlainWhole = contender{onJetStream, "nats.go, whole batches", 60_000, natsConsumer{whole: true}.open}
 )
 
 // An orderedSet is a contender without order_by, the same with it, and the same again with one key blocked.
