@@ -82,6 +82,7 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 		Batch:        c.hasBatchHandler(),
 		Decode:       c.decode,
 		Claims:       cfg.Store,
+		Combiner:     a.combiner(c),
 		StoreReady:   a.storeReady,
 		Handlers:     handlers,
 		Attempts:     attempts,
@@ -138,6 +139,15 @@ func (a *assembler) queue(c Consumer, ordered driver.Inbox) queueParts {
 			Reporter: reporter,
 		},
 	}
+}
+
+// combiner returns the store if the deliveries of a pushed batch may share calls to it, and otherwise nil. With one
+// worker they may not: each handler then starts only after the commit of the one before.
+func (a *assembler) combiner(c Consumer) driver.Combiner {
+	if store, ok := a.cfg.Store.(driver.Combiner); ok && a.pushed && c.settings.workers(a.cfg) > 1 {
+		return store
+	}
+	return nil
 }
 
 // retentionWhilePaused returns how long the broker keeps the messages of a paused queue, or zero for no limit.

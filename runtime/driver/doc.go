@@ -14,8 +14,8 @@
 //
 //   - A Broker may be [Anonymous], [Identified], a [BulkBroker], a [Checker], a [HeaderKeeper] or an [AtomicSender].
 //   - A Subscription may be a [Poller].
-//   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Batcher], a [Grouper], a [HeaderKeeper],
-//     an [Orderer], a [PauseKeeper], a [SharedOutbox], a [SingleWriter] or a [Tallier].
+//   - A Store may be an [AtomicOutbox], an [Attacher], an [AttemptLog], a [Batcher], a [Combiner], a [Grouper],
+//     a [HeaderKeeper], an [Orderer], a [PauseKeeper], a [SharedOutbox], a [SingleWriter] or a [Tallier].
 //   - A [PauseKeeper] may be a [SnoozeKeeper].
 //   - A [Tx] may be an [AtomicSender], a [HeaderKeeper] or an [Outliver].
 //   - For delays, a Broker may be a [DelayLimiter], and a Store an [OutboxCanceller]. Any [Sender] may be a

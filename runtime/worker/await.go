@@ -41,6 +41,12 @@ func await(ctx context.Context, object js.Value, method string, args ...any) (js
 	}
 }
 
+// waitUntilIdle returns when every other goroutine is blocked. Go returns to JavaScript only then, and only then can
+// a promise call back, even one that is resolved already.
+func waitUntilIdle() {
+	_, _ = await(context.Background(), js.Global().Get("Promise"), "resolve") // This cannot fail.
+}
+
 // toJS copies b into a Uint8Array.
 func toJS(b []byte) js.Value {
 	array := js.Global().Get("Uint8Array").New(len(b))

@@ -42,8 +42,8 @@ func open(ctx context.Context, d database) (*DB, error) {
 	if db := opened[d]; db != nil {
 		return db, nil
 	}
-	pool := sql.OpenDB(d)
-	s, err := sqlstore.New(ctx, sqlstore.BufferedSQLite(pool), nil)
+	pool := sql.OpenDB(connector{database: d, commits: newCommitQueue(d)})
+	s, err := sqlstore.New(ctx, sqlstore.BufferedSQLite(pool, waitUntilIdle), nil)
 	if err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
@@ -60,4 +60,31 @@ func (db DB) Pool() *sqlx.DB { return db.store.Pool() }
 // reads. To send to a Cloudflare queue, give a generated producer [Env.Queues], or a handler's Tx.
 func (db DB) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoing) error {
 	return db.store.Send(ctx, q, batch)
+}
+
+// The following methods replace those of the store, to make fewer calls to the database.
+
+var _ driver.Combiner = DB{}
+
+// LookAhead implements [driver.Combiner]. It is for the runtime.
+func (db DB) LookAhead(ctx context.Context, bids []driver.Bid) (driver.Lookahead, error) {
+	return sqlstore.CombinerOf(db.store).LookAhead(ctx, bids)
+}
+
+// Lookup implements [driver.Claims]. It is for the runtime.
+func (db DB) Lookup(ctx context.Context, scope, key string) (driver.Claim, error) {
+	return sqlstore.CombinerOf(db.store).Lookup(ctx, scope, key)
+}
+
+// Acquire implements [driver.Claims]. It is for the runtime.
+func (db DB) Acquire(ctx context.Context, b driver.Bid) (bool, error) {
+	return sqlstore.CombinerOf(db.store).Acquire(ctx, b)
+}
+
+// Complete implements [driver.Claims]. It is for the runtime.
+func (db DB) Complete(ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error) (bool, error) {
+	if work == nil {
+		return sqlstore.CombinerOf(db.store).MarkDone(ctx, b)
+	}
+	return db.store.Complete(ctx, b, r, work)
 }

@@ -9,21 +9,31 @@ import (
 	"fmt"
 	"io"
 	"syscall/js"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 // This file is a database/sql driver for D1 and for Durable Objects.
 
-// A database is a database/sql connector. It looks its binding up at each call, so it stays valid
-// from one event to the next.
+// A connector opens the connections to one database.
+type connector struct {
+	database database
+	commits  *commitQueue
+}
+
+func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open("") }
+func (c connector) Driver() driver.Driver                        { return c }
+
+func (c connector) Open(string) (driver.Conn, error) {
+	return &conn{database: c.database, commits: c.commits}, nil
+}
+
+// A database names a binding. It looks that up at each call, so it stays valid from one event to the next.
 type database struct {
 	binding  string
 	name     string // of a Durable Object
 	isObject bool
 }
-
-func (d database) Connect(context.Context) (driver.Conn, error) { return &conn{database: d}, nil }
-func (d database) Open(string) (driver.Conn, error)             { return &conn{database: d}, nil }
-func (d database) Driver() driver.Driver                        { return d }
 
 // run commits statements as one batch, and returns the reply to the last of them.
 func (d database) run(ctx context.Context, statements []statement, wantRows bool) (reply, error) {
@@ -31,6 +41,8 @@ func (d database) run(ctx context.Context, statements []statement, wantRows bool
 	if err != nil {
 		return reply{}, err
 	}
+
+	outbox.noteWrites(statements)
 
 	// Ask for blobs beside the JSON of the reply. An older loader ignores this, and puts them into it as hex.
 	const separateBlobs = true
@@ -56,9 +68,13 @@ func (d database) lookUpBinding() (js.Value, error) {
 // A conn is a connection, and also its own transaction. In a transaction it buffers each write.
 type conn struct {
 	database database
+	commits  *commitQueue
 	inTx     bool
 	buffered []statement
+	combined *combinedTx // is set by CombineCommit
 }
+
+var _ sqldb.CombiningConn = (*conn)(nil)
 
 func (c *conn) Close() error                              { return nil }
 func (c *conn) Prepare(query string) (driver.Stmt, error) { return prepared{c, query}, nil }
@@ -72,11 +88,22 @@ func (c *conn) Begin() (driver.Tx, error) {
 func (c *conn) Rollback() error {
 	c.inTx = false
 	c.buffered = nil
+	c.combined = nil
 	return nil
 }
 
+// CombineCommit implements [sqldb.CombiningConn].
+func (c *conn) CombineCommit(rank string, onQueued func()) {
+	c.combined = &combinedTx{rank: rank, onQueued: onQueued}
+}
+
 func (c *conn) commit(ctx context.Context) (err error) {
-	if len(c.buffered) > 0 {
+	switch {
+	case len(c.buffered) == 0:
+	case c.combined != nil && c.commits.hasRoomFor(c.buffered):
+		c.combined.statements = c.buffered
+		err = c.commits.commit(c.combined)
+	default:
 		_, err = c.database.run(ctx, c.buffered, false)
 	}
 	return errors.Join(err, c.Rollback())
@@ -112,6 +139,9 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 		return nil, fmt.Errorf("%w, so it returns no rows; use ExecContext", errBuffered)
 	case len(c.buffered) > 0:
 		return nil, fmt.Errorf("%w, so a query would not see it; read before the first write or send", errBuffered)
+	}
+	if !s.writes {
+		c.commits.waitForQueued(ctx)
 	}
 	r, err := c.database.run(ctx, []statement{s}, true)
 	return &rows{r}, err

@@ -105,7 +105,7 @@ func (app App) check() error {
 	return nil
 }
 
-// handleBatch runs the consumer of the queue that a batch came from, and then relays what its handlers have sent.
+// handleBatch runs the consumer of the queue that a batch came from, and then relays the outbox.
 func (app App) handleBatch(ctx context.Context, batch js.Value) error {
 	name := batch.Get("queue").String()
 	for _, c := range app.Consumers {
@@ -115,9 +115,13 @@ func (app App) handleBatch(ctx context.Context, batch js.Value) error {
 			continue
 		}
 
+		outbox.forget()
 		s := newSettler(described, app.Config.Store)
 		err := runtime.Process(ctx, app.Config, c, messagesFromJS(batch.Get("messages"), isDead), s.settle)
 		s.finish(ctx)
+		if outbox.isKnownEmpty() {
+			return err
+		}
 		return errors.Join(err, runtime.Maintain(ctx, app.Config))
 	}
 	return fmt.Errorf("worker: no consumer is for the queue %s; add it to App.Consumers, or set App.QueueNames", name)

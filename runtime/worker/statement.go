@@ -22,7 +22,9 @@ import (
 // that the statements which a transaction buffers take no Wasm memory, which never shrinks.
 type statement struct {
 	text   js.Value // JSON with the members sql and args
+	size   int      // of that text, in bytes
 	writes bool     // whether it may change the database
+	sends  bool     // whether it may put a message into an outbox
 }
 
 // A blob is an argument that crosses to JavaScript as an array that holds its hex. Any other
@@ -56,7 +58,9 @@ func bind(query string, args []driver.NamedValue) (statement, error) {
 	if err != nil {
 		return statement{}, err
 	}
-	return statement{text: js.ValueOf(string(text)), writes: mayWrite(query)}, nil
+	s := statement{text: js.ValueOf(string(text)), size: len(text), writes: mayWrite(query)}
+	s.sends = s.writes && strings.Contains(query, "qgen_messages")
+	return s, nil
 }
 
 // convertArg returns an argument as it crosses to JavaScript. The text of its error continues a sentence

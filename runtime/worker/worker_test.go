@@ -73,7 +73,8 @@ func node(t *testing.T, pkg string, args ...string) string {
 func TestOnWorkerd(t *testing.T) {
 	t.Log(node(t, "internal/testworker", "--test", "--test-reporter=spec", "--test-concurrency=2",
 		"testdata/worker.test.mjs", "testdata/adapter.test.mjs", "testdata/waiting.test.mjs",
-		"testdata/events.test.mjs", "testdata/schedule.test.mjs", "testdata/delay.test.mjs"))
+		"testdata/events.test.mjs", "testdata/schedule.test.mjs", "testdata/delay.test.mjs",
+		"testdata/calls.test.mjs"))
 	if *measure {
 		t.Log("\n" + node(t, "internal/testworker", "testdata/measure.mjs"))
 	}

@@ -58,8 +58,8 @@ func SQLite() Dialect {
 }
 
 // BufferedSQLite describes Cloudflare D1 or a Durable Object. The driver of pool must buffer
-// transactions as [sqldb.Buffered] says.
-func BufferedSQLite(pool *sql.DB) Database {
+// transactions as [sqldb.Buffered] says. For waitUntilIdle, see [completer.Buffered].
+func BufferedSQLite(pool *sql.DB, waitUntilIdle func()) Database {
 	dialect := SQLite()
 	dialect.SQL.MaxArgs = sqldb.ShortList
 	dialect.Queue.WriteCheck = queue.RemoteWriteCheck
@@ -67,7 +67,10 @@ func BufferedSQLite(pool *sql.DB) Database {
 	return Database{
 		Dialect:   dialect,
 		Engine:    sqldb.Buffered{},
-		Completer: completer.Buffered{Handler: handlertx.Dialect{Syntax: sqltext.SQLite}},
+		Completer: completer.Buffered{Handler: handlertx.Dialect{Syntax: sqltext.SQLite}, WaitUntilIdle: waitUntilIdle},
 		Pool:      pool,
 	}
 }
+
+// CombinerOf returns the part that combines the calls of a store from [BufferedSQLite].
+func CombinerOf(s *Store) completer.Combiner { return s.completer.(completer.Combiner) }

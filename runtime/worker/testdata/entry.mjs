@@ -9,13 +9,14 @@ export { QgenStore } from "./worker.mjs";
  * @property {number} [sendsLeft] How many more sends succeed although sendError is set.
  * @property {string} [storeError] Each call to the store throws this.
  * @property {number} [lostWrites] How many more of D1's batches lose their connection before they run.
+ * @property {number} [lostReplies] How many more of D1's batches lose their connection after they have run.
  * @property {boolean} [holdSends] Sends are recorded, but do not reach their queues.
  * @property {number} [skipMs] Go's clock moves ahead by this.
  */
 
 /** @type {Settings} */
-const settings = { sendsLeft: 0, lostWrites: 0 };
-const seen = { storeCalls: 0, largestReply: 0, sent: /** @type {object[]} */ ([]) };
+const settings = { sendsLeft: 0, lostWrites: 0, lostReplies: 0 };
+const seen = { storeCalls: 0, largestReply: 0, largestBatch: 0, sent: /** @type {object[]} */ ([]) };
 
 let skipped = 0;
 const now = performance.now.bind(performance);
@@ -60,7 +61,8 @@ function watch(env) {
       prepare: (sql) => ({
         bind(...args) {
           const statement = env.DB.prepare(sql).bind(...args);
-          return { statement, raw: (options) => callStore(() => statement.raw(options)) };
+          const bytes = args.reduce((sum, arg) => sum + blobSize(arg), 0);
+          return { statement, bytes, raw: (options) => callStore(() => statement.raw(options)) };
         },
       }),
       async batch(statements) {
@@ -68,7 +70,14 @@ function watch(env) {
           settings.lostWrites--;
           throw new Error("D1_ERROR: Network connection lost.");
         }
-        return callStore(() => env.DB.batch(statements.map((s) => s.statement)));
+        const bytes = statements.reduce((sum, s) => sum + s.bytes, 0);
+        seen.largestBatch = Math.max(seen.largestBatch, bytes);
+        const reply = await callStore(() => env.DB.batch(statements.map((s) => s.statement)));
+        if (settings.lostReplies > 0) {
+          settings.lostReplies--;
+          throw new Error("D1_ERROR: Network connection lost.");
+        }
+        return reply;
       },
     },
     OBJECTS: {

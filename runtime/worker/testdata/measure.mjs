@@ -27,6 +27,46 @@ for (const store of ["d1", "object"]) {
   await large("a handler sends and relays", ({ deliver }) => deliver("emails", [charge(1, "send large", 100)]));
 }
 
+{
+  const { mf, deliver, control, sql, worker } = await testWorker("d1");
+  await control({ holdSends: true });
+  let order = 0;
+  const callsOf = async (job) => {
+    const before = (await control()).storeCalls;
+    await job();
+    return (await control()).storeCalls - before;
+  };
+  for (const [name, queue, actOf] of [
+    ["transactional", "payments", () => ""],
+    ["batch: true", "bulk", () => ""],
+    ["each handler has a query", "payments", () => "read first"],
+    ["one handler fails", "payments", (i) => (i === 0 ? "fail" : "")],
+    ["one write fails", "payments", (i) => (i === 0 ? "bad write" : "")],
+    ["one handler sends", "payments", (i) => (i === 0 ? "send large" : "")],
+    ["external", "calls", () => ""],
+    ["external with Commit", "emails", () => ""],
+  ]) {
+    const calls = (length) =>
+      callsOf(() =>
+        deliver(
+          queue,
+          Array.from({ length }, (_, i) => charge(order++, actOf(i))),
+        ),
+      );
+    console.log(`d1: calls, ${name}: ${await calls(10)} for 10, ${await calls(100)} for 100`);
+  }
+  await sql("INSERT INTO qgen_inboxes VALUES ('', 'payments', 'inbox::payments')");
+  for (const n of [0, 10, 20, 100]) {
+    await sql(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${n})
+      INSERT INTO qgen_messages (id, lane, queue, retention_seconds, sent_at, due_at, body)
+      SELECT i, 'inbox::payments', 'payments', 345600, 1, 1,
+        CAST(json_object('order_id', ${order} + i, 'amount', 1) AS BLOB) FROM n WHERE i <= ${n}`);
+    order += n;
+    console.log(`d1: calls, the schedule with ${n} messages in an inbox: ${await callsOf(() => worker.scheduled())}`);
+  }
+  await mf.dispose();
+}
+
 for (const store of ["d1", "object"]) {
   const { mf, deliver, count, control } = await testWorker(store, { bindings: { WATCH: false } });
   const memory = async () => megabytes((await control()).memory);

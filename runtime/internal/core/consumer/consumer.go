@@ -119,7 +119,9 @@ func (c *Consumer) ProcessBatch(batch []*driver.Message, settle func(driver.Sett
 	if len(batch) > 0 {
 		c.Gate.Look()
 		batch = c.probePushed(dispatcher, batch)
-		dispatcher.dispatch(c.Gate.Permit(), batch)
+		permit := c.Gate.Permit()
+		c.Processor.LookAhead(permit, batch)
+		dispatcher.dispatch(permit, batch)
 	}
 	dispatcher.wait()
 	c.forgetAttempts(settled)

@@ -1,13 +1,14 @@
 // Package delivery takes a fetched message to its settlement. It gathers the facts, asks package protocol what
 // to do, and does it:
 //
-//	decide.go  decodes the message, looks up its claim, and waits while someone else works on its key
-//	run.go     waits for the limits, and has package handler run the handler
-//	settle.go  carries out the decision that ends a delivery
-//	snooze.go  lets a message wait at no cost in attempts
-//	pauses.go  tells the queue's pauses how each run of a handler has ended
-//	group.go   shares one transaction among many messages, under group_commit or for a batch handler
-//	batch.go   chooses the messages that share a call of a batch handler
+//	decide.go     decodes the message, looks up its claim, and waits while someone else works on its key
+//	run.go        waits for the limits, and has package handler run the handler
+//	settle.go     carries out the decision that ends a delivery
+//	snooze.go     lets a message wait at no cost in attempts
+//	pauses.go     tells the queue's pauses how each run of a handler has ended
+//	group.go      shares one transaction among many messages, under group_commit or for a batch handler
+//	batch.go      chooses the messages that share a call of a batch handler
+//	lookahead.go  lets the deliveries of a pushed batch share their calls to the store
 package delivery
 
 import (
@@ -43,6 +44,7 @@ type Processor struct {
 
 	// What a delivery reads and writes.
 	Claims       driver.Claims
+	Combiner     driver.Combiner             // nil unless the deliveries of a pushed batch may share calls to the store
 	StoreReady   func(context.Context) error // returns an error while the store could not renew a claim
 	Handlers     *handler.Runner
 	Attempts     *attemptlog.Log
@@ -63,6 +65,7 @@ type Processor struct {
 	// Background counts the goroutines that wait for abandoned handlers. They end with Phases.Final.
 	Background *sync.WaitGroup
 
+	lookahead     driver.Lookahead          // of the present pushed batch, or nil; see LookAhead
 	noGroupsUntil atomic.Pointer[time.Time] // nil until groups are first suspended
 	callLimit     atomic.Pointer[callLimit] // nil until a call of a batch handler first times out
 }

@@ -56,11 +56,12 @@ func (d *Delivery) waitForStore() bool {
 func (d *Delivery) newRequest() handler.Request {
 	takesOver := d.bid.Replaces != ""
 	return handler.Request{
-		Job:     &d.job,
-		Bid:     &d.bid,
-		Message: d.msg,
-		Attempt: protocol.AttemptForHandler(d.facts(), takesOver),
-		Stop:    d.permit.Context(),
+		Job:      &d.job,
+		Bid:      &d.bid,
+		Message:  d.msg,
+		Attempt:  protocol.AttemptForHandler(d.facts(), takesOver),
+		Stop:     d.permit.Context(),
+		Complete: d.completeFunc(),
 	}
 }
 

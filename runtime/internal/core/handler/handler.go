@@ -63,6 +63,8 @@ type Request struct {
 	Attempt int // as the handler sees it
 	// Stop ends when no handler may start any more, at a pause or a shutdown. One that has started is not affected.
 	Stop context.Context
+	// Complete, if set, is called in place of the store's.
+	Complete CompleteFunc
 }
 
 func (r *Request) info() Info {
@@ -79,6 +81,9 @@ func (r *Request) info() Info {
 		Body: append([]byte(nil), msg.Body...),
 	}
 }
+
+// A CompleteFunc is like [driver.Claims.Complete].
+type CompleteFunc func(context.Context, driver.Bid, driver.Route, func(driver.Tx) error) (won bool, _ error)
 
 // A Status says how far a request has come.
 type Status int

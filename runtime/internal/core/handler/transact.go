@@ -59,7 +59,7 @@ func (c *Call) transact(ctx context.Context, bid driver.Bid, work func(driver.Tx
 		return end.workErr
 	}
 	beginErr := c.runner.Retrier.Do(ctx, "begin a transaction", func() error {
-		end.won, end.err = c.runner.Store.Complete(ctx, bid, c.runner.Route, callWork)
+		end.won, end.err = c.complete(ctx, bid, c.runner.Route, callWork)
 		if end.foundStale() {
 			end = transactionEnd{stale: true}
 			return nil
@@ -83,6 +83,13 @@ func (c *Call) transact(ctx context.Context, bid driver.Bid, work func(driver.Tx
 		c.runAfterCommit()
 	}
 	return end
+}
+
+func (c *Call) complete(ctx context.Context, b driver.Bid, r driver.Route, work func(driver.Tx) error) (bool, error) {
+	if c.req.Complete != nil {
+		return c.req.Complete(ctx, b, r, work)
+	}
+	return c.runner.Store.Complete(ctx, b, r, work)
 }
 
 // mayCallAgain reports whether the user's code may be given a transaction. A transactional handler may not

@@ -25,6 +25,8 @@ var (
 
 var errFailed = errors.New("the handler has failed")
 
+var buffered = completer.Buffered{WaitUntilIdle: func() {}}
+
 // A fixture is a completer on a database that also has the table effects.
 type fixture struct {
 	t         *testing.T
@@ -61,7 +63,7 @@ func (f fixture) want(effects, doneKeys []string) {
 }
 
 func TestWorkCommitsOnceAndOnlyWithItsClaim(t *testing.T) {
-	for _, strategy := range []completer.Strategy{completer.Interactive{}, completer.Buffered{}} {
+	for _, strategy := range []completer.Strategy{completer.Interactive{}, buffered} {
 		t.Run(fmt.Sprintf("%T", strategy), func(t *testing.T) {
 			f := newFixture(t, strategy)
 			_, err := f.complete("k", f.writeEffect("failed", errFailed))
@@ -78,10 +80,10 @@ func TestWorkCommitsOnceAndOnlyWithItsClaim(t *testing.T) {
 }
 
 func TestBufferedWorkIsUndoneIfADuplicateFinishesFirst(t *testing.T) {
-	f := newFixture(t, completer.Buffered{})
+	f := newFixture(t, buffered)
 	// A deferred BEGIN takes no lock until the first write, much as on D1.
 	db := sqldb.Buffered{}.Open(f.db.Pool, *f.db.DB.Dialect())
-	f.completer = completer.Buffered{}.New(completer.Deps{DB: db, Claims: f.claims})
+	f.completer = buffered.New(completer.Deps{DB: db, Claims: f.claims})
 
 	won, err := f.complete("k", func(tx driver.Tx) error {
 		_, err := f.claims.MarkDone(t.Context(), driver.Bid{Key: "k"})
@@ -93,12 +95,12 @@ func TestBufferedWorkIsUndoneIfADuplicateFinishesFirst(t *testing.T) {
 }
 
 func TestBufferedWorkIsUndoneIfANewerVersionFinishesFirst(t *testing.T) {
-	f := newFixture(t, completer.Buffered{})
+	f := newFixture(t, buffered)
 	db := sqldb.Buffered{}.Open(f.db.Pool, *f.db.DB.Dialect())
 	deps := completer.Deps{DB: db, Claims: f.claims, Marks: marks.New(db, marks.OnConflict, nil)}
 	complete := func(key, version string, work func(driver.Tx) error) []any {
 		bid := driver.Bid{Key: key, Entity: "e", Version: version}
-		won, err := completer.Buffered{}.New(deps).Complete(t.Context(), bid, driver.Route{}, work)
+		won, err := buffered.New(deps).Complete(t.Context(), bid, driver.Route{}, work)
 		return []any{won, err}
 	}
 

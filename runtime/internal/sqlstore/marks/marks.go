@@ -99,3 +99,9 @@ func (t *Table) isStale(r sqldb.Runner, b driver.Bid, lock string) (bool, error)
 	_, err := r.First(query, []any{b.Scope, b.Queue, b.Entity}, &mark)
 	return err == nil && b.Version < mark, err
 }
+
+// VersionOf returns an expression for an entity's mark, which is NULL if it has none. Its arguments are expressions.
+func VersionOf(scope, queue, entity string) string {
+	return "(SELECT m.version FROM qgen_marks m WHERE m.scope = " + scope + " AND m.queue = " + queue +
+		" AND m.entity = " + entity + ")"
+}

@@ -36,12 +36,14 @@ func (t *Table) Pauses(ctx context.Context, scope string) (driver.Pauses, error)
 	if t.unsupported != nil {
 		return driver.Pauses{}, t.unsupported
 	}
-	const dueInboxes = ` UNION ALL SELECT {now}, i.scope, i.queue, '` + inboxRow + `', ` + inboxes.NextDue + `,
-		NULL, NULL, '', '', '' FROM qgen_inboxes i WHERE i.scope = ?`
 	// A plan from the time when there were few messages might read all of them.
 	args := sqldb.Runner{Dialect: t.db.Dialect()}.WithFreshPlan(scope, scope)
 	return t.read(ctx, "p.scope = ?"+dueInboxes, args...)
 }
+
+// dueInboxes adds a row for each inbox of a scope to those of [Table.read].
+const dueInboxes = ` UNION ALL SELECT {now}, i.scope, i.queue, '` + inboxRow + `', ` + inboxes.NextDue + `,
+	NULL, NULL, '', '', '' FROM qgen_inboxes i WHERE i.scope = ?`
 
 // inboxRow is the cause of a row of [Table.read] that is no pause. Its start is when an inbox has a message due.
 const inboxRow = "inbox"

@@ -36,3 +36,22 @@ func (w bufferedWriter) transact(ctx context.Context, tx *Tx, fn func(Runner) er
 }
 
 func (w bufferedWriter) commit(ctx context.Context, tx *Tx) error { return tx.execAll(ctx, "COMMIT") }
+
+// A CombiningConn is a connection of a [Buffered] database that can send several transactions as one batch.
+type CombiningConn interface {
+	// CombineCommit lets the open transaction join others at its COMMIT. That transaction must fail if it has
+	// committed before, because each is sent again by itself if their batch fails.
+	//
+	// Those of one batch run in the order of their ranks. The COMMIT calls onQueued before it waits for others.
+	CombineCommit(rank string, onQueued func())
+}
+
+// CombineCommit calls that method of the transaction's connection, if it is a [CombiningConn].
+func (tx *Tx) CombineCommit(rank string, onQueued func()) error {
+	return tx.conn.Raw(func(driverConn any) error {
+		if conn, ok := driverConn.(CombiningConn); ok {
+			conn.CombineCommit(rank, onQueued)
+		}
+		return nil
+	})
+}

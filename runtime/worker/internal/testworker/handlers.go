@@ -35,6 +35,32 @@ func (emails) HandleCharge(ctx context.Context, msg Charge, d runtime.Delivery) 
 	return d.Commit(ctx, func(tx runtime.Tx) error { return charge(ctx, tx, msg) })
 }
 
+// napTime is how long the act "nap" takes. A test ends it by moving the clock.
+const napTime = 5 * time.Minute
+
+type calls struct{}
+
+// HandleCharge has no effect that the store could see, but for its claim.
+func (calls) HandleCharge(_ context.Context, msg Charge, _ runtime.Delivery) error {
+	if *cmp.Or(msg.Act, new("")) == "nap" {
+		time.Sleep(napTime)
+	}
+	return nil
+}
+
+type bulk struct{}
+
+// HandleChargeBatch writes the size of its call as the amount of each message.
+func (bulk) HandleChargeBatch(ctx context.Context, tx runtime.Tx, msgs []Charge, _ []runtime.Delivery) error {
+	for _, msg := range msgs {
+		msg.Amount = int64(len(msgs))
+		if err := charge(ctx, tx, msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // charge writes a row for the message. The message's act makes it do something else too, before or after that.
 func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 	act := *cmp.Or(msg.Act, new(""))
@@ -74,6 +100,8 @@ func charge(ctx context.Context, tx runtime.Tx, msg Charge) error {
 		js.Global().Get("Map").Get("prototype").Get("size")
 	case "slow":
 		time.Sleep(30 * time.Millisecond)
+	case "nap":
+		time.Sleep(napTime)
 	case "send large":
 		body := bytes.Repeat([]byte("x"), 127_000)
 		for i := int64(0); i < msg.Amount && err == nil; i++ {
@@ -155,6 +183,15 @@ func (p products) HandleProduct(ctx context.Context, tx runtime.Tx, msg Product,
 		_, err = tx.ExecContext(ctx, `INSERT INTO nowhere VALUES (1)`)
 	}
 	return err
+}
+
+func (p products) HandleProductBatch(ctx context.Context, tx runtime.Tx, msgs []Product, ds []runtime.Delivery) error {
+	for i, msg := range msgs {
+		if err := p.HandleProduct(ctx, tx, msg, ds[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // middleware misbehaves for the orders 1 to 4, each in another way.

@@ -663,6 +663,258 @@ func NewProductsConsumer(h ProductsHandler) runtime.Consumer {
 	)
 }
 
+var queuePatient = &wire.Queue{
+	Name:           "patient",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// PatientProducer sends to the queue patient.
+type PatientProducer struct {
+	sender runtime.Sender
+}
+
+// NewPatientProducer returns a producer that sends through a broker, or in a transaction.
+func NewPatientProducer(sender runtime.Sender) PatientProducer {
+	return PatientProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p PatientProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queuePatient, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p PatientProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queuePatient, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p PatientProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queuePatient, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p PatientProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queuePatient, body, opts)
+}
+
+// PatientHandler handles the messages of the queue patient, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+type PatientHandler interface {
+	HandleCharge(ctx context.Context, tx runtime.Tx, msg Charge, d runtime.Delivery) error
+}
+
+// NewPatientConsumer returns the consumer of the queue patient, for [runtime.Run].
+func NewPatientConsumer(h PatientHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queuePatient,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         10 * time.Minute,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.Transactional(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueCalls = &wire.Queue{
+	Name:           "calls",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// CallsProducer sends to the queue calls.
+type CallsProducer struct {
+	sender runtime.Sender
+}
+
+// NewCallsProducer returns a producer that sends through a broker, or in a transaction.
+func NewCallsProducer(sender runtime.Sender) CallsProducer {
+	return CallsProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p CallsProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueCalls, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p CallsProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueCalls, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p CallsProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueCalls, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p CallsProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueCalls, body, opts)
+}
+
+// CallsHandler handles the messages of the queue calls, several at once.
+//
+// A method is never run again for a key unless its error is a [runtime.NotDone] or a
+// [runtime.RetryAfter]. After any other failure a person decides.
+type CallsHandler interface {
+	HandleCharge(ctx context.Context, msg Charge, d runtime.Delivery) error
+}
+
+// NewCallsConsumer returns the consumer of the queue calls, for [runtime.Run].
+func NewCallsConsumer(h CallsHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueCalls,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         10 * time.Minute,
+			MaxBatchSize:    10,
+			MaxBatchTimeout: 5 * time.Second,
+			HoldInDoubt:     true,
+		},
+		runtime.External(messageCharge, h.HandleCharge),
+	)
+}
+
+var queueBulk = &wire.Queue{
+	Name:           "bulk",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// BulkProducer sends to the queue bulk.
+type BulkProducer struct {
+	sender runtime.Sender
+}
+
+// NewBulkProducer returns a producer that sends through a broker, or in a transaction.
+func NewBulkProducer(sender runtime.Sender) BulkProducer {
+	return BulkProducer{sender}
+}
+
+// SendCharge checks msg and sends it.
+func (p BulkProducer) SendCharge(ctx context.Context, msg Charge, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueBulk, messageCharge, msg, opts)
+}
+
+// SendChargeBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p BulkProducer) SendChargeBatch(ctx context.Context, msgs []Charge, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueBulk, messageCharge, msgs, opts)
+}
+
+// ChargeKey checks msg and returns its idempotency key on this queue.
+func (p BulkProducer) ChargeKey(msg Charge) (string, error) {
+	return messageCharge.KeyOf(queueBulk, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p BulkProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueBulk, body, opts)
+}
+
+// BulkHandler handles the messages of the queue bulk in batches, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 100 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
+// error of a call with one message retries that message or makes it a dead letter.
+type BulkHandler interface {
+	// HandleChargeBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
+	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleChargeBatch(ctx context.Context, tx runtime.Tx, msgs []Charge, ds []runtime.Delivery) error
+}
+
+// NewBulkConsumer returns the consumer of the queue bulk, for [runtime.Run].
+func NewBulkConsumer(h BulkHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueBulk,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messageCharge, h.HandleChargeBatch),
+	)
+}
+
+var queueCatalog = &wire.Queue{
+	Name:           "catalog",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+	NewestWins: &wire.NewestWins{
+		By:      []wire.Scalar{wire.ScalarAt(wire.Int64(), "product")},
+		Version: wire.Path{"version"},
+	},
+}
+
+// CatalogProducer sends to the queue catalog.
+type CatalogProducer struct {
+	sender runtime.Sender
+}
+
+// NewCatalogProducer returns a producer that sends through a broker, or in a transaction.
+func NewCatalogProducer(sender runtime.Sender) CatalogProducer {
+	return CatalogProducer{sender}
+}
+
+// SendProduct checks msg and sends it.
+func (p CatalogProducer) SendProduct(ctx context.Context, msg Product, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueCatalog, messageProduct, msg, opts)
+}
+
+// SendProductBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p CatalogProducer) SendProductBatch(ctx context.Context, msgs []Product, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueCatalog, messageProduct, msgs, opts)
+}
+
+// ProductKey checks msg and returns its idempotency key on this queue.
+func (p CatalogProducer) ProductKey(msg Product) (string, error) {
+	return messageProduct.KeyOf(queueCatalog, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p CatalogProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueCatalog, body, opts)
+}
+
+// CatalogHandler handles the messages of the queue catalog in batches, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 100 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
+// error of a call with one message retries that message or makes it a dead letter.
+//
+// A message has no effect if one with the same Product and a higher Version has been handled.
+type CatalogHandler interface {
+	// HandleProductBatch gets the messages whose keys tx has claimed: at least one, and no
+	// duplicates. The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleProductBatch(ctx context.Context, tx runtime.Tx, msgs []Product, ds []runtime.Delivery) error
+}
+
+// NewCatalogConsumer returns the consumer of the queue catalog, for [runtime.Run].
+func NewCatalogConsumer(h CatalogHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueCatalog,
+		runtime.Settings{
+			MaxRetries:      5,
+			Backoff:         runtime.Backoff{Initial: 30 * time.Second, Factor: 2, Max: time.Hour},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    100,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messageProduct, h.HandleProductBatch),
+	)
+}
+
 var queueYearly = &wire.Queue{
 	Name:           "yearly",
 	Retention:      96 * time.Hour,

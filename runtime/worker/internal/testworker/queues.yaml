@@ -49,6 +49,21 @@ queues:
     consumer:
       effect: transactional
       newest_wins: {by: [product], version: version}
+  patient:
+    message: Charge
+    consumer: {effect: transactional, timeout: 10m}
+  calls:
+    message: Charge
+    consumer: {effect: external, in_doubt: hold, timeout: 10m}
+  bulk:
+    message: Charge
+    consumer: {effect: transactional, batch: true, max_batch_size: 100}
+  catalog:
+    message: Product
+    consumer:
+      effect: transactional
+      batch: true
+      newest_wins: {by: [product], version: version}
   yearly:
     message: YearEnd
     schedule: {cron: '0 3 1 7 *', time_zone: Asia/Tokyo, field: at}
