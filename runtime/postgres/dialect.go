@@ -35,7 +35,7 @@ func dialect() sqlstore.Dialect {
 	return sqlstore.Dialect{
 		SQL: sqldb.Dialect{
 			Driver: "pgx",
-			Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
+			Now:    "(date_part('epoch', statement_timestamp()) * 1000)::bigint",
 			IfNew:  "ON CONFLICT DO NOTHING",
 			Upsert: "ON CONFLICT ({key}) DO UPDATE SET",
 			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient},

@@ -50,7 +50,7 @@ func SQLite() Dialect {
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",
-			InsertBatch: claims.InsertEach,
+			InsertBatch: claims.InsertReturning,
 		},
 		Order: order.Dialect{NewValue: "excluded.%s", HasReturning: true, DeleteKeys: "DELETE FROM qgen_order_keys"},
 		Marks: marks.OnConflict,

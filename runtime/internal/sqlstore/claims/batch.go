@@ -73,86 +73,9 @@ func (t *Table) newBatch(r sqldb.Runner, bids []driver.Bid, members []driver.Mem
 	return batch
 }
 
-// A BatchInserter inserts a done claim for each unclaimed key of a batch, in the order of the keys.
-// It marks the other bids as lost, with the claim that they lost to if the transaction can see it.
-type BatchInserter func(*Batch) error
-
-const (
-	insertBatchInto = `INSERT INTO qgen_processed_messages
-		(state, token, lease_until, updated_at, scope, queue, idempotency_key, fingerprint, message_id)`
-	// doneValues are the values of the first four columns of insertBatchInto.
-	doneValues = `'done', '', {now}, {now}`
-)
-
-// InsertEach is the [BatchInserter] for a database in which a statement costs no round trip.
-func InsertEach(batch *Batch) error {
-	if err := batch.insertEach(); err != nil {
-		return err
-	}
-	return batch.lookUpLost()
-}
-
-func (batch *Batch) insertEach() error {
-	var now int64
-	if _, err := batch.runner.First("SELECT {now}", nil, &now); err != nil {
-		return err
-	}
-
-	const query = insertBatchInto + " VALUES ('done', '', ?, ?, ?, ?, ?, ?, ?) {if new}"
-	for _, b := range batch.bids {
-		won, err := batch.runner.Change(query, now, now, b.Scope, b.Queue, b.Key, b.Fingerprint, b.MessageID)
-		if err != nil {
-			return err
-		}
-		batch.members[b.Key].Lost = !won
-	}
-	return nil
-}
-
-// InsertFromArrays is the [BatchInserter] for PostgreSQL. One statement takes an array for each
-// column, and returns the keys that were new.
-func InsertFromArrays(batch *Batch) error {
-	var keys, fingerprints, messageIDs sqldb.Array
-	for _, b := range batch.bids {
-		batch.members[b.Key].Lost = true // until the statement returns its key
-		keys.AddText(b.Key)
-		fingerprints.AddText(b.Fingerprint)
-		messageIDs.AddText(b.MessageID)
-	}
-
-	const query = insertBatchInto + " SELECT " + doneValues + `, ?, ?, *
-		FROM unnest(?::text[], ?::text[], ?::text[]) ON CONFLICT DO NOTHING RETURNING idempotency_key`
-	first := batch.bids[0]
-	args := []any{first.Scope, first.Queue, keys.Literal(), fingerprints.Literal(), messageIDs.Literal()}
-	var key string
-	err := batch.runner.Each(query, args, []any{&key}, func() { batch.members[key].Lost = false })
-	if err != nil {
-		return err
-	}
-	return batch.lookUpLost()
-}
-
-// InsertAllOrEach is the [BatchInserter] for a database that cannot say which rows of an INSERT were new. It needs
-// [Dialect.LookUpBeforeBatch]. It reads no table, so at repeatable read the handler takes the first snapshot.
-func InsertAllOrEach(batch *Batch) error {
-	const row = "(" + doneValues + ", ?, ?, ?, ?, ?)"
-	args := make([]any, 0, 5*len(batch.bids))
-	for _, b := range batch.bids {
-		args = append(args, b.Scope, b.Queue, b.Key, b.Fingerprint, b.MessageID)
-	}
-	err := batch.runner.Exec(insertBatchInto+" VALUES "+sqldb.Rows(row, len(batch.bids)), args...)
-	if batch.runner.Dialect.Errors.IsDuplicate(err) {
-		return batch.insertEach() // Another transaction has claimed one of the keys since the lookup.
-	}
-	return err
-}
-
-func (batch *Batch) hasLost(b *driver.Bid) bool { return batch.members[b.Key].Lost }
-
-// lookUpLost reads the claims that the lost bids have lost to.
-func (batch *Batch) lookUpLost() error {
-	batch.bids = slices.DeleteFunc(batch.bids, func(b *driver.Bid) bool { return !batch.hasLost(b) })
-	return batch.lookUp()
+// keepLost removes the bids that have won from those that are being worked on.
+func (batch *Batch) keepLost() {
+	batch.bids = slices.DeleteFunc(batch.bids, func(b *driver.Bid) bool { return !batch.members[b.Key].Lost })
 }
 
 // lookUp marks as lost each bid whose key has a claim that the transaction can see.
@@ -166,7 +89,11 @@ func (batch *Batch) lookUp() error {
 	for _, b := range batch.bids {
 		args = append(args, b.Key)
 	}
+	return batch.markLost(query, args)
+}
 
+// markLost runs a query for rowColumns and a key, and marks the bid for each such key as lost to that claim.
+func (batch *Batch) markLost(query string, args []any) error {
 	var found row
 	var key string
 	return batch.runner.Each(query, batch.runner.WithFreshPlan(args...), append(found.dest(), &key), func() {

@@ -18,7 +18,7 @@ import (
 type Dialect struct {
 	// TableByKey names the table in a SELECT of rows that are chosen by key, with any index hint.
 	TableByKey string
-	// InsertBatch is the way in which many keys are claimed at once: [InsertEach], [InsertFromArrays]
+	// InsertBatch is the way in which many keys are claimed at once: [InsertReturning], [InsertFromArrays]
 	// or [InsertAllOrEach].
 	InsertBatch BatchInserter
 	// LookUpBeforeBatch says that InsertBatch must not be given keys that are known to have a claim.

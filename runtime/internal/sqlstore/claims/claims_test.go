@@ -79,7 +79,7 @@ func TestWhichBidsWin(t *testing.T) {
 
 func TestABatchWinsOnlyTheUnclaimedKeys(t *testing.T) {
 	for name, inserter := range map[string]claims.BatchInserter{
-		"InsertEach":      claims.InsertEach,
+		"InsertReturning": claims.InsertReturning,
 		"InsertAllOrEach": claims.InsertAllOrEach,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,6 +13,10 @@ import (
 // only 64 subtransactions of PostgreSQL cheaply.
 const maxParts = 60
 
+// maxSearchTime is when a batch stops making smaller calls. Until it commits it holds all their locks, but the keys
+// that it leaves untried must be claimed again.
+const maxSearchTime = time.Second
+
 // errAbandon rolls back a batch whose transaction must not be used for a further call.
 var errAbandon = errors.New("the batch is left untried")
 
@@ -85,7 +89,7 @@ func (b *batch) runWhole(ctx context.Context, admitted []int) error {
 // runParts calls work for the parts that the plan chooses. It starts none after ctx has ended.
 func (b *batch) runParts(ctx context.Context, plan *batchPlan) error {
 	start := time.Now()
-	for succeeded := 0; succeeded < maxParts && ctx.Err() == nil && time.Since(start) < maxSharedTime; {
+	for succeeded := 0; succeeded < maxParts && ctx.Err() == nil && time.Since(start) < maxSearchTime; {
 		part := plan.next()
 		if len(part) == 0 {
 			return nil

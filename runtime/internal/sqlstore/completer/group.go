@@ -7,6 +7,9 @@ import (
 	"github.com/qgen-go/qgen/runtime/driver"
 )
 
+// maxGroupTime is when a group stops starting handlers. Until it commits, it holds all their locks.
+const maxGroupTime = 250 * time.Millisecond
+
 // A group normally has one savepoint, before its first handler. For carefulTime after a handler has
 // failed, groups take one after every savepointEvery handlers. A savepoint for each handler would
 // double the round trips, and on PostgreSQL overflow the 64 subtransactions that others can check cheaply.
@@ -42,7 +45,7 @@ func (g *group) runAll(ctx context.Context, admitted []int) error {
 	plan := groupPlan{untried: admitted, needsSavepoint: true}
 	for {
 		isFirst := len(plan.untried) == len(admitted)
-		mayStartNew := ctx.Err() == nil && !g.stopped && (isFirst || time.Since(start) < maxSharedTime)
+		mayStartNew := ctx.Err() == nil && !g.stopped && (isFirst || time.Since(start) < maxGroupTime)
 		bid, ok := plan.next(mayStartNew)
 		if !ok {
 			return g.shared.recordWinners(ctx)

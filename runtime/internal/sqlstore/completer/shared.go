@@ -3,16 +3,12 @@ package completer
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/handlertx"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/marks"
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
-
-// maxSharedTime is when a shared transaction stops starting handlers. Until it commits, it holds all their locks.
-const maxSharedTime = 250 * time.Millisecond
 
 // A sharedTx is one transaction that claims the keys of many bids. A [group] or a [batch] runs their work in it.
 type sharedTx struct {
