@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -85,7 +84,11 @@ func (d *Dialect) isOneOf(seqs []int64) (condition string, args []any) {
 	case d.UsesRanges && isRange(seqs):
 		return "seq BETWEEN ? AND ?", []any{seqs[0], seqs[len(seqs)-1]}
 	case d.SeqInArray != "":
-		return d.SeqInArray, []any{arrayLiteral(seqs)}
+		var array sqldb.Array
+		for _, seq := range seqs {
+			array.AddInt(seq)
+		}
+		return d.SeqInArray, []any{array.Literal()}
 	}
 	return "seq IN " + sqldb.Placeholders(len(seqs)), sqldb.Args(seqs)
 }
@@ -106,16 +109,4 @@ func isRange(seqs []int64) bool {
 		}
 	}
 	return true
-}
-
-// arrayLiteral returns numbers as the text of a PostgreSQL array, which every driver can pass.
-func arrayLiteral(numbers []int64) string {
-	text := append(make([]byte, 0, 10*len(numbers)), '{')
-	for i, n := range numbers {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(text, n, 10)
-	}
-	return string(append(text, '}'))
 }
