@@ -118,12 +118,15 @@ const maxPollBytes = 1 << 20
 
 // Poll implements [driver.Poller].
 func (s *subscription) Poll(ctx context.Context, limit int) ([]*driver.Message, error) {
-	const query = "SELECT LENGTH(body) FROM qgen_messages" + WhereDue
+	if err := s.moveBookmarks(ctx); err != nil {
+		return nil, err
+	}
+	const query = "SELECT LENGTH(body) FROM qgen_messages WHERE " + IsDue + " AND due_at >= ?" + inOrderUpToLimit
 	var fitting int
 	err := s.db.Read(ctx, func(r sqldb.Runner) error {
 		var size, total int
 		fitting = 0
-		return r.Each(s.filtered(query), r.WithFreshPlan(s.lane, limit), []any{&size}, func() {
+		return r.Each(s.filtered(query), r.WithFreshPlan(s.lane, s.searchFrom(), limit), []any{&size}, func() {
 			total += size
 			if fitting == 0 || total <= maxPollBytes {
 				fitting++

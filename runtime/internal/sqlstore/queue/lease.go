@@ -26,10 +26,11 @@ const (
 	// IsDueFrom is like IsDue, and leaves out the messages before a position in the lane.
 	IsDueFrom = IsDue + " AND (due_at, seq) >= (?, ?)"
 	// WhereDue chooses the messages to lease, with their order and a limit.
-	WhereDue = " WHERE " + IsDue + " ORDER BY due_at, seq LIMIT ?"
+	WhereDue = " WHERE " + IsDue + inOrderUpToLimit
 	// Columns are the columns of a leased message.
 	Columns = columnsBeforeBody + ", body, " + columnsAfterBody
 
+	inOrderUpToLimit  = " ORDER BY due_at, seq LIMIT ?"
 	columnsBeforeBody = "seq, id, queue, retention_seconds"
 	columnsAfterBody  = "attempts, sent_at, COALESCE(last_error, ''), header"
 )

@@ -149,3 +149,50 @@ func TestANotifierWakesOnlyTheLaneThatItIsToldOf(t *testing.T) {
 	notifier.SetListening(true)
 	equal(t, isClosed(b), true)
 }
+
+// bookmarkedLane returns a subscription that searches from a bookmark, and a function that adds a message behind that
+// without waking anybody.
+func bookmarkedLane(t *testing.T) (_ driver.Subscription, commitLate func()) {
+	const from = " FROM qgen_messages WHERE " + queue.IsDueFrom + " ORDER BY due_at, seq"
+	dialect := sqlstore.SQLite().Queue
+	dialect.Lease = queue.UpdateReturning("UPDATE qgen_messages" + queue.SetLease +
+		" WHERE seq IN (SELECT seq" + from + " LIMIT ?) RETURNING " + queue.Columns)
+	// Each check claims to have taken 5 ms, as if the lane had many dead rows.
+	dialect.FindFirstDue = "SELECT COALESCE(due_at, {now}), COALESCE(seq, 0), {now}, 5000" +
+		" FROM (SELECT 1) LEFT JOIN (SELECT due_at, seq" + from + " LIMIT 1)"
+	db := sqlitetest.New(t)
+	table := newTable(db, dialect)
+	sub := table.Subscribe(driver.Consumer{Queue: orders, Lease: time.Hour})
+	for queue.SearchFrom(sub) == 0 {
+		ok(t, table.Send(t.Context(), orders, messages("early")))
+		msgs, _ := poll(t, sub)
+		ok(t, sub.Settle(t.Context(), storetest.Acks(msgs)))
+	}
+
+	return sub, func() {
+		row := queue.Row{Lane: "orders-staging", DueAt: 1, Message: driver.Message{Body: []byte("late")}}
+		ok(t, db.DB.Write(t.Context(), sqldb.Normal, func(r sqldb.Runner) error {
+			return table.InsertRows(r.Context, r.Conn.ExecContext, []queue.Row{row})
+		}))
+	}
+}
+
+func TestAMessageBehindTheBookmarksIsFound(t *testing.T) {
+	t.Run("by a fetch that waits", func(t *testing.T) {
+		sub, commitLate := bookmarkedLane(t)
+		commitLate()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		msgs, err := sub.Fetch(ctx, 10)
+		ok(t, err)
+		equal(t, string(msgs[0].Body), "late")
+	})
+	t.Run("by polls", func(t *testing.T) {
+		sub, commitLate := bookmarkedLane(t)
+		commitLate()
+		storetest.Eventually(t, "a poll returns the message", func() bool {
+			_, got := poll(t, sub)
+			return len(got) > 0 && got[0] == "late/1"
+		})
+	})
+}
