@@ -24,7 +24,7 @@ var validSpecs = map[string]int{
 	"every-type/queues.yaml":   1,
 	"risky/queues.yaml":        4,
 	"events/queues.yaml":       9,
-	"batches/queues.yaml": 6,
+	"batches/queues.yaml":      6,
 	"risky-topics/queues.yaml": 4,
 	topicsSpec:                 7,
 	timeSpec:                   3,

@@ -201,7 +201,11 @@ func (p *Package) addMethod(receiver *ast.Field, method *ast.FuncDecl) {
 	t := p.typeOf(typeName.Name)
 	t.Receiver = variable + " " + star + typeName.Name + typeParams
 	params := method.Type.Params
-	t.Methods[method.Name.Name] = Method{Params: params.NumFields(), TakesSlice: endsInSlice(params), Receiver: t.Receiver}
+	t.Methods[method.Name.Name] = Method{
+		Params:     params.NumFields(),
+		TakesSlice: endsInSlice(params),
+		Receiver:   t.Receiver,
+	}
 }
 
 func endsInSlice(params *ast.FieldList) bool {
