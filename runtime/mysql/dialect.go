@@ -43,6 +43,7 @@ func dialect() sqlstore.Dialect {
 			Now:          "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
 			Upsert:       "ON DUPLICATE KEY UPDATE",
 			DeleteByJoin: true,
+			InlinesArgs:  true,
 			// There is no IfNew, so the store looks for the error of a duplicate. INSERT IGNORE would hide
 			// other errors too, and the row count of ON DUPLICATE KEY depends on a setting in the DSN.
 			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient, Duplicate: isDuplicate},
@@ -66,6 +67,7 @@ func dialect() sqlstore.Dialect {
 			CombinesFetches: true,
 			Indexer:         queue.IndexByInsertID{},
 			Poll:            100 * time.Millisecond,
+			PollQuery:       queue.PollRanges,
 			WriteCheck:      queue.RemoteWriteCheck,
 			LeaseGrace:      queue.RemoteLeaseGrace,
 		},

@@ -64,6 +64,7 @@ func dialect() sqlstore.Dialect {
 			) SELECT pg_notify('` + channel + `', ?)`),
 			HasArrays:  true,
 			Poll:       100 * time.Millisecond,
+			PollQuery:  queue.PollJSON,
 			WriteCheck: queue.RemoteWriteCheck,
 			LeaseGrace: queue.RemoteLeaseGrace,
 		},

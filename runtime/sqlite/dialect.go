@@ -62,7 +62,11 @@ func describe(ctx context.Context, pool *sql.DB, owner poolOwner) (sqlstore.Data
 	if owner == ownedByApplication { // The connections of Open cache statements already.
 		strategy.WrapGroupConn = completer.CacheStatements
 	}
-	return sqlstore.Database{Dialect: dialect(), Engine: engine, Completer: strategy, Pool: pool}, nil
+	database := sqlstore.Database{Dialect: dialect(), Engine: engine, Completer: strategy, Pool: pool}
+	if file != "" {
+		database.IsQuiet = (&fileWatch{path: file}).isQuiet
+	}
+	return database, nil
 }
 
 // hasEnded reports whether the transaction on conn is gone. It tries a BEGIN, which fails inside a

@@ -53,6 +53,8 @@ type Database struct {
 	StorePool *sql.DB
 	// Notifier, if set, is one to which the adapter reports the sends of other processes.
 	Notifier *queue.Notifier
+	// IsQuiet, if set, is [queue.Config.IsQuiet].
+	IsQuiet func() bool
 }
 
 // An Option changes how a database is opened.
@@ -103,6 +105,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		Dialect:       dialect.Queue,
 		Rename:        o.rename,
 		Notifier:      cmp.Or(database.Notifier, new(queue.Notifier)),
+		IsQuiet:       database.IsQuiet,
 		Qualifier:     state.Qualifier,
 		RecordsRoutes: isLatest,
 		Outdated:      state.Outdated,

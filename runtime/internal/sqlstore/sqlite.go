@@ -47,6 +47,7 @@ func SQLite() Dialect {
 			UsesRanges: true,
 			Indexer:    queue.IndexNewestRows{},
 			Poll:       50 * time.Millisecond,
+			PollQuery:  queue.PollValues,
 		},
 		Claims: claims.Dialect{
 			TableByKey:  "qgen_processed_messages",

@@ -72,6 +72,7 @@ func (t *Table) keysToSweep(
 	query := `SELECT idempotency_key, updated_at, ` + columns + ` FROM qgen_processed_messages
 		WHERE queue = ? AND scope = ? AND updated_at >= ? AND ` + canBeSwept + ` ORDER BY updated_at LIMIT ?`
 	args := slices.Concat(guardArgs, []any{q.queue, q.scope, from, keepMillis, keepMillis, sqldb.ShortList})
+	query, args = t.db.Dialect().Inline(query, args...)
 	var old []claim
 	err := t.db.Read(ctx, func(r sqldb.Runner) error {
 		var c claim

@@ -64,6 +64,7 @@ func (t *Table) read(ctx context.Context, condition string, args ...any) (driver
 			&p.Reason, &p.State, &p.Version,
 		}
 	}
+	query, args = t.db.Dialect().Inline(query, args...)
 	rows, err := sqldb.Select(ctx, t.db, columns, query, args...)
 	if err != nil {
 		return driver.Pauses{}, err

@@ -24,8 +24,8 @@ type subscription struct {
 	bookmarks   bookmarks
 	fitting     atomic.Int64 // the [fittingCount] of the last messages that it has leased, or 0
 
-	lastFetchFull atomic.Bool               // whether the last fetch reached its limit, so more is likely due
-	lastLease     atomic.Pointer[time.Time] // when it last tried to lease messages
+	lastFetchFull atomic.Bool                // whether the last fetch reached its limit, so more is likely due
+	lastLease     *atomic.Pointer[time.Time] // when any subscription of the table last tried to lease messages
 }
 
 // Subscribe returns a subscription to one of the store's own queues.
@@ -39,6 +39,7 @@ func (t *Table) subscribe(lane, filter string, lease time.Duration) *subscriptio
 		db:          t.db,
 		dialect:     &t.config.Dialect,
 		notifier:    t.config.Notifier,
+		lastLease:   &t.lastLease,
 		lane:        lane,
 		filter:      filter,
 		leaseMillis: sqldb.Millis(lease),
@@ -46,71 +47,6 @@ func (t *Table) subscribe(lane, filter string, lease time.Duration) *subscriptio
 }
 
 func (s *subscription) Close() error { return nil }
-
-// pauseAfterLostRace is how long a fetch waits when other consumers have taken the messages that it saw.
-const pauseAfterLostRace = 5 * time.Millisecond
-
-func (s *subscription) Fetch(ctx context.Context, limit int) ([]*driver.Message, error) {
-	expectMessages := s.lastFetchFull.Load()
-	for {
-		// Watch before reading the table, so that a send between the read and the wait is not missed.
-		notified, poll := s.notifier.Watch(s.lane, s.dialect.Poll)
-		msgs, pause, err := s.tryFetch(ctx, limit, poll, expectMessages || s.isWriteCheckDue())
-		if len(msgs) > 0 || err != nil {
-			return msgs, err
-		}
-
-		select {
-		case <-notified:
-			expectMessages = true
-		case <-time.After(pause):
-			expectMessages = false
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// tryFetch leases the messages that are due. If there are none, it returns how long to wait, which is
-// at most poll. Unless skipRead is set, it reads first, so that an idle consumer takes no lock.
-func (s *subscription) tryFetch(
-	ctx context.Context, limit int, poll time.Duration, skipRead bool,
-) (msgs []*driver.Message, pause time.Duration, err error) {
-	if !skipRead {
-		untilDue, err := s.untilDue(ctx, poll)
-		if err != nil || untilDue > 0 {
-			return nil, untilDue, err
-		}
-		pause = pauseAfterLostRace
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, 0, err
-	}
-
-	msgs, err = s.lease(ctx, limit)
-	s.lastFetchFull.Store(len(msgs) == limit)
-	return msgs, pause, err
-}
-
-// isWriteCheckDue reports whether it is time for the write that [Dialect.WriteCheck] asks for.
-func (s *subscription) isWriteCheckDue() bool {
-	if s.dialect.WriteCheck == 0 {
-		return false
-	}
-	last := s.lastLease.Load()
-	return last == nil || time.Since(*last) > s.dialect.WriteCheck
-}
-
-// untilDue returns the time until the next message is due, but at most poll.
-func (s *subscription) untilDue(ctx context.Context, poll time.Duration) (time.Duration, error) {
-	const query = `SELECT due_at - {now} FROM qgen_messages WHERE lane = ?{filter} ORDER BY due_at LIMIT 1`
-	millis := sqldb.Millis(poll)
-	err := s.db.Read(ctx, func(r sqldb.Runner) error {
-		_, err := r.First(s.filtered(query), r.WithFreshPlan(s.lane), &millis)
-		return err
-	})
-	return min(sqldb.FromMillis(millis), poll), err
-}
 
 // maxPollBytes bounds the total size of the bodies that Poll returns, unless it returns only one.
 // A Worker holds several copies of each body, and has little memory.

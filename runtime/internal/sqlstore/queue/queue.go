@@ -49,10 +49,12 @@ type Dialect struct {
 	// HasArrays says that the database has PostgreSQL's arrays, with which one statement inserts a batch of any size.
 	HasArrays bool
 
-	// Poll is how often an idle consumer checks for messages from other processes.
+	// Poll is how often the lanes of idle consumers are checked for messages from other processes.
 	Poll time.Duration
-	// WriteCheck, if set, is how often an idle consumer tries to lease messages without having seen one.
-	// After a failover, reads from the former primary keep working, and only a write shows the change.
+	// PollQuery checks them all at once: [PollJSON], [PollValues] or [PollRanges].
+	PollQuery PollQuery
+	// WriteCheck, if set, is how long all consumers may be idle before one tries to lease messages without having
+	// seen any. After a failover, reads from the former primary keep working, and only a write shows the change.
 	WriteCheck time.Duration
 	// LeaseGrace, if set, is how long a request for a lease may go on after its context has ended. If it
 	// were cut short, a server could lease messages that no consumer hears of.
@@ -77,6 +79,9 @@ type Config struct {
 	Rename func(queue string) string
 	// Notifier wakes idle consumers.
 	Notifier *Notifier
+	// IsQuiet, if set, reports without a query that nobody seems to have written to the database for a while.
+	// Every other poll is then left out.
+	IsQuiet func() bool
 	// Qualifier goes before the table's name in a send.
 	Qualifier string
 	// RecordsRoutes says that the table qgen_queues can be used. Version 1 does not have it.
@@ -93,13 +98,16 @@ type Table struct {
 	inserts   sync.Map   // the finished SQL for each insertShape that has been used
 	announcer *announcer // nil without [Dialect.Notify]
 
+	poller    *poller
+	lastLease atomic.Pointer[time.Time] // see [Dialect.WriteCheck]
+
 	clocks         sync.Map                  // by lane; see [Table.SetOutboxClock]
 	lastEntryCheck atomic.Pointer[time.Time] // see [Table.deleteForgottenEntries]
 }
 
 // New returns the table of messages in db.
 func New(db *sqldb.DB, config Config) *Table {
-	t := &Table{db: db, config: config}
+	t := &Table{db: db, config: config, poller: newPoller(db, config)}
 	if config.Dialect.Notify != "" {
 		t.announcer = newAnnouncer(func(ctx context.Context, lane string) error {
 			return db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error { return t.Announce(r, lane) })

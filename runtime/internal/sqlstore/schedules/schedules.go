@@ -49,8 +49,9 @@ func (t *Table) ScheduleCursor(
 	// The join gives a row with the time even if there is no cursor.
 	const query = `SELECT ` + cursorColumns + `, {now}
 		FROM (SELECT 1 AS n) AS one LEFT JOIN qgen_schedules ON scope = ? AND queue = ?`
+	text, args := t.db.Dialect().Inline(query, scope, queue)
 	err = t.db.Read(ctx, func(r sqldb.Runner) error {
-		_, err := r.First(query, []any{scope, queue}, append(cursorFields(&cursor), sqldb.ScanTime(&now))...)
+		_, err := r.First(text, args, append(cursorFields(&cursor), sqldb.ScanTime(&now))...)
 		return err
 	})
 	if t.clock != nil {

@@ -29,6 +29,9 @@ type Dialect struct {
 	// IN on the last column of a key, MySQL and MariaDB may scan a small table in spite of an index hint. The scan
 	// waits for each row that another transaction has written, and locks all rows until its own transaction ends.
 	DeleteByJoin bool
+	// InlinesArgs switches [Dialect.Inline] on. MySQL's driver makes three requests for a statement with arguments: it
+	// prepares, runs and closes it.
+	InlinesArgs bool
 
 	Errors Errors
 }
