@@ -7,7 +7,6 @@ import (
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/report"
-	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
 const (
@@ -21,7 +20,15 @@ const (
 // watch repairs the inbox and reports its gaps, until ctx ends.
 func (k *Keeper) watch(ctx context.Context) {
 	var lastReport time.Time
-	for wait.Sleep(ctx, min(k.Lease/2, maxWatchPause)) {
+	// With a ticker, the inboxes of one Run stay in step, and a store can check them together.
+	ticker := time.NewTicker(min(k.Lease/2, maxWatchPause))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
 		if err := k.Inbox.Repair(ctx); err != nil && ctx.Err() == nil {
 			k.Reporter.WarnOrReport(ctx, "check the order keys", err)
 		}

@@ -126,6 +126,9 @@ func (in *inbox) NewGaps(ctx context.Context, age time.Duration) ([]driver.Gap, 
 		take = `UPDATE qgen_order_cursors SET gap_reported = 1
 			WHERE id = ? AND next_number = ? AND gap_since > 0 AND gap_reported = 0`
 	)
+	if hasWork, err := in.gaps.hasWork(ctx, in); !hasWork || err != nil {
+		return nil, err
+	}
 	columns := func(c *cursor) []any { return []any{&c.id, &c.orderKey, &c.next} }
 	cursors, err := sqldb.Select(ctx, in.db, columns, find, in.lanes.home, sqldb.Millis(age), maxNewGaps)
 	if err != nil {

@@ -33,10 +33,16 @@ func (t *Tables) Inbox(route driver.Route, c driver.Consumer, o driver.Order) (d
 	if !route.Relay {
 		in.notices = t.messages.SubscribeToLane(l.notices(), c.Lease)
 	}
+	t.repairs.add(in)
+	t.gaps.add(in)
 	return in, nil
 }
 
-func (in *inbox) Close() error { return nil }
+func (in *inbox) Close() error {
+	in.repairs.remove(in)
+	in.gaps.remove(in)
+	return nil
+}
 
 // orderKeyOf returns the order key of a message that has been given its place, and otherwise an empty string.
 func orderKeyOf(m *driver.Message) string { return m.Header[queue.OrderKeyHeader] }

@@ -53,12 +53,15 @@ type Tables struct {
 	sendsByKey namedLocks[string]     // see waitForTurn
 	ownSends   chan struct{}          // has an element for each ordered send in a transaction of the store's own
 	sendsByTx  namedLocks[sqldb.Conn] // see SendIn
+
+	repairs, gaps *survey
 }
 
 // New returns the order tables in db.
 func New(db *sqldb.DB, config Config) *Tables {
 	t := &Tables{db: db, dialect: config.Dialect, messages: config.Messages, deadLetters: config.DeadLetters}
 	t.ownSends = make(chan struct{}, max(db.MaxTransactions()/2, 1))
+	t.repairs, t.gaps = newSurvey(t.findRepairs), newSurvey(t.findGaps)
 	switch {
 	case !db.CanReadAfterWrite():
 		t.unsupported = errors.New("order_by needs transactions that read after they write, " +

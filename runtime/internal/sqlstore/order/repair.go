@@ -12,6 +12,9 @@ const keysPerRepair = 2000
 
 // Repair implements [driver.Inbox]. It takes no lock unless it finds a key that is not held.
 func (in *inbox) Repair(ctx context.Context) error {
+	if hasWork, err := in.repairs.hasWork(ctx, in); !hasWork || err != nil {
+		return err
+	}
 	query := `SELECT k.id, CASE WHEN ` + in.isFree() + ` THEN 1 ELSE 0 END
 		FROM qgen_order_keys k` + in.dialect.ByPrimaryKey + ` WHERE k.id > ? AND k.id < ? ORDER BY k.id LIMIT ?`
 	var free []string
