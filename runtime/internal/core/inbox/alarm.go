@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 )
@@ -19,12 +20,20 @@ type alarm struct {
 	due chan struct{}
 	// overdue is how long the first message had been due at the last look that found one.
 	overdue atomic.Int64
+	// unused ends at the first news of a message in the inbox, however late that is due.
+	unused    context.Context
+	endUnused context.CancelFunc
 }
 
-func newAlarm() *alarm { return &alarm{due: make(chan struct{}, 1)} }
+func newAlarm() *alarm {
+	a := &alarm{due: make(chan struct{}, 1)}
+	a.unused, a.endUnused = context.WithCancel(context.Background())
+	return a
+}
 
 // set notes that a message is due after the given time.
 func (a *alarm) set(after time.Duration) {
+	a.endUnused()
 	switch {
 	case after <= 0:
 		a.ring()

@@ -54,6 +54,11 @@ func (m *merged) Fetch(ctx context.Context, limit int) ([]*driver.Message, error
 		return more, err
 	}
 
+	if m.snoozer.alarm.unused.Err() == nil {
+		if msgs, err := m.fetchWhileUnused(ctx, limit); len(msgs) > 0 || err != nil {
+			return msgs, err
+		}
+	}
 	for {
 		if m.pending == nil {
 			m.pending = m.startFetch(ctx, limit)
@@ -68,6 +73,21 @@ func (m *merged) Fetch(ctx context.Context, limit int) ([]*driver.Message, error
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// fetchWhileUnused fetches from the broker on the caller's goroutine, which is all that most queues ever need. It
+// returns no messages and no error if the inbox gets its first message before the broker has one.
+func (m *merged) fetchWhileUnused(ctx context.Context, limit int) ([]*driver.Message, error) {
+	fetchCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stop := context.AfterFunc(m.snoozer.alarm.unused, cancel)
+	defer stop()
+
+	msgs, err := m.broker.Fetch(fetchCtx, limit)
+	if fetchCtx.Err() != nil && ctx.Err() == nil {
+		return msgs, nil
+	}
+	return msgs, err
 }
 
 // next waits until the pending fetch has ended, the inbox is worth reading, or ctx ends. If both sources are ready,

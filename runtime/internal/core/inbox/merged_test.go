@@ -137,3 +137,26 @@ func TestNeitherSourceStarvesTheOther(t *testing.T) {
 		}
 	})
 }
+
+func TestAFetchNeedsNoGoroutineUntilTheInboxIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broker, inbox := &fakeSubscription{ids: make(chan string, 1)}, &fakeSubscription{ids: make(chan string, 1)}
+		// Without a Supervisor, a fetch in the background panics.
+		s := NewSnoozer(SnoozerConfig{Store: inbox, Consumer: driver.Consumer{Lease: time.Minute}})
+		sub := s.Merge(broker)
+		broker.ids <- "new"
+		fetchOne(t.Context(), t, sub)
+
+		s.config.Supervisor = supervise.New(t.Context())
+		time.AfterFunc(time.Second, func() {
+			inbox.ids <- "snoozed"
+			s.OnLook(driver.Pauses{InboxDue: map[string]time.Time{"": {}}})
+		})
+		if id := fetchOne(t.Context(), t, sub).ID; id != "snoozed" {
+			t.Errorf("got the message %q", id)
+		}
+		if err := sub.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+}
