@@ -55,18 +55,19 @@ func (a *assembler) ticker(c Consumer) *schedule.Ticker {
 	}
 }
 
-// serviceWatcher builds the part that looks for other services on a queue. Only Run has one.
-func (a *assembler) serviceWatcher(c Consumer) *services.Watcher {
-	retrier := a.queueRetrier(c)
-	return &services.Watcher{
-		Service:  a.cfg.serviceName(),
-		Queue:    driverQueue(c.queue),
-		Route:    a.route,
-		Broker:   a.cfg.Broker,
-		Store:    a.cfg.Store,
-		Reporter: retrier.Reporter,
-		Logger:   retrier.Logger,
+// serviceWatcher builds the part that looks for other services on the queues. Only Run has one.
+func (a *assembler) serviceWatcher(consumers []Consumer) *services.Watcher {
+	w := &services.Watcher{
+		Service: a.cfg.serviceName(),
+		Route:   a.route,
+		Broker:  a.cfg.Broker,
+		Store:   a.cfg.Store,
+		Logger:  a.cfg.Logger,
 	}
+	for _, c := range consumers {
+		w.Queues = append(w.Queues, services.Queue{Queue: driverQueue(c.queue), Reporter: a.queueRetrier(c).Reporter})
+	}
+	return w
 }
 
 // outboxParts are the parts that work on the outbox.
@@ -134,6 +135,11 @@ func (a *assembler) newGrouper(consumers []Consumer) *alerts.Grouper {
 			return isConsumed || a.route.Relay && reason == ReasonUndeliverable
 		},
 	})
+}
+
+// alertFinder builds the part that looks for unfinished alerts. Only Run has one.
+func (a *assembler) alertFinder() *alerts.Finder {
+	return &alerts.Finder{Store: a.cfg.Store, Scope: a.cfg.Scope, Lease: a.cfg.Lease}
 }
 
 func (a *assembler) alerter(

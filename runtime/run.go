@@ -33,6 +33,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 
 	// Subscribe to everything before anything starts, so that Run either fails or runs as a whole.
 	var loops []func()
+	finder := a.alertFinder()
 	for _, c := range consumers {
 		source, err := subscribe(ctx, cfg, c)
 		defer source.close()
@@ -41,15 +42,18 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 		}
 		queue := a.queue(c, source.inbox())
 		loops = append(loops, func() { queue.run(ctx, source.messages) }, func() { queue.gate.Run(ctx) })
+		finder.AddQueue(c.queue.Name, queue.alerter)
 		for _, feed := range source.inboxes {
 			loops = append(loops, a.inboxKeeper(c, feed).Run)
 		}
-		loops = append(loops, func() { a.serviceWatcher(c).Run(ctx) })
 		if ticker := a.ticker(c); ticker != nil {
 			loops = append(loops, func() { ticker.Run(ctx) })
 		}
 	}
-	loops = append(loops, func() { a.pauses.Run(ctx) })
+	loops = append(loops, func() { a.pauses.Run(ctx) }, func() { a.serviceWatcher(consumers).Run(ctx) })
+	if cfg.OnDeadLetter != nil {
+		loops = append(loops, func() { finder.Run(ctx) })
+	}
 	if a.route.Relay {
 		outbox := a.outbox()
 		sub, err := outbox.relay.Subscribe(ctx)
@@ -57,6 +61,7 @@ func Run(ctx context.Context, cfg Config, consumers ...Consumer) error {
 			return unlessStopped(ctx, fmt.Errorf("qgen: subscribe to the outbox: %w", err))
 		}
 		defer func() { _ = sub.Close() }()
+		finder.Add(outbox.alerter)
 		loops = append(loops, func() { outbox.run(sub) })
 	}
 

@@ -22,6 +22,14 @@ type DeadLetters interface {
 	Alerted(ctx context.Context, id string) error
 }
 
+// An AlertFinder is a [Store] that can look for due alerts in many queues at once. With any other store, an idle
+// process calls [DeadLetters.NextAlert] for each of its queues, twice in each lease.
+type AlertFinder interface {
+	// FindAlerts must return each of the queues for which NextAlert would return a dead letter, and should return
+	// no other. It must not postpone an alert.
+	FindAlerts(ctx context.Context, scope string, queues []string) ([]string, error)
+}
+
 // A DeadLetter is a message that the runtime gave up on.
 type DeadLetter struct {
 	// ID identifies the dead letter in its store.

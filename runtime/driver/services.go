@@ -18,12 +18,13 @@ const (
 // A ServiceLog is a [Store], or a [Broker], that records which services consume each queue. The route says which
 // broker carries the queue. Its scope does not keep the records apart, unless that broker has no id.
 type ServiceLog interface {
-	// RecordServices must note that the services are consuming q now. It returns those that have been noted for q
-	// within the last few [AnnounceEvery], by any process.
-	RecordServices(ctx context.Context, r Route, q Queue, services []string) ([]string, error)
+	// RecordServices must note that the services, which are listed by the name of a queue, are consuming that queue
+	// now. For the same queues, it returns those that have been noted within the last few [AnnounceEvery], by any
+	// process. A process passes all its queues at once, so it should not make a request for each.
+	RecordServices(ctx context.Context, r Route, services map[string][]string) (map[string][]string, error)
 
-	// ForgetService must remove the note of a service.
-	ForgetService(ctx context.Context, r Route, q Queue, service string) error
+	// ForgetService must remove the notes of a service for the queues with the given names.
+	ForgetService(ctx context.Context, r Route, queues []string, service string) error
 }
 
 // A ServiceWatcher is a [Broker] through which the consumers of a queue can hear from each other.

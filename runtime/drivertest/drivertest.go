@@ -104,6 +104,7 @@ func allTests() testGroup {
 	add("claims", claimTests)
 	add("tx", txTests)
 	add("dead_letters", deadLetterTests)
+	add("alert_finder", alertFinderTests)
 	add("tallies", tallyTests)
 	add("slots", slotTests)
 	add("outbox", outboxTests, useOutbox)

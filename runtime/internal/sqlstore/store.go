@@ -60,6 +60,7 @@ var _ interface {
 	driver.Attacher
 	driver.ServiceLog
 	driver.SharedOutbox
+	driver.AlertFinder
 	driver.Tallier
 	driver.AtomicSender
 	driver.AtomicOutbox
@@ -237,6 +238,11 @@ func (s *Store) Alerted(ctx context.Context, id string) error {
 	return s.deadLetters.Alerted(ctx, id)
 }
 
+// FindAlerts implements [driver.AlertFinder].
+func (s *Store) FindAlerts(ctx context.Context, scope string, queues []string) ([]string, error) {
+	return s.deadLetters.FindAlerts(ctx, scope, queues)
+}
+
 // CheckTallies implements [driver.Tallier].
 func (s *Store) CheckTallies() error {
 	return s.deadLetters.CheckTallies()
@@ -286,11 +292,13 @@ func (s *Store) MoveScheduleCursor(
 }
 
 // RecordServices implements [driver.ServiceLog].
-func (s *Store) RecordServices(ctx context.Context, r driver.Route, q driver.Queue, names []string) ([]string, error) {
-	return s.services.RecordServices(ctx, r, q, names)
+func (s *Store) RecordServices(
+	ctx context.Context, r driver.Route, services map[string][]string,
+) (map[string][]string, error) {
+	return s.services.RecordServices(ctx, r, services)
 }
 
 // ForgetService implements [driver.ServiceLog].
-func (s *Store) ForgetService(ctx context.Context, r driver.Route, q driver.Queue, name string) error {
-	return s.services.ForgetService(ctx, r, q, name)
+func (s *Store) ForgetService(ctx context.Context, r driver.Route, queues []string, service string) error {
+	return s.services.ForgetService(ctx, r, queues, service)
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/core/report"
 	"github.com/qgen-go/qgen/runtime/internal/core/shutdown"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
-	"github.com/qgen-go/qgen/runtime/internal/wait"
 )
 
 // Config holds what an [Alerter] depends on.
@@ -43,7 +42,7 @@ type Alerter struct {
 // New returns an alerter that is not yet running.
 func New(cfg Config) *Alerter { return &Alerter{cfg: cfg, wake: make(chan struct{}, 1)} }
 
-// Notify says that a dead letter has been stored. It never blocks, and is safe for concurrent use.
+// Notify says that an alert may be due, as for a new dead letter. It never blocks, and is safe for concurrent use.
 func (a *Alerter) Notify() {
 	select {
 	case a.wake <- struct{}{}:
@@ -51,8 +50,8 @@ func (a *Alerter) Notify() {
 	}
 }
 
-// Start fires alerts in the background: at once for a new dead letter, and twice in each lease for those that
-// another process has left unfinished. Stop fires what is still due, and then returns.
+// Start fires alerts in the background: at once, and after each call of Notify. A [Finder] makes that call for what
+// no new dead letter announces. Stop fires what is still due, and then returns.
 func (a *Alerter) Start() (stop func()) {
 	if a.cfg.Hook == nil {
 		return func() {}
@@ -60,9 +59,12 @@ func (a *Alerter) Start() (stop func()) {
 	running, cancel := context.WithCancel(a.cfg.Phases.Final)
 	var loop sync.WaitGroup
 	loop.Go(func() {
-		a.fireDueAndLog()
-		for wait.SleepOrWake(running, a.cfg.Lease/2, a.wake) {
+		for running.Err() == nil {
 			a.fireDueAndLog()
+			select {
+			case <-a.wake:
+			case <-running.Done():
+			}
 		}
 		a.fireDueAndLog()
 	})

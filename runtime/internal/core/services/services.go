@@ -16,47 +16,58 @@ import (
 )
 
 const (
-	// maxOthers limits how many names are kept between two checks. They come from the network.
+	// maxOthers limits how many names are kept for a queue between two checks. They come from the network.
 	maxOthers = 16
 	// forgetTimeout is how long a shutdown waits to remove the service's record, which otherwise expires.
 	forgetTimeout = 2 * time.Second
 )
 
-// A Watcher looks for other services on one queue. Consuming does not depend on it, so its own errors are only
-// logged at the debug level.
+// A Watcher looks for other services on the queues of one Run. Consuming does not depend on it, so its own errors
+// are only logged at the debug level.
 type Watcher struct {
-	Service  string // the name of this process's service
-	Queue    driver.Queue
-	Route    driver.Route
-	Broker   driver.Broker
-	Store    driver.Store
-	Reporter *report.Reporter
-	Logger   *slog.Logger
+	Service string // the name of this process's service
+	Queues  []Queue
+	Route   driver.Route
+	Broker  driver.Broker
+	Store   driver.Store
+	Logger  *slog.Logger
 
-	mu    sync.Mutex
-	heard map[string]bool // the other services that the broker has named since the last check
+	mu       sync.Mutex
+	heard    map[string]map[string]bool // by queue, the other services that the broker has named since the last check
+	reported map[string]bool            // by queue
 }
 
-// Run checks at once, and then once in [driver.AnnounceEvery] until ctx ends. It reports at most once.
+// A Queue is a queue with the reporter for it.
+type Queue struct {
+	Queue    driver.Queue
+	Reporter *report.Reporter
+}
+
+// Run checks at once, and then once in [driver.AnnounceEvery] until ctx ends. It reports each queue at most once.
 func (w *Watcher) Run(ctx context.Context) {
+	if len(w.Queues) == 0 {
+		return
+	}
+	w.heard, w.reported = map[string]map[string]bool{}, map[string]bool{}
 	defer w.forget(ctx)
-	var listening sync.WaitGroup
-	defer listening.Wait()
-	heard := make(chan struct{}, 1)
-	listening.Go(func() { w.listen(ctx, heard) })
-	wake := heard // nil once this has reported
+	var background sync.WaitGroup
+	defer background.Wait()
+	wake := make(chan struct{}, 1)
+	if broker, ok := w.Broker.(driver.ServiceWatcher); ok {
+		for _, q := range w.Queues {
+			background.Go(func() { w.listen(ctx, broker, q.Queue, wake) })
+		}
+	}
 
 	ticker := time.NewTicker(driver.AnnounceEvery)
 	defer ticker.Stop()
 	for {
-		others := w.check(ctx)
-		if len(others) > 0 && wake != nil {
-			wake = nil // From now on, the checks only keep the record current.
-			w.Reporter.Report(ctx, "receive every message", fmt.Errorf(
-				"this service, %q, shares the queue with %q, and each message goes to only one of them; "+
-					"publish to a topic with a queue for each service, "+
-					"or if they are one service, give them the same Config.Service and Config.Scope",
-				w.Service, others))
+		services := w.check(ctx)
+		for _, q := range w.Queues {
+			others := slices.DeleteFunc(services[q.Queue.Name], func(name string) bool { return name == w.Service })
+			if len(others) > 0 && w.markReported(q.Queue.Name) {
+				background.Go(func() { w.report(ctx, q, others) }) // The hook of each queue may take seconds.
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -67,20 +78,36 @@ func (w *Watcher) Run(ctx context.Context) {
 	}
 }
 
-// listen notes the services that the broker names, and signals each on wake.
-func (w *Watcher) listen(ctx context.Context, wake chan<- struct{}) {
-	broker, ok := w.Broker.(driver.ServiceWatcher)
-	if !ok {
-		return
-	}
-	err := broker.WatchServices(ctx, w.Queue, w.Service, func(other string) {
+// markReported reports whether this is its first call for the queue. Later checks only keep the record current.
+func (w *Watcher) markReported(queue string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	isFirst := !w.reported[queue]
+	w.reported[queue] = true
+	return isFirst
+}
+
+func (w *Watcher) report(ctx context.Context, q Queue, others []string) {
+	q.Reporter.Report(ctx, "receive every message", fmt.Errorf(
+		"this service, %q, shares the queue with %q, and each message goes to only one of them; "+
+			"publish to a topic with a queue for each service, "+
+			"or if they are one service, give them the same Config.Service and Config.Scope",
+		w.Service, others))
+}
+
+// listen notes the services that the broker names for a queue, and signals each on wake until the queue is reported.
+func (w *Watcher) listen(ctx context.Context, broker driver.ServiceWatcher, q driver.Queue, wake chan<- struct{}) {
+	err := broker.WatchServices(ctx, q, w.Service, func(other string) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.heard == nil {
-			w.heard = map[string]bool{}
+		if w.heard[q.Name] == nil {
+			w.heard[q.Name] = map[string]bool{}
 		}
-		if len(w.heard) < maxOthers {
-			w.heard[other] = true
+		if len(w.heard[q.Name]) < maxOthers {
+			w.heard[q.Name][other] = true
+		}
+		if w.reported[q.Name] {
+			return
 		}
 		select {
 		case wake <- struct{}{}:
@@ -90,31 +117,40 @@ func (w *Watcher) listen(ctx context.Context, wake chan<- struct{}) {
 	w.logFailure(ctx, err)
 }
 
-// check records this service, and returns the other ones. What the broker knows is copied to the store, because
-// that is where qgenctl looks.
-func (w *Watcher) check(ctx context.Context) (others []string) {
+// check records this service, and returns all services of each queue. What the broker knows is copied to the store,
+// because that is where qgenctl looks.
+func (w *Watcher) check(ctx context.Context) map[string][]string {
+	services := map[string][]string{}
 	w.mu.Lock()
-	names := append(slices.Collect(maps.Keys(w.heard)), w.Service)
+	for _, q := range w.Queues {
+		services[q.Queue.Name] = append(slices.Collect(maps.Keys(w.heard[q.Queue.Name])), w.Service)
+	}
 	clear(w.heard)
 	w.mu.Unlock()
 
 	for _, log := range w.logs() {
-		recorded, err := log.RecordServices(ctx, log.route, w.Queue, names)
+		recorded, err := log.RecordServices(ctx, log.route, services)
 		w.logFailure(ctx, err)
-		names = append(names, recorded...)
-		slices.Sort(names)
-		names = slices.Compact(names)
+		for queue, names := range services {
+			names = append(names, recorded[queue]...)
+			slices.Sort(names)
+			services[queue] = slices.Compact(names)
+		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == w.Service })
+	return services
 }
 
-// forget removes this service's records, so that a service that takes the queue over later is not warned.
+// forget removes this service's records, so that a service that takes a queue over later is not warned.
 // Any replica that is still running writes them again at its next check.
 func (w *Watcher) forget(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), forgetTimeout)
 	defer cancel()
+	var queues []string
+	for _, q := range w.Queues {
+		queues = append(queues, q.Queue.Name)
+	}
 	for _, log := range w.logs() {
-		w.logFailure(ctx, log.ForgetService(ctx, log.route, w.Queue, w.Service))
+		w.logFailure(ctx, log.ForgetService(ctx, log.route, queues, w.Service))
 	}
 }
 
@@ -137,6 +173,6 @@ func (w *Watcher) logs() (logs []routedLog) {
 
 func (w *Watcher) logFailure(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		w.Logger.DebugContext(ctx, "cannot look for other services on the queue", "error", errtext.Of(err))
+		w.Logger.DebugContext(ctx, "cannot look for other services on the queues", "error", errtext.Of(err))
 	}
 }

@@ -2,6 +2,7 @@ package deadletters
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/qgen-go/qgen/runtime/driver"
@@ -58,4 +59,19 @@ func (t *Table) Alerted(ctx context.Context, id string) error {
 func (t *Table) QueuesToAlert(ctx context.Context, scope string, reason driver.Reason) ([]string, error) {
 	const query = `SELECT DISTINCT queue FROM qgen_dead_letters WHERE scope = ? AND alert_at <= {now} AND reason = ?`
 	return sqldb.SelectStrings(ctx, t.db, query, scope, string(reason))
+}
+
+// FindAlerts implements [driver.AlertFinder].
+func (t *Table) FindAlerts(ctx context.Context, scope string, queues []string) (due []string, _ error) {
+	for part := range slices.Chunk(queues, t.db.Dialect().MaxList()) {
+		query := `SELECT DISTINCT queue FROM qgen_dead_letters
+			WHERE queue IN ` + sqldb.Placeholders(len(part)) + ` AND scope = ? AND alert_at <= {now}`
+		args := sqldb.Runner{Dialect: t.db.Dialect()}.WithFreshPlan(append(sqldb.Args(part), scope)...)
+		found, err := sqldb.SelectStrings(ctx, t.db, query, args...)
+		if err != nil {
+			return nil, err
+		}
+		due = append(due, found...)
+	}
+	return due, nil
 }
