@@ -117,9 +117,12 @@ func (s *subscription) wait(
 	w := p.join(s)
 	defer p.leave(w)
 
-	var due, pollDue <-chan time.Time
+	var due, checkDue, pollDue <-chan time.Time
 	if dueIn != nothingDue {
 		due = time.After(dueIn)
+	}
+	if at, isNeeded := s.bookmarks.nextWake(); isNeeded { // Only a lease looks behind the bookmark.
+		checkDue = time.After(time.Until(at))
 	}
 	turn := p.turn
 	defer func() {
@@ -133,6 +136,8 @@ func (s *subscription) wait(
 		case <-ctx.Done():
 			return readLane, ctx.Err()
 		case <-notified:
+			return leaseLikely, nil
+		case <-checkDue:
 			return leaseLikely, nil
 		case <-due:
 			return readLane, nil
