@@ -74,9 +74,9 @@ var (
 	}
 
 	pgNoQueue100      = contender{onPostgres, "no queue at 100", 120_000, noQueue{size: smallBatch, writers: 1}.open}
-	pgNoQueue1000     = contender{onPostgres, "no queue at 1,000", 150_000, noQueue{size: largeBatch, writers: 1}.open}
+	pgNoQueue1000     = contender{onPostgres, "no queue at 1,000", 240_000, noQueue{size: largeBatch, writers: 1}.open}
 	pgNoQueueParallel = contender{
-		onPostgres, "no queue at 1,000, 8 writers", 200_000, noQueue{size: largeBatch, writers: workers}.open,
+		onPostgres, "no queue at 1,000, 8 writers", 300_000, noQueue{size: largeBatch, writers: workers}.open,
 	}
 )
 
@@ -93,10 +93,10 @@ var (
 	}
 
 	liteGoqite      = contender{onSQLite, "goqite", 5_000, goqiteSystem{}.open}
-	liteGoqiteWhole = contender{onSQLite, "goqite, whole batches", 20_000, goqiteSystem{whole: true}.open}
+	liteGoqiteWhole = contender{onSQLite, "goqite, whole batches", 30_000, goqiteSystem{whole: true}.open}
 
 	liteNoQueue100  = contender{onSQLite, "no queue at 100", 160_000, noQueue{size: smallBatch, writers: 1}.open}
-	liteNoQueue1000 = contender{onSQLite, "no queue at 1,000", 240_000, noQueue{size: largeBatch, writers: 1}.open}
+	liteNoQueue1000 = contender{onSQLite, "no queue at 1,000", 400_000, noQueue{size: largeBatch, writers: 1}.open}
 )
 
 var (
