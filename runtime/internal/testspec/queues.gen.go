@@ -342,8 +342,9 @@ func (p BatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runti
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 110 messages. If it fails, tx is rolled back and its messages run again in
-// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
-// error of a call with one message retries that message or makes it a dead letter.
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
 //
 // After 5 failed attempts in a row on at least 3 keys, the queue pauses, and one message is tried
 // every 10s until one succeeds. A [runtime.Permanent] error does not count, so return one for a
@@ -865,9 +866,9 @@ func (p OrderedBatchedProducer) SendRaw(ctx context.Context, body []byte, opts .
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 100 messages, and at most one for each Order. If it fails, tx is rolled back
-// and its messages run again in smaller calls, at no cost in attempts, so a method must have no
-// effect outside tx. Only the error of a call with one message retries that message or makes it a
-// dead letter.
+// and its messages run again in smaller calls, at no cost in attempts, so a method must not
+// change them, or have any effect outside tx. Only the error of a call with one message retries
+// that message or makes it a dead letter.
 //
 // Messages with the same Order are handled one at a time, in the order in which their sends
 // committed. A dead letter holds back the later ones until it is redriven or discarded.

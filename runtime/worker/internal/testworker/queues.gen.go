@@ -822,8 +822,9 @@ func (p BulkProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 100 messages. If it fails, tx is rolled back and its messages run again in
-// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
-// error of a call with one message retries that message or makes it a dead letter.
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
 type BulkHandler interface {
 	// HandleChargeBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
 	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
@@ -890,8 +891,9 @@ func (p CatalogProducer) SendRaw(ctx context.Context, body []byte, opts ...runti
 // What a method writes and sends through tx commits exactly once for each key.
 //
 // A call holds up to 100 messages. If it fails, tx is rolled back and its messages run again in
-// smaller calls, at no cost in attempts, so a method must have no effect outside tx. Only the
-// error of a call with one message retries that message or makes it a dead letter.
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
 //
 // A message has no effect if one with the same Product and a higher Version has been handled.
 type CatalogHandler interface {
