@@ -11,11 +11,29 @@ import (
 	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
-// leaseEnd is the time at which a lease ends. Both its arguments are the lease's length.
+// leaseEnd is the time at which a lease ends. Its arguments are those of [subscription.leaseEndArgs].
 //
-// Leases end up to a quarter late, each at its own time. That spreads the messages of a process that
+// Leases end up to a quarter late, at different times. That spreads the messages of a process that
 // has crashed over the other processes.
-const leaseEnd = "{now} + ? + seq % 128 * ? / 512"
+const leaseEnd = "{now} + ? + (seq - seq % ?) % 128 * ? / 512"
+
+// bulkRun is how many neighbouring rows of a large batch have leases that end together. Their entries are then
+// neighbours in the index too, which makes them cheaper to write. It is odd, so that [leaseEnd] uses all 128 times.
+const bulkRun = 63
+
+// leaseEndArgs returns the arguments of [leaseEnd], for a statement on up to count messages.
+func (s *subscription) leaseEndArgs(count int) []any {
+	run := 1
+	if count > driver.MaxBatchCount {
+		run = bulkRun
+	}
+	return []any{s.leaseMillis, run, s.leaseMillis}
+}
+
+// setLeaseArgs returns the arguments of [SetLease].
+func (s *subscription) setLeaseArgs(token string, count int) []any {
+	return append([]any{token}, s.leaseEndArgs(count)...)
+}
 
 // The parts from which an adapter builds the statement of a [Leaser].
 const (
@@ -50,7 +68,7 @@ func (query UpdateReturning) lease(
 ) (msgs []*driver.Message, _ error) {
 	err := s.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
 		var row messageRow
-		args := r.WithFreshPlan(token, s.leaseMillis, s.leaseMillis, s.lane)
+		args := append(r.WithFreshPlan(s.setLeaseArgs(token, limit)...), s.lane)
 		if s.dialect.FindFirstDue != "" {
 			from := s.bookmarks.position(nearMark)
 			args = append(args, from.dueAt, from.seq)
@@ -82,7 +100,7 @@ func (l SelectThenUpdate) lease(
 		for _, m := range msgs {
 			m.Attempt++ // The row was read before SetLease counted this attempt.
 		}
-		return s.dialect.execOnRows(r, s.dialect.Update+SetLease, seqsOf(msgs), token, s.leaseMillis, s.leaseMillis)
+		return s.dialect.execOnRows(r, s.dialect.Update+SetLease, seqsOf(msgs), s.setLeaseArgs(token, limit)...)
 	})
 	return msgs, err
 }

@@ -10,7 +10,7 @@ import (
 
 func (s *subscription) Extend(ctx context.Context, msgs []*driver.Message) error {
 	return s.db.Write(ctx, sqldb.Urgent, func(r sqldb.Runner) error {
-		return s.dialect.execOnLeased(r, msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.leaseMillis, s.leaseMillis)
+		return s.dialect.execOnLeased(r, msgs, s.dialect.Update+" SET due_at = "+leaseEnd, s.leaseEndArgs(len(msgs))...)
 	})
 }
 
