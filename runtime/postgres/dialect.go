@@ -35,6 +35,7 @@ func dialect() sqlstore.Dialect {
 	return sqlstore.Dialect{
 		SQL: sqldb.Dialect{
 			Driver: "pgx",
+			// Since version 14, EXTRACT computes with the type numeric, which is slow enough to show in each statement.
 			Now:    "(date_part('epoch', statement_timestamp()) * 1000)::bigint",
 			IfNew:  "ON CONFLICT DO NOTHING",
 			Upsert: "ON CONFLICT ({key}) DO UPDATE SET",
@@ -91,6 +92,7 @@ type description struct {
 	pool      *sql.DB
 	storePool *sql.DB
 	notifier  *queue.Notifier
+	execSend  queue.ExecFunc
 }
 
 // describe reads the settings of the sessions of pool. The argument hasSetUp says that the application
@@ -132,6 +134,7 @@ func (d *description) newStore(ctx context.Context, opts []Option) (*store, erro
 		Pool:      d.pool,
 		StorePool: d.storePool,
 		Notifier:  d.notifier,
+		ExecSend:  d.execSend,
 	}, opts)
 }
 

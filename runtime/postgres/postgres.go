@@ -145,6 +145,7 @@ func (db *DB) connect(ctx context.Context) (*description, error) {
 	listener := newListener(listenerPool)
 	db.closers = append(db.closers, listener.stop)
 	d.notifier = listener.notifier
+	d.execSend = execOnPool(db.pgx)
 	d.engine.Spare = db.closeLater(stdlib.OpenDBFromPool(spare))
 	d.engine.ResetPools = func() {
 		resetPools()

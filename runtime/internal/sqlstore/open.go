@@ -55,6 +55,8 @@ type Database struct {
 	Notifier *queue.Notifier
 	// IsQuiet, if set, is [queue.Config.IsQuiet].
 	IsQuiet func() bool
+	// ExecSend is [queue.Config.ExecSend].
+	ExecSend queue.ExecFunc
 }
 
 // An Option changes how a database is opened.
@@ -106,6 +108,7 @@ func New(ctx context.Context, database Database, opts []Option) (*Store, error) 
 		Rename:        o.rename,
 		Notifier:      cmp.Or(database.Notifier, new(queue.Notifier)),
 		IsQuiet:       database.IsQuiet,
+		ExecSend:      database.ExecSend,
 		Qualifier:     state.Qualifier,
 		RecordsRoutes: isLatest,
 		Outdated:      state.Outdated,

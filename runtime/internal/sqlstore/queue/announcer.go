@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/qgen-go/qgen/runtime/internal/sqlstore/sqldb"
 )
 
 const (
@@ -112,6 +114,14 @@ func (a *Announcements) Schedule() {
 	for _, lane := range a.lanes {
 		a.announcer.schedule(lane)
 	}
+}
+
+// announceAlone announces a lane in a statement that commits by itself.
+func (t *Table) announceAlone(ctx context.Context, lane string) error {
+	return t.db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error {
+		_, err := t.execAlone(r)(r.Context, r.Dialect.Expand(t.announceStatement()), lane)
+		return err
+	})
 }
 
 // Close makes the shared announcements that are pending.

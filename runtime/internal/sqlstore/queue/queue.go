@@ -11,7 +11,6 @@ package queue
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -82,6 +81,8 @@ type Config struct {
 	// IsQuiet, if set, reports without a query that nobody seems to have written to the database for a while.
 	// Every other poll is then left out.
 	IsQuiet func() bool
+	// ExecSend, if set, runs the statement of a send that needs no transaction, at less cost than package sql.
+	ExecSend ExecFunc
 	// Qualifier goes before the table's name in a send.
 	Qualifier string
 	// RecordsRoutes says that the table qgen_queues can be used. Version 1 does not have it.
@@ -109,9 +110,7 @@ type Table struct {
 func New(db *sqldb.DB, config Config) *Table {
 	t := &Table{db: db, config: config, poller: newPoller(db, config)}
 	if config.Dialect.Notify != "" {
-		t.announcer = newAnnouncer(func(ctx context.Context, lane string) error {
-			return db.Write(ctx, sqldb.Normal, func(r sqldb.Runner) error { return t.Announce(r, lane) })
-		})
+		t.announcer = newAnnouncer(t.announceAlone)
 	}
 	return t
 }

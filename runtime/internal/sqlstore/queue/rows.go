@@ -83,8 +83,10 @@ func (t *Table) Announce(r sqldb.Runner, lane string) error {
 	if t.config.Dialect.Notify == "" {
 		return nil
 	}
-	return r.Exec(fmt.Sprintf(t.config.Dialect.Notify, "SELECT 1"), lane)
+	return r.Exec(t.announceStatement(), lane)
 }
+
+func (t *Table) announceStatement() string { return fmt.Sprintf(t.config.Dialect.Notify, "SELECT 1") }
 
 // SubscribeToLane returns a subscription to the due messages of a lane.
 func (t *Table) SubscribeToLane(lane string, lease time.Duration) driver.Subscription {

@@ -17,15 +17,28 @@ func (t *Table) Send(ctx context.Context, q driver.Queue, batch []driver.Outgoin
 	announcements := t.NewAnnouncements()
 	defer announcements.Schedule()
 
+	// A message without its entry could not be cancelled.
+	needsTx := slices.ContainsFunc(batch, hasCancelKey)
 	insert := func(r sqldb.Runner) error {
 		tx := TxOf(r.Conn)
 		tx.Announcements = announcements
+		if !needsTx {
+			tx.Exec = t.execAlone(r)
+		}
 		return t.InsertIn(r.Context, tx, driver.Route{}, q, batch)
 	}
-	if slices.ContainsFunc(batch, hasCancelKey) {
-		return t.db.WriteAtomically(ctx, insert) // A message without its entry could not be cancelled.
+	if needsTx {
+		return t.db.WriteAtomically(ctx, insert)
 	}
 	return t.db.Write(ctx, sqldb.Normal, insert)
+}
+
+// execAlone returns the cheapest way to run a statement for r, which must be outside any transaction.
+func (t *Table) execAlone(r sqldb.Runner) ExecFunc {
+	if t.config.ExecSend != nil {
+		return t.config.ExecSend
+	}
+	return r.Conn.ExecContext
 }
 
 // InsertIn writes a batch of any size in tx, and returns the errors of tx unchanged. It wakes no consumer.
