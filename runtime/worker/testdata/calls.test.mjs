@@ -109,8 +109,11 @@ const casesForD1 = {
     await w.sql(largeOutbox(1));
     await callsFor(w, "payments", orders(2));
     equal(await sent(), before + 1);
-    for (const queue of ["patient", "bulk"]) await callsFor(w, queue, [charge(1), charge(2, "send")]);
-    deepEqual([await sent(), await w.count("qgen_messages")], [before + 241, 0]);
+    for (const queue of ["patient", "bulk"]) {
+      await callsFor(w, queue, [charge(1), charge(2, "send")]);
+      equal(await w.count("qgen_messages"), 0);
+    }
+    equal(await sent(), before + 241);
 
     await w.sql(largeOutbox(1));
     await w.sql(`UPDATE qgen_messages SET due_at = ${Date.now() + 3_600_000}`);

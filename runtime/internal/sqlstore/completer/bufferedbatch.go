@@ -47,7 +47,7 @@ func (c *buffered) CompleteBatch(
 }
 
 // chooseWinners returns the indexes of the bids that can commit together, and marks the members of lost and stale
-// ones. It leaves a bid untried if an earlier one has a higher version: whether it is stale depends on that one's commit.
+// ones. It leaves a bid untried if an earlier one has a higher version, as that one's commit decides if it is stale.
 func chooseWinners(bids []driver.Bid, found []claims.Found, members []driver.Member) (indexes []int) {
 	highest := map[string]string{} // by entity
 	for i, b := range bids {
