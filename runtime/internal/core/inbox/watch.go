@@ -10,8 +10,12 @@ import (
 )
 
 const (
-	// maxWatchPause is the longest time between two checks of the inbox.
+	// maxWatchPause is the longest time between two checks of the inbox, while those are fast.
 	maxWatchPause = 2 * time.Second
+	// pausePerRepair is the least pause after a repair, as a multiple of the time that it took, up to maxRepairPause.
+	// On PostgreSQL a repair reads the dead rows of all keys, which pile up while an old snapshot is held.
+	pausePerRepair = 9
+	maxRepairPause = 30 * time.Second
 	// leasesBeforeGapReport is how many leases a gap lasts before it is reported. A crash of a relay or of a
 	// consumer keeps a message away for one lease, and both may happen to the same message.
 	leasesBeforeGapReport = 3
@@ -19,7 +23,7 @@ const (
 
 // watch repairs the inbox and reports its gaps, until ctx ends.
 func (k *Keeper) watch(ctx context.Context) {
-	var lastReport time.Time
+	var lastReport, nextRepair time.Time
 	// With a ticker, the inboxes of one Run stay in step, and a store can check them together.
 	ticker := time.NewTicker(min(k.Lease/2, maxWatchPause))
 	defer ticker.Stop()
@@ -29,14 +33,26 @@ func (k *Keeper) watch(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if err := k.Inbox.Repair(ctx); err != nil && ctx.Err() == nil {
-			k.Reporter.WarnOrReport(ctx, "check the order keys", err)
+		if !time.Now().Before(nextRepair) {
+			nextRepair = k.repair(ctx)
 		}
 		// The inbox returns each gap only once, so ask only when the reporter would pass it on.
 		if time.Since(lastReport) > report.Interval && k.reportGaps(ctx) {
 			lastReport = time.Now()
 		}
 	}
+}
+
+// repair repairs the inbox, and returns the earliest time at which to do so again.
+func (k *Keeper) repair(ctx context.Context) (next time.Time) {
+	began := time.Now()
+	if err := k.Inbox.Repair(ctx); err != nil {
+		if ctx.Err() == nil {
+			k.Reporter.WarnOrReport(ctx, "check the order keys", err)
+		}
+		return began
+	}
+	return time.Now().Add(min(pausePerRepair*time.Since(began), maxRepairPause))
 }
 
 // reportGaps reports the gaps that have lasted too long, and returns whether there were any.
