@@ -117,31 +117,39 @@ func compileUpgraded() error { return goBuild(".", "upgraded", "./release1/vecto
 func compileToday() error {
 	replace := map[string]string{}
 	for _, program := range []string{"service", "vectors"} {
-		stored, err := filepath.Abs(filepath.Join("release1", program))
+		code, err := generateInto(program, filepath.Join("release1", program, "queues.yaml"))
 		if err != nil {
 			return err
 		}
-		out := filepath.Join(scratch, "generated", program)
-		options := generator.Options{Out: out, NoHandlers: true}
-		report, err := generator.Generate(filepath.Join(stored, "queues.yaml"), options)
-		if err != nil || report.Failed() {
-			refusal := fmt.Errorf("today's generator refuses the spec of %s: %v", program, report.Findings)
-			return errors.Join(err, refusal)
-		}
-		replace[filepath.Join(stored, "queues.gen.go")] = filepath.Join(out, "queues.gen.go")
+		replace[filepath.Join("release1", program, "queues.gen.go")] = code
 	}
 
-	overlay := filepath.Join(scratch, "overlay.json")
-	text, err := json.Marshal(map[string]any{"Replace": replace})
+	overlay, err := writeOverlay("today", replace)
 	if err != nil {
-		return err
-	}
-
-	if err := os.WriteFile(overlay, text, 0o600); err != nil {
 		return err
 	}
 	return goBuild(".", "today", "-overlay="+overlay,
 		"../../cmd/qgen", "../../cmd/qgenctl", "./release1/service", "./release1/vectors")
+}
+
+// generateInto runs today's generator on a spec. It returns the file with the code, in a new scratch folder.
+func generateInto(folder, spec string) (code string, _ error) {
+	out := filepath.Join(scratch, "generated", folder)
+	report, err := generator.Generate(spec, generator.Options{Out: out, NoHandlers: true})
+	if err != nil || report.Failed() {
+		return "", errors.Join(err, fmt.Errorf("today's generator refuses %s: %v", spec, report.Findings))
+	}
+	return filepath.Join(out, "queues.gen.go"), nil
+}
+
+// writeOverlay returns a file for the flag -overlay of go build, with which it reads each value in place of its key.
+func writeOverlay(name string, replace map[string]string) (file string, _ error) {
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	if err != nil {
+		return "", err
+	}
+	file = filepath.Join(scratch, name+".json")
+	return file, os.WriteFile(file, text, 0o600)
 }
 
 // goBuild runs go build in dir, and puts the programs in the scratch folder of the build with the given name.
