@@ -340,6 +340,7 @@ func (b *batchTest) wantEffects(count int64, missing ...int64) {
 	Equal(b.t, got, want)
 
 	var claims int
-	OK(b.t, pool.Get(&claims, pool.Rebind("SELECT COUNT(*) FROM qgen_processed_messages WHERE queue = ?"), b.queue.Name))
+	const countClaims = "SELECT COUNT(*) FROM qgen_processed_messages WHERE queue = ?"
+	OK(b.t, pool.Get(&claims, pool.Rebind(countClaims), b.queue.Name))
 	Equal(b.t, claims, len(want))
 }
