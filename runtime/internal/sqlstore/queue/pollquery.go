@@ -45,8 +45,8 @@ func PollValues(lanes map[string]int64, horizonMillis int64) (query string, args
 		WHERE due IS NOT NULL`, args
 }
 
-// PollRanges is the [PollQuery] for MySQL, which would not end a subquery for each lane at the horizon, and is slow to
-// build a list of rows. It reads each entry up to the horizon. A lane that a fetch waits for seldom has more than a few.
+// PollRanges is the [PollQuery] for MySQL, which would sort all messages of a lane in a subquery like that of the
+// others. It may read each entry up to the horizon, and a lane that a fetch waits for seldom has many.
 func PollRanges(lanes map[string]int64, horizonMillis int64) (query string, args []any) {
 	lowest := slices.Min(slices.Collect(maps.Values(lanes)))
 	return `SELECT {part}, lane, MIN(due_at) - {now} FROM qgen_messages FORCE INDEX (qgen_messages_due)
