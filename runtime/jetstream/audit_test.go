@@ -105,7 +105,7 @@ func (c *crashFixture) receive(prefix string, n int) []*driver.Message {
 	defer cancel()
 	byBody := map[string]*driver.Message{}
 	for len(byBody) < n {
-		msgs, err := c.sub.Fetch(ctx, driver.MaxBatchCount)
+		msgs, err := c.sub.Fetch(ctx, driver.MaxBulkCount)
 		if ctx.Err() != nil {
 			c.t.Fatalf("%d of %d messages came; errors: %q", len(byBody), n, c.fetchErrors)
 		} else if err != nil {

@@ -38,7 +38,7 @@ func drainAtFirstAttempt(t *testing.T, sub driver.Subscription, n int) {
 	t.Helper()
 	seen := map[string]bool{}
 	for len(seen) < n {
-		msgs := fetch(t, sub, driver.MaxBatchCount)
+		msgs := fetch(t, sub, driver.MaxBulkCount)
 		for _, m := range msgs {
 			if m.Attempt != 1 || seen[m.ID] {
 				t.Fatalf("after %d messages, one came at attempt %d; seen before: %v",
@@ -65,7 +65,7 @@ func (l slowLink) stallAPull(
 	done := make(chan error)
 	go func() {
 		var err error
-		msgs, err = sub.Fetch(ctx, driver.MaxBatchCount)
+		msgs, err = sub.Fetch(ctx, driver.MaxBulkCount)
 		done <- err
 	}()
 	storetest.Eventually(t, "a pull waits", func() bool { return l.consumer(t).NumWaiting > 0 })
