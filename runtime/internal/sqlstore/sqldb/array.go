@@ -10,14 +10,14 @@ type Array struct {
 
 // AddText adds an element to an array of text.
 func (a *Array) AddText(element string) {
-	text := append(a.elements, ',', '"')
+	a.elements = append(a.elements, ',', '"')
 	for i := range len(element) {
 		if element[i] == '"' || element[i] == '\\' {
-			text = append(text, '\\')
+			a.elements = append(a.elements, '\\')
 		}
-		text = append(text, element[i])
+		a.elements = append(a.elements, element[i])
 	}
-	a.elements = append(text, '"')
+	a.elements = append(a.elements, '"')
 }
 
 // AddInt adds an element to an array of integers.
