@@ -175,7 +175,8 @@ func (s *subscription) moveBookmarks(ctx context.Context) error {
 	var micros int64
 	err := s.db.Read(ctx, func(r sqldb.Runner) error {
 		args := r.WithFreshPlan(s.lane, from.dueAt, from.seq)
-		_, err := r.First(s.filtered(s.dialect.FindFirstDue), args, &found.first.dueAt, &found.first.seq, &found.now, &micros)
+		dest := []any{&found.first.dueAt, &found.first.seq, &found.now, &micros}
+		_, err := r.First(s.filtered(s.dialect.FindFirstDue), args, dest...)
 		return err
 	})
 	if err != nil {

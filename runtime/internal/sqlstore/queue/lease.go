@@ -75,7 +75,8 @@ func (query UpdateReturning) lease(
 		}
 		args = append(args, limit)
 		msgs = nil
-		return r.Each(s.filtered(string(query)), args, row.columns(), func() { msgs = append(msgs, row.message(token)) })
+		onRow := func() { msgs = append(msgs, row.message(token)) }
+		return r.Each(s.filtered(string(query)), args, row.columns(), onRow)
 	})
 	return msgs, err
 }
