@@ -146,6 +146,39 @@ var callContentTests = testGroup{
 		f.wantBatchCalls(run, "1 2", "again")
 	},
 
+	"redelivered messages hold up the next fetch until each has a worker": func(f *fixture) {
+		f.config.Workers = 2
+		f.settings.MaxBatchSize = 4
+		f.send(numbered(8)...)
+		sub := f.subscribe(time.Hour)
+		var retries []driver.Settlement
+		for _, msg := range must(sub.Fetch(f.ctx, 8))(f) {
+			retries = append(retries, driver.Settlement{Message: msg, Action: driver.Retry})
+		}
+		f.noError(sub.Settle(f.ctx, retries))
+
+		// Each delivery first reads its history. None goes on until two are doing that.
+		var fetches, reading atomic.Int32
+		bothRead := make(chan struct{})
+		f.fault = func(op string) error {
+			if op == "Fetch" {
+				fetches.Add(1)
+			}
+			if op == "Attempts" && fetches.Load() > 0 {
+				if reading.Add(1) == 2 {
+					if n := fetches.Load(); n != 1 {
+						f.t.Errorf("%d fetches have begun before the first batch has its workers", n)
+					}
+					close(bothRead)
+				}
+				<-bothRead
+			}
+			return nil
+		}
+		f.startBatches(8, batchCall.writeEffects)
+		f.wantAcks(8)
+	},
+
 	"under rate_limit, a call holds one message": func(f *fixture) {
 		f.settings.RateInterval = time.Millisecond
 		f.wantCallsOfOne()

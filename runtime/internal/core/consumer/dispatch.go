@@ -1,12 +1,14 @@
 package consumer
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/qgen-go/qgen/runtime/driver"
 	"github.com/qgen-go/qgen/runtime/internal/core/delivery"
 	"github.com/qgen-go/qgen/runtime/internal/core/limits"
 	"github.com/qgen-go/qgen/runtime/internal/core/pause"
+	"github.com/qgen-go/qgen/runtime/internal/core/protocol"
 	"github.com/qgen-go/qgen/runtime/internal/core/supervise"
 )
 
@@ -25,10 +27,16 @@ type dispatcher struct {
 
 // dispatch returns once each message of the batch has a worker. If the permit ends first, it hands back the rest.
 func (d *dispatcher) dispatch(permit *pause.Permit, batch []*driver.Message) {
+	mayGroup := slices.ContainsFunc(batch, isFirstDelivery)
 	for len(batch) > 0 && d.workers.Acquire(permit.Context()) {
-		if d.processor.MakesGroups() {
-			d.start(func() { d.processGroup(permit, batch) })
-			return
+		if mayGroup && d.processor.MakesGroups() {
+			// A redelivered message joins no group. It waits for a worker here, which holds up the next fetch.
+			// Otherwise each worker would take a whole batch of them, and after lost leases those are all the same.
+			group := slices.DeleteFunc(slices.Clone(batch), protocol.IsRedelivered)
+			d.start(func() { d.processGroup(permit, group) })
+			batch = slices.DeleteFunc(slices.Clone(batch), isFirstDelivery)
+			mayGroup = false
+			continue
 		}
 		msg := batch[0]
 		batch = batch[1:]
@@ -36,6 +44,8 @@ func (d *dispatcher) dispatch(permit *pause.Permit, batch []*driver.Message) {
 	}
 	d.handBack(permit, batch)
 }
+
+func isFirstDelivery(msg *driver.Message) bool { return !protocol.IsRedelivered(msg) }
 
 // processNow processes one message, and returns when that is settled.
 func (d *dispatcher) processNow(permit *pause.Permit, msg *driver.Message) {
