@@ -162,7 +162,7 @@ func (s *subscription) findMismatch(
 	}
 
 	// The consumer has forgotten acks. Version 2.9 then ends a pull for each removed message whose ack it awaits.
-	if emptyPulls >= starvedAfter && !withholdsMessages(consumer) {
+	if emptyPulls >= starvedAfter && !consumer.Paused {
 		starved, err := s.firstMessageIn(ctx, stream, consumer.Delivered.Stream+1, state.LastSeq)
 		if err != nil {
 			return "", err
@@ -179,12 +179,6 @@ func (s *subscription) findMismatch(
 			stored, state.LastSeq, expected), nil
 	}
 	return "", nil
-}
-
-// withholdsMessages reports whether a consumer delivers no new messages because of what an operator has set.
-func withholdsMessages(consumer *jetstream.ConsumerInfo) bool {
-	limit := consumer.Config.MaxAckPending
-	return consumer.Paused || limit > 0 && consumer.NumAckPending >= limit
 }
 
 func mismatchf(format string, args ...any) mismatch { return mismatch(fmt.Sprintf(format, args...)) }

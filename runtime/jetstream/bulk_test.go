@@ -1,7 +1,6 @@
 package jetstream_test
 
 import (
-	"context"
 	"slices"
 	"testing"
 	"time"
@@ -78,56 +77,23 @@ func TestABulkFetchOfLargeMessagesAfterSmallOnesIsBounded(t *testing.T) {
 	}
 }
 
-// createConsumer creates the stream of orders, and its consumer with the given limits.
-func createConsumer(t *testing.T, client js.JetStream, prefix string, limits js.ConsumerConfig) {
-	t.Helper()
+func TestAConsumersMaxBatchCausesNoError(t *testing.T) {
+	broker, prefix, client := open(t)
 	stream, err := client.CreateStream(t.Context(), ordersStream(prefix))
 	ok(t, err)
-	limits.Durable = "qgen"
-	limits.AckWait = time.Hour
-	_, err = stream.CreateConsumer(t.Context(), limits)
+	_, err = stream.CreateConsumer(t.Context(), js.ConsumerConfig{
+		Durable: "qgen", AckWait: time.Hour, MaxAckPending: -1, MaxRequestBatch: driver.MaxBatchCount,
+	})
 	ok(t, err)
-}
-
-func TestAConsumersLowerLimitsCauseNoError(t *testing.T) {
-	for name, limits := range map[string]js.ConsumerConfig{
-		"max batch":       {MaxRequestBatch: 30, MaxAckPending: -1},
-		"max ack pending": {MaxAckPending: 70},
-	} {
-		t.Run(name, func(t *testing.T) {
-			broker, prefix, client := open(t)
-			createConsumer(t, client, prefix, limits)
-			sendBacklog(t, broker, 500, 200)
-			sub := subscribe(t, broker, orders, time.Hour)
-
-			held := fetch(t, sub, 10) // While these are pending, the server cannot fill a pull for its whole limit.
-			for fetched := len(held); fetched < 500; {
-				msgs := fetch(t, sub, driver.MaxBulkCount)
-				fetched += len(msgs)
-				settleAll(t, sub, driver.Ack, msgs)
-			}
-			settleAll(t, sub, driver.Ack, held)
-			storetest.Eventually(t, "the stream is empty", func() bool {
-				return streamInfo(t, client, "qgen-"+prefix+"orders").State.Msgs == 0
-			})
-		})
-	}
-}
-
-// Its pulls come back empty while a message waits, as do those of a consumer that a crash has damaged.
-func TestAConsumerAtItsMaxAckPendingIsNotRecreated(t *testing.T) {
-	t.Parallel()
-	broker, prefix, client := open(t)
-	createConsumer(t, client, prefix, js.ConsumerConfig{MaxAckPending: 1})
-	sendBacklog(t, broker, 2, 200)
+	sendBacklog(t, broker, 500, 200)
 	sub := subscribe(t, broker, orders, time.Hour)
-	held := fetch(t, sub, driver.MaxBulkCount)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second) // A repair would come after two audits.
-	defer cancel()
-	_, err := sub.Fetch(ctx, driver.MaxBulkCount)
-	wantError(t, err, context.DeadlineExceeded.Error())
-
-	settleAll(t, sub, driver.Ack, held)
-	drainAtFirstAttempt(t, sub, 1)
+	for fetched := 0; fetched < 500; {
+		msgs := fetch(t, sub, driver.MaxBulkCount)
+		fetched += len(msgs)
+		settleAll(t, sub, driver.Ack, msgs)
+	}
+	storetest.Eventually(t, "the stream is empty", func() bool {
+		return streamInfo(t, client, "qgen-"+prefix+"orders").State.Msgs == 0
+	})
 }

@@ -139,7 +139,7 @@ func TestWrongSettingsAreRefusedAndLeftAlone(t *testing.T) {
 	consumer, err := workQueue.CreateConsumer(ctx, js.ConsumerConfig{Durable: "qgen", MaxDeliver: 3})
 	ok(t, err)
 	_, err = broker.Subscribe(ctx, want("b"))
-	for _, text := range []string{"max deliver (3)", "ack wait (30s)"} {
+	for _, text := range []string{"max deliver (3)", "max ack pending (1000)", "ack wait (30s)"} {
 		wantError(t, err, text)
 	}
 	if info, err := consumer.Info(ctx); err != nil || info.Config.MaxDeliver != 3 {

@@ -23,10 +23,6 @@ import (
 // pullWait is the longest that the server holds a pull for which it has no message.
 const pullWait = time.Second
 
-// maxPendingPause is how long a fetch that has messages waits for another, if the consumer has a max ack pending. At
-// that limit the server stops answering a pull, and does not end it.
-const maxPendingPause = 10 * time.Millisecond
-
 // pullExpiry returns a random time below pullWait. On version 2.9, a redelivery that is due just as a pull expires is
 // counted but not sent. Leases and delays are mostly whole seconds, so that would often happen to one-second pulls.
 func pullExpiry() time.Duration { return pullWait*6/10 + rand.N(pullWait*3/10) }
@@ -59,8 +55,6 @@ type pull struct {
 	epoch   epoch
 	ackWait time.Duration // the length of a lease
 	sent    time.Time
-	// mayStall says that the consumer has a max ack pending, so the server may stop answering without a word.
-	mayStall bool
 
 	count        int  // how many messages have arrived
 	bytes        int  // their total size
@@ -130,7 +124,7 @@ type demand struct {
 // newRequest returns the request for as much of d as the link and the consumer allow.
 func newRequest(d demand, w window, c *jetstream.ConsumerConfig, canLimitBytes bool) pullRequest {
 	w.bytes = min(w.bytes, d.bytes)
-	r := pullRequest{Batch: atMost(atMost(w.count(d.count, d.meanSize), c.MaxRequestBatch), c.MaxAckPending)}
+	r := pullRequest{Batch: atMost(w.count(d.count, d.meanSize), c.MaxRequestBatch)}
 	if !d.atOnce {
 		r.Expires = atMost(pullExpiry(), c.MaxRequestExpires)
 	}
@@ -155,12 +149,11 @@ func (p *puller) start(d demand, c *jetstream.ConsumerConfig, e epoch) (*pull, e
 
 	p.mu.Lock()
 	next := &pull{
-		request:  newRequest(d, p.window, c, canLimitBytes),
-		epoch:    e,
-		ackWait:  c.AckWait,
-		sent:     time.Now(),
-		mayStall: c.MaxAckPending > 0,
-		done:     make(chan struct{}),
+		request: newRequest(d, p.window, c, canLimitBytes),
+		epoch:   e,
+		ackWait: c.AckWait,
+		sent:    time.Now(),
+		done:    make(chan struct{}),
 	}
 	if p.latest != nil {
 		next.number = p.latest.number + 1
@@ -189,7 +182,7 @@ func (p *puller) start(d demand, c *jetstream.ConsumerConfig, e epoch) (*pull, e
 	return next, nil
 }
 
-// atMost applies a limit of the server's, for which 0 or less means none.
+// atMost applies a limit of the server's, for which 0 means none.
 func atMost[T int | time.Duration](value, limit T) T {
 	if limit > 0 {
 		return min(value, limit)
@@ -326,7 +319,7 @@ func (p *puller) shortfall(last *pull, limit int) (demand, bool) {
 	defer p.mu.Unlock()
 	d := demand{count: limit - len(p.buffer.msgs), bytes: driver.MaxBulkBytes - p.buffer.bytes, atOnce: true}
 	hasRoom := d.count > 0 && d.bytes >= p.window.messageSize
-	wouldBringMore := last.ended() && last.err == nil && last.hasMore && !last.mayStall
+	wouldBringMore := last.ended() && last.err == nil && last.hasMore
 	// A pull could overtake the renewal of an expired lease, and the server would deliver that message again.
 	isSafe := !slices.ContainsFunc(p.buffer.msgs, wasRenewed)
 	return d, hasRoom && wouldBringMore && isSafe && p.buffer.age() < last.patience()
@@ -347,25 +340,15 @@ func (p *puller) await(ctx context.Context, current *pull) error {
 	})
 	defer stop()
 
-	var slow, stalled <-chan time.Time
-	var seen int // how many messages the buffer had when the timer stalled was set
+	var slow <-chan time.Time
 	for {
 		if slow == nil && p.buffered() > 0 {
 			slow = time.After(current.patience() - p.bufferAge())
-		}
-		if stalled == nil && slow != nil && current.mayStall {
-			seen = p.buffered()
-			stalled = time.After(maxPendingPause)
 		}
 		select {
 		case <-current.done:
 			return current.err
 		case <-p.arrival:
-		case <-stalled:
-			if p.buffered() == seen {
-				return nil
-			}
-			stalled = nil
 		case <-slow:
 			return nil
 		case <-grace.Done():

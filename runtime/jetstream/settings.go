@@ -118,7 +118,10 @@ func checkConsumerSettings(c *jetstream.ConsumerConfig, s *stream, lease time.Du
 	p.require(c.FilterSubject == s.subject || unfiltered && !s.canDelay, "its filter must be %s", s.subject)
 	p.require(c.AckWait >= lease, "its ack wait (%v) must be at least Config.Lease (%v)", c.AckWait, lease)
 	p.require(c.MaxDeliver < 0, "its max deliver (%d) must be -1", c.MaxDeliver)
+	p.require(c.MaxAckPending < 0, "its max ack pending (%d) must be -1", c.MaxAckPending)
 	p.require(len(c.BackOff) == 0 && !c.HeadersOnly, "it must have no back-off, and deliver bodies")
+	p.require(c.MaxRequestBatch == 0 || c.MaxRequestBatch >= driver.MaxBatchCount,
+		"its max batch must be at least %d", driver.MaxBatchCount)
 	p.require(c.PriorityPolicy == jetstream.PriorityPolicyNone, "it must have no priority groups")
 	return p.err("the consumer "+consumerName+" of the stream", s.name)
 }
