@@ -42,7 +42,7 @@ type Role struct {
 	ProbeDSN string
 	// Log is the file to which consumers append their logs.
 	Log string
-	// Survivor is set for the consumer that is never killed. It does not consume the two fragile queues, whose
+	// Survivor is set for the consumer that is never killed. It does not consume the fragile queues, whose
 	// messages can kill a process. It is the only consumer of the queue refunds, so that the run notices if it gets
 	// stuck: on a shared queue, the other consumers would do its work.
 	Survivor bool
@@ -96,6 +96,14 @@ func QueueOf(order int64) string {
 		return "fragile"
 	case 3, 13, 19:
 		return "fragile-grouped"
+	case 2, 8, 18:
+		return "fragile-batched"
+	case 6, 11, 16:
+		return "batched"
+	case 1: // Some of these orders send an email, which must happen in both groups and batches.
+		if order/40%2 == 1 {
+			return "batched"
+		}
 	}
 	return "grouped"
 }

@@ -63,10 +63,12 @@ func check(t testing.TB, r *run) verdict {
 
 func TestShortRun(t *testing.T) {
 	program := storetest.Build(t, "./actor")
-	for _, s := range setups {
+	for i, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
 			s.plan.orders = 3000
 			s.plan.kills = 8
+			// A killer takes several seconds, so the setups take turns with two of the three kinds.
+			s.plan.killersIn = []string{"fragile-batched", []string{"fragile", "fragile-grouped"}[i%2]}
 			check(t, newRun(t, program, s.plan))
 		})
 	}
@@ -109,6 +111,7 @@ func BenchmarkLongRun(b *testing.B) {
 		b.Run(s.name, func(b *testing.B) {
 			s.plan.orders = *orders
 			s.plan.kills = *kills
+			s.plan.killersIn = []string{"fragile", "fragile-grouped", "fragile-batched"}
 			began := time.Now()
 			r := newRun(b, program, s.plan)
 			v := check(b, r)

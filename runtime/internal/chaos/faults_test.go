@@ -57,9 +57,8 @@ func (r *run) schedule() []fault {
 		r.timeline.during(shutdown, n.role.Node, func() { n.replace(n.shutDown) })
 	}})
 	rare := 1 + r.plan.kills/200
-	if !r.plan.naive {
-		add(rare, r.killer("fragile"))
-		add(rare, r.killer("fragile-grouped"))
+	for _, queue := range r.plan.killersIn {
+		add(rare, r.killer(queue))
 	}
 	for _, name := range []serverName{database, nats} {
 		if r.servers[name] != nil {

@@ -212,11 +212,76 @@ func NewGroupedConsumer(h GroupedHandler) runtime.Consumer {
 			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         30 * time.Second,
-			MaxBatchSize:    50,
+			MaxBatchSize:    1000,
 			MaxBatchTimeout: 5 * time.Second,
 			GroupCommit:     true,
 		},
 		runtime.Transactional(messageOrder, h.HandleOrder),
+	)
+}
+
+var queueBatched = &wire.Queue{
+	Name:           "batched",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// BatchedProducer sends to the queue batched.
+type BatchedProducer struct {
+	sender runtime.Sender
+}
+
+// NewBatchedProducer returns a producer that sends through a broker, or in a transaction.
+func NewBatchedProducer(sender runtime.Sender) BatchedProducer {
+	return BatchedProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p BatchedProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueBatched, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p BatchedProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueBatched, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p BatchedProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueBatched, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p BatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueBatched, body, opts)
+}
+
+// BatchedHandler handles the messages of the queue batched in batches, several at once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 1000 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
+type BatchedHandler interface {
+	// HandleOrderBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
+	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleOrderBatch(ctx context.Context, tx runtime.Tx, msgs []Order, ds []runtime.Delivery) error
+}
+
+// NewBatchedConsumer returns the consumer of the queue batched, for [runtime.Run].
+func NewBatchedConsumer(h BatchedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueBatched,
+		runtime.Settings{
+			MaxRetries:      4,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    1000,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messageOrder, h.HandleOrderBatch),
 	)
 }
 
@@ -330,11 +395,77 @@ func NewFragileGroupedConsumer(h FragileGroupedHandler) runtime.Consumer {
 			MaxRetries:      4,
 			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
 			Timeout:         30 * time.Second,
-			MaxBatchSize:    50,
+			MaxBatchSize:    1000,
 			MaxBatchTimeout: 5 * time.Second,
 			GroupCommit:     true,
 		},
 		runtime.Transactional(messageOrder, h.HandleOrder),
+	)
+}
+
+var queueFragileBatched = &wire.Queue{
+	Name:           "fragile-batched",
+	Retention:      96 * time.Hour,
+	MaxMessageSize: 127000,
+}
+
+// FragileBatchedProducer sends to the queue fragile-batched.
+type FragileBatchedProducer struct {
+	sender runtime.Sender
+}
+
+// NewFragileBatchedProducer returns a producer that sends through a broker, or in a transaction.
+func NewFragileBatchedProducer(sender runtime.Sender) FragileBatchedProducer {
+	return FragileBatchedProducer{sender}
+}
+
+// SendOrder checks msg and sends it.
+func (p FragileBatchedProducer) SendOrder(ctx context.Context, msg Order, opts ...runtime.SendOption) error {
+	return runtime.Send(ctx, p.sender, queueFragileBatched, messageOrder, msg, opts)
+}
+
+// SendOrderBatch checks all of msgs, and sends them. Its error is a [*runtime.BatchError].
+func (p FragileBatchedProducer) SendOrderBatch(ctx context.Context, msgs []Order, opts ...runtime.SendOption) error {
+	return runtime.SendBatch(ctx, p.sender, queueFragileBatched, messageOrder, msgs, opts)
+}
+
+// OrderKey checks msg and returns its idempotency key on this queue.
+func (p FragileBatchedProducer) OrderKey(msg Order) (string, error) {
+	return messageOrder.KeyOf(queueFragileBatched, msg)
+}
+
+// SendRaw sends body byte for byte, and leaves checking it to the consumer.
+func (p FragileBatchedProducer) SendRaw(ctx context.Context, body []byte, opts ...runtime.SendOption) error {
+	return runtime.SendRaw(ctx, p.sender, queueFragileBatched, body, opts)
+}
+
+// FragileBatchedHandler handles the messages of the queue fragile-batched in batches, several at
+// once.
+//
+// What a method writes and sends through tx commits exactly once for each key.
+//
+// A call holds up to 1000 messages. If it fails, tx is rolled back and its messages run again in
+// smaller calls, at no cost in attempts, so a method must not change them, or have any effect
+// outside tx. Only the error of a call with one message retries that message or makes it a dead
+// letter.
+type FragileBatchedHandler interface {
+	// HandleOrderBatch gets the messages whose keys tx has claimed: at least one, and no duplicates.
+	// The delivery of msgs[i] is ds[i]. Returning nil marks all of them as done.
+	HandleOrderBatch(ctx context.Context, tx runtime.Tx, msgs []Order, ds []runtime.Delivery) error
+}
+
+// NewFragileBatchedConsumer returns the consumer of the queue fragile-batched, for [runtime.Run].
+func NewFragileBatchedConsumer(h FragileBatchedHandler) runtime.Consumer {
+	return runtime.NewConsumer(
+		queueFragileBatched,
+		runtime.Settings{
+			MaxRetries:      4,
+			Backoff:         runtime.Backoff{Initial: 20 * time.Millisecond, Factor: 2, Max: 200 * time.Millisecond},
+			Timeout:         30 * time.Second,
+			MaxBatchSize:    1000,
+			MaxBatchTimeout: 5 * time.Second,
+		},
+		runtime.TransactionalBatch(messageOrder, h.HandleOrderBatch),
 	)
 }
 

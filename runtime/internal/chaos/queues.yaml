@@ -30,13 +30,19 @@ queues:
     consumer: {effect: transactional, max_batch_size: 50}
   grouped:
     message: Order
-    consumer: {effect: transactional, max_batch_size: 50, group_commit: true}
+    consumer: {effect: transactional, max_batch_size: 1000, group_commit: true}
+  batched:
+    message: Order
+    consumer: {effect: transactional, max_batch_size: 1000, batch: true}
   fragile:
     message: Order
     consumer: {effect: transactional, max_batch_size: 50}
   fragile-grouped:
     message: Order
-    consumer: {effect: transactional, max_batch_size: 50, group_commit: true}
+    consumer: {effect: transactional, max_batch_size: 1000, group_commit: true}
+  fragile-batched:
+    message: Order
+    consumer: {effect: transactional, max_batch_size: 1000, batch: true}
   refunds:
     message: Order
     consumer: {effect: transactional, max_batch_size: 50}

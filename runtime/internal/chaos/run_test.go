@@ -36,8 +36,9 @@ type plan struct {
 	jetStream bool
 	orders    int64
 	kills     int
-	naive     bool // see [chaos.Role.Naive]
-	careless  bool // see [chaos.Role.Careless]; such a run has no faults
+	killersIn []string // the queues that get messages which kill
+	naive     bool     // see [chaos.Role.Naive]
+	careless  bool     // see [chaos.Role.Careless]; such a run has no faults
 }
 
 type serverName int

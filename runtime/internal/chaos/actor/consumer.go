@@ -7,6 +7,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -63,6 +64,7 @@ func (a *actor) consumers(j journal) []runtime.Consumer {
 	consumers := []runtime.Consumer{
 		chaos.NewChargesConsumer(handler("charges")),
 		chaos.NewGroupedConsumer(handler("grouped")),
+		chaos.NewBatchedConsumer(handler("batched")),
 		chaos.NewEmailsConsumer(external{queue: "emails", journal: j}),
 		chaos.NewPayoutsConsumer(external{queue: "payouts", journal: j}),
 		chaos.NewAuditConsumer(handler("audit")),
@@ -75,13 +77,20 @@ func (a *actor) consumers(j journal) []runtime.Consumer {
 	return append(consumers,
 		chaos.NewFragileConsumer(handler("fragile")),
 		chaos.NewFragileGroupedConsumer(handler("fragile-grouped")),
+		chaos.NewFragileBatchedConsumer(handler("fragile-batched")),
 	)
 }
 
 var errPlanned = errors.New("planned failure")
 
-func insertEffect(ctx context.Context, tx runtime.Tx, queue string, msg chaos.Order) error {
-	_, err := tx.ExecContext(ctx, tx.Rebind(`INSERT INTO effects (queue, order_id) VALUES (?, ?)`), queue, msg.ID)
+// insertEffects writes the effects of orders with one statement.
+func insertEffects(ctx context.Context, tx runtime.Tx, queue string, msgs ...chaos.Order) error {
+	var args []any
+	for _, msg := range msgs {
+		args = append(args, queue, msg.ID)
+	}
+	insert := `INSERT INTO effects (queue, order_id) VALUES (?, ?)` + strings.Repeat(`, (?, ?)`, len(msgs)-1)
+	_, err := tx.ExecContext(ctx, tx.Rebind(insert), args...)
 	return err
 }
 
@@ -93,18 +102,31 @@ type transactional struct {
 }
 
 func (h transactional) HandleOrder(ctx context.Context, tx runtime.Tx, msg chaos.Order, d runtime.Delivery) error {
-	err := insertEffect(ctx, tx, h.queue, msg)
-	if err == nil && chaos.SendsEmail(msg.ID) {
-		err = chaos.NewEmailsProducer(tx).SendOrder(ctx, msg)
-	}
-	if err != nil {
+	return h.HandleOrderBatch(ctx, tx, []chaos.Order{msg}, []runtime.Delivery{d})
+}
+
+// HandleOrderBatch writes all effects first, so that a failure or a crash has the most to undo.
+func (h transactional) HandleOrderBatch(
+	ctx context.Context, tx runtime.Tx, msgs []chaos.Order, ds []runtime.Delivery,
+) error {
+	if err := insertEffects(ctx, tx, h.queue, msgs...); err != nil {
 		return err
 	}
-	if h.fails && msg.Kills {
-		h.journal.write("crash", h.queue, msg.ID)
-		os.Exit(chaos.ExitKiller)
+	for i, msg := range msgs {
+		if chaos.SendsEmail(msg.ID) {
+			if err := chaos.NewEmailsProducer(tx).SendOrder(ctx, msg); err != nil {
+				return err
+			}
+		}
+		if h.fails && msg.Kills {
+			h.journal.write("crash", h.queue, msg.ID)
+			os.Exit(chaos.ExitKiller)
+		}
+		if err := h.plannedFailure(msg.ID, ds[i]); err != nil {
+			return err
+		}
 	}
-	return h.plannedFailure(msg.ID, d)
+	return nil
 }
 
 // HandleEntry writes an entry, with the number of its account's entries that had committed when the handler began.
@@ -162,7 +184,7 @@ func (h external) HandleOrder(ctx context.Context, msg chaos.Order, d runtime.De
 	if h.queue == "payouts" && chaos.Doomed(msg.ID) {
 		return io.EOF
 	}
-	return d.Commit(ctx, func(tx runtime.Tx) error { return insertEffect(ctx, tx, h.queue, msg) })
+	return d.Commit(ctx, func(tx runtime.Tx) error { return insertEffects(ctx, tx, h.queue, msg) })
 }
 
 // naive wraps a store so that it commits the claim first, and the effect in a second transaction. A crash between the

@@ -93,11 +93,13 @@ func sendOrders(ctx context.Context, s runtime.Sender, part chaos.Slice) error {
 	for queue, sendBatch := range map[string]func(context.Context, []chaos.Order, ...runtime.SendOption) error{
 		"charges":         chaos.NewChargesProducer(s).SendOrderBatch,
 		"grouped":         chaos.NewGroupedProducer(s).SendOrderBatch,
+		"batched":         chaos.NewBatchedProducer(s).SendOrderBatch,
 		"emails":          chaos.NewEmailsProducer(s).SendOrderBatch,
 		"payouts":         chaos.NewPayoutsProducer(s).SendOrderBatch,
 		"refunds":         chaos.NewRefundsProducer(s).SendOrderBatch,
 		"fragile":         chaos.NewFragileProducer(s).SendOrderBatch,
 		"fragile-grouped": chaos.NewFragileGroupedProducer(s).SendOrderBatch,
+		"fragile-batched": chaos.NewFragileBatchedProducer(s).SendOrderBatch,
 	} {
 		if err := sendBatch(ctx, orders[queue]); err != nil {
 			return err
