@@ -17,7 +17,9 @@ import (
 
 // NextDue is an expression for the time at which the inbox in the row i of qgen_inboxes next has a message due.
 // It is NULL for an empty inbox.
-const NextDue = `(SELECT m.due_at FROM qgen_messages m WHERE m.lane = i.lane ORDER BY m.due_at LIMIT 1)`
+//
+// Without the lane in its ORDER BY, MySQL would read and sort all messages of the inbox.
+const NextDue = `(SELECT m.due_at FROM qgen_messages m WHERE m.lane = i.lane ORDER BY m.lane, m.due_at LIMIT 1)`
 
 // A Table implements the methods that [driver.SnoozeKeeper] adds. It is safe for concurrent use.
 type Table struct {
