@@ -13,8 +13,8 @@ import (
 type Subscription interface {
 	// Fetch waits until a message is available. It leases and returns between one and limit messages, and must
 	// not wait to fill the batch. If ctx ends first, Fetch must return the messages that it has already leased,
-	// or an error if there are none. When a queue pauses, the runtime calls Fetch once with a ctx that has ended, to
-	// get any messages that the subscription has leased in advance.
+	// or an error if there are none. When a queue pauses, the runtime calls Fetch with a ctx that has ended, until
+	// it returns no message, to get those that the subscription has leased in advance.
 	Fetch(ctx context.Context, limit int) ([]*Message, error)
 
 	// Extend restarts the lease of each message, so that it stays hidden for another [Consumer.Lease].

@@ -66,7 +66,7 @@ func (t *Table) FindAlerts(ctx context.Context, scope string, queues []string) (
 	for part := range slices.Chunk(queues, t.db.Dialect().MaxList()) {
 		query := `SELECT DISTINCT queue FROM qgen_dead_letters
 			WHERE queue IN ` + sqldb.Placeholders(len(part)) + ` AND scope = ? AND alert_at <= {now}`
-		args := sqldb.Runner{Dialect: t.db.Dialect()}.WithFreshPlan(append(sqldb.Args(part), scope)...)
+		args := t.db.Dialect().WithFreshPlan(append(sqldb.Args(part), scope)...)
 		found, err := sqldb.SelectStrings(ctx, t.db, query, args...)
 		if err != nil {
 			return nil, err

@@ -128,10 +128,9 @@ func (t *Tables) isUnattended(r sqldb.Runner, l lanes) (bool, error) {
 	return r.First(query, r.WithFreshPlan(l.prefix, l.end()), new(int))
 }
 
-// selectWithFreshPlan is [sqldb.Select] with [sqldb.Runner.WithFreshPlan].
+// selectWithFreshPlan is [sqldb.Select] with [sqldb.Dialect.WithFreshPlan].
 func selectWithFreshPlan[T any](
 	ctx context.Context, db *sqldb.DB, columns func(*T) []any, query string, args ...any,
 ) ([]T, error) {
-	args = sqldb.Runner{Dialect: db.Dialect()}.WithFreshPlan(args...)
-	return sqldb.Select(ctx, db, columns, query, args...)
+	return sqldb.Select(ctx, db, columns, query, db.Dialect().WithFreshPlan(args...)...)
 }

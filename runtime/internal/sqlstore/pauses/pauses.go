@@ -37,7 +37,7 @@ func (t *Table) Pauses(ctx context.Context, scope string) (driver.Pauses, error)
 		return driver.Pauses{}, t.unsupported
 	}
 	// A plan from the time when there were few messages might read all of them.
-	args := sqldb.Runner{Dialect: t.db.Dialect()}.WithFreshPlan(scope, scope)
+	args := t.db.Dialect().WithFreshPlan(scope, scope)
 	return t.read(ctx, "p.scope = ?"+dueInboxes, args...)
 }
 

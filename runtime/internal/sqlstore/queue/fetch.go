@@ -24,8 +24,7 @@ type subscription struct {
 	bookmarks   bookmarks
 	fitting     atomic.Int64 // the [fittingCount] of the last messages that it has leased, or 0
 
-	lastFetchFull atomic.Bool                // whether the last fetch reached its limit, so more is likely due
-	lastLease     *atomic.Pointer[time.Time] // when any subscription of the table last tried to lease messages
+	lastFetchFull atomic.Bool // whether the last fetch reached its limit, so more is likely due
 }
 
 // Subscribe returns a subscription to one of the store's own queues.
@@ -39,7 +38,6 @@ func (t *Table) subscribe(lane, filter string, lease time.Duration) *subscriptio
 		db:          t.db,
 		dialect:     &t.config.Dialect,
 		notifier:    t.config.Notifier,
-		lastLease:   &t.lastLease,
 		lane:        lane,
 		filter:      filter,
 		leaseMillis: sqldb.Millis(lease),
@@ -87,7 +85,7 @@ func (s *subscription) lease(ctx context.Context, limit int) ([]*driver.Message,
 		ctx, cancel = sqldb.WithGrace(ctx, s.dialect.LeaseGrace)
 		defer cancel()
 	}
-	s.lastLease.Store(new(time.Now()))
+	s.table.lastLease.Store(new(time.Now()))
 
 	// A search locks and measures as many rows as its limit allows, also those that then do not fit.
 	if fitting := s.fitting.Load(); fitting > 0 {

@@ -100,7 +100,7 @@ type Table struct {
 	announcer *announcer // nil without [Dialect.Notify]
 
 	poller    *poller
-	lastLease atomic.Pointer[time.Time] // see [Dialect.WriteCheck]
+	lastLease atomic.Pointer[time.Time] // when any subscription last tried to lease; see [Dialect.WriteCheck]
 
 	clocks         sync.Map                  // by lane; see [Table.SetOutboxClock]
 	lastEntryCheck atomic.Pointer[time.Time] // see [Table.deleteForgottenEntries]

@@ -86,9 +86,9 @@ func (s *subscription) takeWriteCheck() bool {
 	if s.dialect.WriteCheck == 0 {
 		return false
 	}
-	last := s.lastLease.Load()
+	last := s.table.lastLease.Load()
 	isDue := last == nil || time.Since(*last) > s.dialect.WriteCheck
-	return isDue && s.lastLease.CompareAndSwap(last, new(time.Now()))
+	return isDue && s.table.lastLease.CompareAndSwap(last, new(time.Now()))
 }
 
 // untilDue returns the time until the next message is due, or nothingDue if that is beyond the horizon.

@@ -52,6 +52,15 @@ func (d *Dialect) MaxList() int {
 	return longList
 }
 
+// WithFreshPlan returns the arguments for a statement that must not run with a cached plan.
+// See [Dialect.FreshPlan].
+func (d *Dialect) WithFreshPlan(args ...any) []any {
+	if d.FreshPlan == nil {
+		return args
+	}
+	return append([]any{d.FreshPlan}, args...)
+}
+
 // DeleteListed returns a DELETE of the rows in which the last column of the primary key has one of n values, which
 // are its first arguments. The condition must give the other columns of the key, and may hold further tests.
 func (d *Dialect) DeleteListed(table, column string, n int, condition string) string {

@@ -73,11 +73,5 @@ func (r Runner) First(query string, args []any, dest ...any) (found bool, err er
 	return found, err
 }
 
-// WithFreshPlan returns the arguments for a statement that must not run with a cached plan.
-// See [Dialect.FreshPlan].
-func (r Runner) WithFreshPlan(args ...any) []any {
-	if r.Dialect.FreshPlan == nil {
-		return args
-	}
-	return append([]any{r.Dialect.FreshPlan}, args...)
-}
+// WithFreshPlan is [Dialect.WithFreshPlan].
+func (r Runner) WithFreshPlan(args ...any) []any { return r.Dialect.WithFreshPlan(args...) }
