@@ -60,7 +60,11 @@ func TestABulkFetchOfLargeMessagesAfterSmallOnesIsBounded(t *testing.T) {
 	broker, prefix, client := open(t)
 	sub := subscribe(t, broker, orders, time.Hour)
 	sendBacklog(t, broker, 1000, 200)
-	settleAll(t, sub, driver.Ack, fetch(t, sub, driver.MaxBulkCount))
+	for acked := 0; acked < 1000; { // On a busy machine, one fetch may not get them all.
+		msgs := fetch(t, sub, driver.MaxBulkCount)
+		settleAll(t, sub, driver.Ack, msgs)
+		acked += len(msgs)
+	}
 	const count, size = 250, 60_000
 	sendBacklog(t, broker, count, size)
 
