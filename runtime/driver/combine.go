@@ -5,8 +5,8 @@ import "context"
 // A Combiner is a [Store] that can serve the transactions of many messages with a few calls to its database, although
 // their handlers run side by side. The runtime uses it where a platform pushes batches.
 type Combiner interface {
-	// LookAhead reads in one call what [Claims.Complete] would read for each of bids. The bids have the same scope
-	// and queue, and only their keys and entities beside that. Keys may repeat.
+	// LookAhead reads in one call what [Claims.Complete] would read for each of bids. Only their Scope, Queue, Key
+	// and Entity are set. The first two are the same for all, and keys may repeat.
 	LookAhead(ctx context.Context, bids []Bid) (Lookahead, error)
 }
 

@@ -66,7 +66,7 @@ func (c *Caller[Request, Result]) Do(ctx context.Context, request Request) (none
 func (c *Caller[Request, Result]) join(w *waiter[Request, Result]) *call[Request, Result] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if previous := c.latest; previous == nil || previous.started || len(previous.waiters) == c.MaxRequests {
+	if previous := c.latest; previous == nil || previous.started || c.isFull(previous) {
 		c.latest = &call[Request, Result]{done: make(chan struct{})}
 		go c.run(c.latest, previous)
 	}
@@ -74,7 +74,12 @@ func (c *Caller[Request, Result]) join(w *waiter[Request, Result]) *call[Request
 	return c.latest
 }
 
-// run starts a call when its time has come. The argument previous is nil for the first.
+func (c *Caller[Request, Result]) isFull(next *call[Request, Result]) bool {
+	return c.MaxRequests > 0 && len(next.waiters) >= c.MaxRequests
+}
+
+// run makes the call next, once previous has ended or maxWait has passed, and no goroutine is about to add a request.
+// The argument previous is nil for the first call.
 func (c *Caller[Request, Result]) run(next, previous *call[Request, Result]) {
 	defer close(next.done)
 	if previous != nil {

@@ -50,7 +50,8 @@ func (c *buffered) Complete(
 	return c.complete(ctx, b, route, work, func() {})
 }
 
-// complete is the method of [driver.Lookahead], for a bid that nothing is known about.
+// complete reads the bid's claim and mark, and calls commit if the bid would win. The argument onQueued is as in
+// [driver.Lookahead].
 func (c *buffered) complete(
 	ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error, onQueued func(),
 ) (bool, error) {

@@ -36,6 +36,7 @@ func (c *buffered) CompleteBatch(
 	case workErr != nil && len(indexes) == 1:
 		members[indexes[0]].Err = workErr
 	case workErr != nil:
+		// Any of the bids may be to blame, so all are left untried.
 	case err != nil:
 		return members, err
 	default:
@@ -46,8 +47,9 @@ func (c *buffered) CompleteBatch(
 	return members, nil
 }
 
-// chooseWinners returns the indexes of the bids that can commit together, and marks the members of lost and stale
-// ones. It leaves a bid untried if an earlier one has a higher version, as that one's commit decides if it is stale.
+// chooseWinners returns the indexes of the bids that can commit together, and fills in the members of lost and stale
+// ones. It leaves a bid untried if an earlier bid has a higher version of the same entity. Whether the bid is stale
+// then depends on whether that one commits.
 func chooseWinners(bids []driver.Bid, found []claims.Found, members []driver.Member) (indexes []int) {
 	highest := map[string]string{} // by entity
 	for i, b := range bids {

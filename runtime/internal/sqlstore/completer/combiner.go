@@ -65,6 +65,7 @@ func (c *buffered) LookAhead(ctx context.Context, bids []driver.Bid) (driver.Loo
 	return l, nil
 }
 
+// Complete implements [driver.Lookahead]. It looks a bid up again only if what was read ahead no longer serves.
 func (l *lookahead) Complete(
 	ctx context.Context, b driver.Bid, route driver.Route, work func(driver.Tx) error, onQueued func(),
 ) (bool, error) {
@@ -78,7 +79,8 @@ func (l *lookahead) Complete(
 	return l.completer.commit(ctx, b, route, work, onQueued)
 }
 
-// take returns what was found for a bid, unless that is old, or another bid of the batch may have changed it.
+// take returns what was found for a bid. That is not current if it is old, or if the batch has already had a bid for
+// the same key or for a higher version of the entity, which may have committed since.
 func (l *lookahead) take(b driver.Bid) (_ claims.Found, isCurrent bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
