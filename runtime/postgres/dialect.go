@@ -50,7 +50,7 @@ func dialect() sqlstore.Dialect {
 				" WHERE oid = to_regclass('qgen_messages')",
 		},
 		Queue: queue.Dialect{
-			Lease:           queue.UpdateReturning(leaseDue),
+			Lease:           leaseDue(byPlace),
 			FindFirstDue:    findFirstDue,
 			Update:          "UPDATE qgen_messages",
 			Delete:          "DELETE FROM qgen_messages",
@@ -117,6 +117,9 @@ func describe(ctx context.Context, pool *sql.DB, hasSetUp bool) (*description, e
 		},
 		completer: completer.Interactive{Handler: handlertx.Dialect{Syntax: syntax}, CommitRefused: isCommitRefused},
 		pool:      pool,
+	}
+	if session.hasPartitions {
+		d.dialect.Queue.Lease = leaseDue(byKey)
 	}
 	if isPgx {
 		d.dialect.SQL.FreshPlan = pgx.QueryExecModeExec // pgx caches prepared statements, and so their plans.

@@ -15,23 +15,32 @@ import (
 //
 // If the planner expects fewer due rows than the limit, it uses a bitmap scan, which reads every row of the lane at
 // each fetch, dead or not. A limit that it cannot see makes it walk the index.
-const lockDue = `SELECT ctid, LENGTH(body) + 1 AS size FROM qgen_messages WHERE ` + queue.IsDueFrom + `
+const lockDue = `SELECT {row id}, LENGTH(body) + 1 AS size FROM qgen_messages WHERE ` + queue.IsDueFrom + `
 	ORDER BY due_at, seq LIMIT (SELECT ?::bigint) FOR UPDATE SKIP LOCKED`
 
 // chooseFitting returns the first row of lockDue, and as many others as fit in [driver.MaxBulkBytes].
 //
 // Its own limit removes no row. It keeps the estimated cost low, as the server would compile the statement at each
 // fetch if it expected to lease a tenth of a large backlog.
-var chooseFitting = `SELECT ctid FROM (
-		SELECT ctid, size, SUM(size) OVER (ROWS UNBOUNDED PRECEDING) AS total FROM (` + lockDue + `) AS due
+var chooseFitting = `SELECT {row id} FROM (
+		SELECT {row id}, size, SUM(size) OVER (ROWS UNBOUNDED PRECEDING) AS total FROM (` + lockDue + `) AS due
 	) AS measured WHERE total <= GREATEST(size, ` + strconv.Itoa(driver.MaxBulkBytes) + `)
 	LIMIT ` + strconv.Itoa(driver.MaxBulkCount)
 
-// leaseDue leases the rows of chooseFitting. It finds them by their place in the table, which their locks keep fixed.
+// These are the columns by which [leaseDue] can find a row again.
+const (
+	byPlace = "ctid" // is fastest, and a row's lock keeps it fixed; but rows of different partitions share it
+	byKey   = "seq"
+)
+
+// leaseDue returns the leaser for the rows of chooseFitting, with the given column as their {row id}.
 //
 // With IN in place of ANY, the planner may run the subquery more than once, and lease too many.
-var leaseDue = `UPDATE qgen_messages` + withTimeReadOnce(queue.SetLease) +
-	` WHERE ctid = ANY (ARRAY (` + chooseFitting + `)) RETURNING ` + queue.Columns
+func leaseDue(rowID string) queue.Leaser {
+	statement := `UPDATE qgen_messages` + withTimeReadOnce(queue.SetLease) +
+		` WHERE {row id} = ANY (ARRAY (` + chooseFitting + `)) RETURNING ` + queue.Columns
+	return queue.UpdateReturning(strings.ReplaceAll(statement, "{row id}", rowID))
+}
 
 // withTimeReadOnce keeps the server from working out {now} again for each row.
 func withTimeReadOnce(clause string) string {

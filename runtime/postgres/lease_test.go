@@ -106,3 +106,27 @@ func TestAnOldSnapshotDoesNotMakeEachFetchReadTheDeadRows(t *testing.T) {
 		})
 	}
 }
+
+// The first row of each partition has the same ctid.
+func TestAFetchFromAPartitionedTableLeasesOnlyItsOwnMessages(t *testing.T) {
+	ctx := t.Context()
+	dsn := testserver.Postgres(t)
+	open(t, dsn).Pool().MustExecContext(ctx, `ALTER TABLE qgen_messages RENAME TO unpartitioned;
+		CREATE TABLE qgen_messages (LIKE unpartitioned INCLUDING ALL) PARTITION BY RANGE (seq);
+		CREATE TABLE first_part PARTITION OF qgen_messages FOR VALUES FROM (1) TO (2);
+		CREATE TABLE other_part PARTITION OF qgen_messages DEFAULT`)
+	db := open(t, dsn)
+	for _, name := range []string{"mine", "other"} {
+		ok(t, db.Send(ctx, driver.Queue{Name: name}, []driver.Outgoing{{Body: []byte(name)}}))
+	}
+
+	sub, err := db.Subscribe(ctx, driver.Consumer{Queue: driver.Queue{Name: "mine"}, Lease: time.Minute})
+	ok(t, err)
+	msgs, err := sub.Fetch(ctx, 10)
+	ok(t, err)
+	var bodies []string
+	for _, m := range msgs {
+		bodies = append(bodies, string(m.Body))
+	}
+	storetest.Equal(t, bodies, []string{"mine"})
+}

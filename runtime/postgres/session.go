@@ -28,6 +28,8 @@ type session struct {
 	restoreSettings string
 	// restoreAccess sets the role and the search path again.
 	restoreAccess string
+	// hasPartitions says that the search path leads to a table of messages which its owner has partitioned.
+	hasPartitions bool
 }
 
 func readSession(ctx context.Context, pool *sql.DB, isPgx bool) (session, error) {
@@ -35,13 +37,15 @@ func readSession(ctx context.Context, pool *sql.DB, isPgx bool) (session, error)
 		SELECT string_agg(format('; SELECT set_config(%L, %L, false)', name, setting), '')
 		FROM pg_settings WHERE source = 'session'), ''),
 		format('; SELECT set_config(%L, %L, false), set_config(%L, %L, false)',
-			'role', current_setting('role'), 'search_path', current_setting('search_path'))`
+			'role', current_setting('role'), 'search_path', current_setting('search_path')),
+		EXISTS (SELECT FROM pg_class WHERE oid = to_regclass('qgen_messages') AND (relkind = 'p' OR relhassubclass))`
 	var args []any
 	if isPgx {
 		args = []any{pgx.QueryExecModeExec} // Do not prepare the query, as a pooler may not allow that.
 	}
 	var s session
-	err := pool.QueryRowContext(ctx, query, args...).Scan(&s.backslashes, &s.restoreSettings, &s.restoreAccess)
+	row := pool.QueryRowContext(ctx, query, args...)
+	err := row.Scan(&s.backslashes, &s.restoreSettings, &s.restoreAccess, &s.hasPartitions)
 	return s, err
 }
 
