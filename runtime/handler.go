@@ -46,7 +46,8 @@ func External[T any](m *wire.Message[T], handle func(context.Context, T, Deliver
 // newHandler hides the message's type T, so that the rest of the runtime needs no type parameters.
 // Only a batch handler has handleMany.
 func newHandler[T any](
-	m *wire.Message[T], external bool, handle func(context.Context, Tx, T, Delivery) error, handleMany handler.BatchFunc,
+	m *wire.Message[T], external bool,
+	handle func(context.Context, Tx, T, Delivery) error, handleMany handler.BatchFunc,
 ) Handler {
 	decode := func(q *wire.Queue, raw []byte, parsed wire.Body, id string) (handler.Job, error) {
 		msg, identity, err := m.Decode(parsed, id)

@@ -51,7 +51,7 @@ func (a *Abandoned) EndClaim() {
 func (a *Abandoned) Wait(ctx, logCtx context.Context, logger *slog.Logger) bool {
 	start := time.Now()
 	for {
-		logger.ErrorContext(logCtx, "a handler ignores the end of its context; it keeps its key and its worker",
+		logger.ErrorContext(logCtx, "a handler ignores the end of its context; it keeps its worker",
 			"abandoned_for", time.Since(start).Round(time.Second))
 		select {
 		case a.err = <-a.result:
