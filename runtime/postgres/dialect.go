@@ -36,7 +36,7 @@ func dialect() sqlstore.Dialect {
 		SQL: sqldb.Dialect{
 			Driver: "pgx",
 			// Since version 14, EXTRACT computes with the type numeric, which is slow enough to show in each statement.
-			Now:    "(date_part('epoch', statement_timestamp()) * 1000)::bigint",
+			Now:    "(EXTRACT(EPOCH FROM statement_timestamp()) * 1000)::bigint",
 			IfNew:  "ON CONFLICT DO NOTHING",
 			Upsert: "ON CONFLICT ({key}) DO UPDATE SET",
 			Errors: sqldb.Errors{Cause: cause, Advice: advice, Transient: isTransient},
