@@ -137,8 +137,9 @@ func (t *Table) MarkDone(ctx context.Context, b driver.Bid) (bool, error) {
 
 // Renew implements [driver.Claims].
 func (t *Table) Renew(ctx context.Context, b driver.Bid) (bool, error) {
-	const query = `UPDATE qgen_processed_messages SET lease_until = {now} + ?` + whereHeld
-	return t.db.Change(ctx, sqldb.Renewal, query, sqldb.Millis(b.Lease), b.Scope, b.Key, b.Token)
+	const query = `UPDATE qgen_processed_messages SET ` + sqldb.RenewLease + whereHeld
+	lease := sqldb.Millis(b.Lease)
+	return t.db.Change(ctx, sqldb.Renewal, query, lease, lease, b.Scope, b.Key, b.Token)
 }
 
 // Release implements [driver.Claims].

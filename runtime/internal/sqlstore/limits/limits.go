@@ -68,12 +68,13 @@ func (t *Tables) KeepSlot(ctx context.Context, slot driver.Slot) (bool, error) {
 	const (
 		whereHeld = ` WHERE scope = ? AND queue = ? AND token = ?`
 		free      = `UPDATE qgen_slots SET token = '', lease_until = 0` + whereHeld
-		renew     = `UPDATE qgen_slots SET lease_until = {now} + ?` + whereHeld
+		renew     = `UPDATE qgen_slots SET ` + sqldb.RenewLease + whereHeld
 	)
 	if slot.Lease == 0 {
 		return t.db.Change(ctx, sqldb.Urgent, free, slot.Scope, slot.Queue, slot.Token)
 	}
-	return t.db.Change(ctx, sqldb.Renewal, renew, sqldb.Millis(slot.Lease), slot.Scope, slot.Queue, slot.Token)
+	lease := sqldb.Millis(slot.Lease)
+	return t.db.Change(ctx, sqldb.Renewal, renew, lease, lease, slot.Scope, slot.Queue, slot.Token)
 }
 
 // maxTurnAhead is how long before its time a turn can be taken. Taking a turn early keeps the round

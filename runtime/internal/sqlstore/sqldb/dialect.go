@@ -44,6 +44,10 @@ const (
 	longList = 500
 )
 
+// RenewLease is the assignment that renews the lease of a claim or a slot. Both its arguments are the lease's length.
+// It always changes the row, also in the millisecond of the last renewal, as MySQL counts only the rows that change.
+const RenewLease = "lease_until = CASE WHEN lease_until = {now} + ? THEN lease_until + 1 ELSE {now} + ? END"
+
 // MaxList returns how many arguments the list of an IN may have.
 func (d *Dialect) MaxList() int {
 	if d.MaxArgs > 0 {
