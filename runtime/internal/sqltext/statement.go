@@ -28,7 +28,13 @@ func (t statement) opensAtomicBody() bool {
 
 // isLockingRead reports whether t is a SELECT … FOR UPDATE without a subquery.
 func (t statement) isLockingRead() bool {
-	return t.is(0, "SELECT") && t.is(len(t)-2, "FOR") && t.is(len(t)-1, "UPDATE") && !slices.Contains(t, "(")
+	for i, token := range t {
+		// A list after IN or in an index hint reads nothing. Any other parenthesis may hold a query or call a function.
+		if token == "(" && (!t.is(i-1, "IN", "INDEX") || t.is(i+1, "SELECT", "WITH", "TABLE")) {
+			return false
+		}
+	}
+	return t.is(0, "SELECT") && t.is(len(t)-2, "FOR") && t.is(len(t)-1, "UPDATE")
 }
 
 // staysInMySQLTransaction reports whether MySQL is known to run t without a commit. It is for a
